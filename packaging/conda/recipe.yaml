@@ -13,7 +13,7 @@ build:
   number: 0
   skip: not (linux and x86_64)
   script:
-    - cmake -S . -B build-conda -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX" -DMARGAY_TESTS=OFF
+    - cmake -S . -B build-conda -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX" -DMARGAY_LLVM_CONFIG="$PREFIX/bin/llvm-config" -DMARGAY_TESTS=OFF
     - cmake --build build-conda --target margay
     - cmake --install build-conda
 
@@ -27,6 +27,8 @@ requirements:
   host:
     - elfutils
     - fmt >=9,<12
+    - libedit
+    - llvmdev 19.*
     - lz4-c
     - nlohmann_json
     - tomlplusplus
@@ -38,6 +40,7 @@ tests:
       - margay --version
       - margay devices h100
       - margay run true
+      - test -x "$PREFIX/lib/margay/margay-jit"
 
 about:
   summary: Run, check, debug and profile CUDA programs without a GPU

@@ -89,6 +89,11 @@ def test_a_host_function_is_in_its_stream():
     assert check("host_function").status == 0
 
 
+def test_host_threads_and_a_kernel_may_share_a_counter_through_system_scope_atomics():
+    run = check("system_atomics")
+    assert run.status == 0, run.err
+
+
 def test_host_watching_can_be_turned_off():
     assert check("host_read", options=["--no-host-races"]).status == 0
 

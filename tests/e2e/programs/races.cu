@@ -9,6 +9,7 @@
 #include <cuda/barrier>
 #include <map>
 #include <string>
+#include <thread>
 
 namespace cg = cooperative_groups;
 #pragma nv_diag_suppress static_var_with_dynamic_init
@@ -253,6 +254,8 @@ __global__ void signal_host(int* result, volatile int* done, bool fixed) {
   *done = 1;
 }
 
+__global__ void count_for_system(int* total) { atomicAdd_system(total, 1); }
+
 struct Host {
   int* data = nullptr;
   int* pinned = nullptr;
@@ -354,6 +357,16 @@ void host_function(const Host& h) {
   use<<<1, 32, 0, h.first>>>(h.managed);
 }
 
+void system_atomics(const Host& h) {
+  count_for_system<<<4, 64>>>(h.managed);
+  const auto count_on_host = [&] {
+    for (int i = 0; i < 64; ++i) __atomic_fetch_add(h.managed, 1, __ATOMIC_RELAXED);
+  };
+  std::thread other(count_on_host);
+  count_on_host();
+  other.join();
+}
+
 struct Kernel {
   void (*function)(int*, bool);
   unsigned blocks;
@@ -401,6 +414,7 @@ int main(int argc, char** argv) {
       {"host_reuses_source", host_reuses_source},
       {"host_poll", host_poll},
       {"host_function", host_function},
+      {"system_atomics", system_atomics},
   };
 
   Host h;
