@@ -37,6 +37,8 @@ struct LaunchShape {
   bool cooperative = false;
   bool multi_device = false;  // part of a cudaLaunchCooperativeKernelMultiDevice
   bool cdp2_stream = false;   // into the tail-launch or fire-and-forget stream
+
+  bool operator==(const LaunchShape&) const = default;
 };
 
 enum class Launcher { kHost, kDevice };

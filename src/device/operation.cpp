@@ -6,7 +6,7 @@ namespace margay::device {
 
 std::shared_ptr<sched::Grid> make_work(KernelLaunch launch) {
   auto grid = std::make_shared<sched::Grid>(launch.function->device().gpu, launch.function->kernel, launch.shape,
-                                            std::move(launch.arguments));
+                                            launch.arguments);
   grid->origin->host_stack = std::move(launch.host_stack);
   return grid;
 }

@@ -10,6 +10,9 @@
 namespace margay::devrt {
 namespace {
 
+// So that the workers seldom meet at the counter.
+constexpr std::uint64_t kIdsAtOnce = 64;
+
 card::LaunchShape shape_from_arguments(const Thread& thread, unsigned first) {
   return {.grid = thread.argument<Dim3>(first),
           .block = thread.argument<Dim3>(first + 1),
@@ -45,17 +48,53 @@ void describe_origin(const Thread& thread, StreamHandle stream, exec::Origin& or
   origin.parent_thread = warp.thread_index(thread.lane());
 }
 
-Outcome launch_kernel(const Thread& thread, const program::Kernel& kernel, card::LaunchShape shape,
-                      const ParameterBuffer* buffer, StreamHandle stream) {
-  sched::Gpu& gpu = grid_of(thread).gpu();
-  shape.cluster = kernel.needs.required_cluster;
-  shape.cdp2_stream = stream == StreamHandle::kTailLaunch || stream == StreamHandle::kFireAndForget;
-  if (std::optional<Failure> refusal = card::refusal(gpu.card, kernel.needs, shape, card::Launcher::kDevice)) {
+Outcome check_rules(const Thread& thread, const program::Kernel& kernel, const card::LaunchShape& shape) {
+  const card::Card& card = grid_of(thread).gpu().card;
+  if (std::optional<Failure> refusal = card::refusal(card, kernel.needs, shape, card::Launcher::kDevice)) {
     return sched::FailedCall{.failure = std::move(*refusal)};
   }
-  if (const auto& missing = program::missing_hardware(kernel, gpu.card)) return sched::FailedCall{.failure = *missing};
+  if (const auto& missing = program::missing_hardware(kernel, card)) return sched::FailedCall{.failure = *missing};
   if (Outcome outcome = check_depth(thread)) return outcome;
-  if (Outcome outcome = check_version(thread, kernel)) return outcome;
+  return check_version(thread, kernel);
+}
+
+// What a worker keeps from one launch to the next.
+struct Launcher {
+  // The last launch that passed check_rules. A grid's children are mostly alike.
+  exec::GridId parent{};
+  const program::Function* call = nullptr;
+  const program::Kernel* kernel = nullptr;
+  card::LaunchShape shape;
+
+  std::uint64_t next_id = 0;
+  std::uint64_t ids_left = 0;
+
+  // Tools show the ids, so for them there are no gaps.
+  exec::GridId take_id(bool observed) {
+    if (ids_left == 0) {
+      ids_left = observed ? 1 : kIdsAtOnce;
+      next_id = static_cast<std::uint64_t>(sched::Grid::take_ids(ids_left));
+    }
+    --ids_left;
+    return exec::GridId{next_id++};
+  }
+};
+
+Outcome launch_kernel(const Thread& thread, const program::Kernel& kernel, card::LaunchShape shape,
+                      const ParameterBuffer* buffer, StreamHandle stream) {
+  static thread_local Launcher own_launcher;
+  Launcher& last = own_launcher;
+  const sched::Grid& parent = grid_of(thread);
+  shape.cluster = kernel.needs.required_cluster;
+  shape.cdp2_stream = stream == StreamHandle::kTailLaunch || stream == StreamHandle::kFireAndForget;
+  if (last.parent != parent.origin->id || last.call != &thread.callee() || last.kernel != &kernel ||
+      last.shape != shape) {
+    if (Outcome outcome = check_rules(thread, kernel, shape)) return outcome;
+    last.parent = parent.origin->id;
+    last.call = &thread.callee();
+    last.kernel = &kernel;
+    last.shape = shape;
+  }
   if (kernel.parameter_bytes > (buffer != nullptr ? buffer->capacity : 0)) {
     return failed(Status::kInvalidValue, "the parameter buffer is missing, used already, or too small",
                   "get one for each launch from cudaGetParameterBuffer");
@@ -63,12 +102,12 @@ Outcome launch_kernel(const Thread& thread, const program::Kernel& kernel, card:
   const Slot slot = take_launch_slot(thread);
   if (slot != Slot::kTaken) return slot == Slot::kRetry ? std::nullopt : no_launch_slot(thread);
 
-  std::vector<std::byte> arguments;
-  if (buffer != nullptr) arguments.assign(buffer->bytes, buffer->bytes + kernel.parameter_bytes);
-  const auto child = std::make_shared<sched::Grid>(gpu, kernel, shape, std::move(arguments));
+  const std::span arguments(buffer != nullptr ? buffer->bytes : nullptr, kernel.parameter_bytes);
+  auto child = std::allocate_shared<sched::Grid>(Recycled<sched::Grid>(), parent.gpu(), kernel, shape, arguments,
+                                                 last.take_id(thread.warp().environment().observed()));
   if (buffer != nullptr) child->parameter_buffer = buffer->address;
   describe_origin(thread, stream, *child->origin);
-  return enqueue(thread, stream, child);
+  return enqueue(thread, stream, std::move(child));
 }
 
 Outcome launch(const Thread& thread, Address function, const card::LaunchShape& shape, ParameterBuffer* buffer,

@@ -227,11 +227,11 @@ Outcome no_launch_slot(const Thread& thread) {
       "raise it with cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, ...) before the host's launch");
 }
 
-Outcome enqueue(const Thread& thread, StreamHandle stream, const WorkPtr& work) {
+Outcome enqueue(const Thread& thread, StreamHandle stream, WorkPtr work) {
   sched::Scheduler& scheduler = scheduler_of(thread);
   sched::Grid& parent = grid_of(thread);
   if (stream == StreamHandle::kTailLaunch || stream == StreamHandle::kFireAndForget) {
-    scheduler.submit_child(work, {}, parent, stream == StreamHandle::kTailLaunch);
+    scheduler.submit_child(std::move(work), {}, parent, stream == StreamHandle::kTailLaunch);
     return std::nullopt;
   }
   Outcome outcome = with_stream(thread, stream, [&](WorkPtr& last) {

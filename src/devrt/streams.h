@@ -19,6 +19,6 @@ Slot take_launch_slot(const Thread& thread);
 Outcome no_launch_slot(const Thread& thread);
 
 // Submits work that has a slot. On failure the slot is given back.
-Outcome enqueue(const Thread& thread, StreamHandle stream, const sched::WorkPtr& work);
+Outcome enqueue(const Thread& thread, StreamHandle stream, sched::WorkPtr work);
 
 }  // namespace margay::devrt

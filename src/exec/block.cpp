@@ -29,6 +29,7 @@ void Block::start(Cluster& cluster, Launch& launch, Environment& environment, Di
   rank_in_cluster_ = rank_in_cluster;
   threads_ = static_cast<unsigned>(launch.shape().block.volume());
   tag_ = environment.space.exact() ? next_tag() : 0;
+  fresh_ = true;
   live_warps_ = lowest_lanes(warp_count());
   runnable_warps_ = live_warps_;
   retried_warps_ = 0;
@@ -85,16 +86,15 @@ WarpPolicy::Turn Block::next_turn(std::int32_t budget) {
   return {last_warp_, budget};
 }
 
-Warp& Block::started_warp(unsigned index) {
-  if (!warps_[index]) {
-    warps_[index] = environment_->pool->warps.take();
-    warps_[index]->start(*this, index, first_lanes(index));
-  }
+Warp& Block::start_warp(unsigned index, std::unique_ptr<Warp> warp) {
+  fresh_ = false;
+  warps_[index] = std::move(warp);
+  warps_[index]->start(*this, index, first_lanes(index));
   return *warps_[index];
 }
 
 void Block::run_turn(unsigned index, std::int32_t& budget) {
-  Warp& warp = started_warp(index);
+  Warp& warp = warps_[index] ? *warps_[index] : start_warp(index, environment_->pool->warps.take());
   const Activity before = warp.activity;
   warp.wake_retried();
   const bool runnable = interpret(warp, budget);
@@ -120,6 +120,7 @@ void Block::end_warp(unsigned index) {
 void Block::end_step(std::uint32_t exited) {
   ++progress_;
   if (exited == 0) return;
+  fresh_ = false;
   unsigned unstarted_threads = 0;
   for (const unsigned index : Lanes(exited)) {
     if (!warps_[index]) {

@@ -50,8 +50,11 @@ class Block {
   bool ended() const { return live_warps_ == 0; }
   // Null before the warp starts and after it ends.
   Warp* warp(unsigned index) const { return warps_[index].get(); }
-  // Takes the pool's next warp if it has not started.
-  Warp& started_warp(unsigned index);
+  Warp& start_warp(unsigned index, std::unique_ptr<Warp> warp);
+  // Whether it is as start() left it, but for the bytes of shared memory.
+  bool is_fresh() const { return fresh_; }
+  // Makes a fresh block another of the same grid.
+  void renumber(Dim3 index) { index_ = index; }
   LaneMask first_lanes(unsigned index) const { return lowest_lanes(threads_ - (index * kWarpSize)); }
   // Its tag in generic addresses of shared memory; zero if tags are off.
   std::uint64_t tag() const { return tag_; }
@@ -111,6 +114,7 @@ class Block {
   unsigned rank_in_cluster_ = 0;
   unsigned threads_ = 0;
   std::uint64_t tag_ = 0;
+  bool fresh_ = false;
 
   std::array<std::unique_ptr<Warp>, kMostThreads / kWarpSize> warps_;
   std::uint32_t live_warps_ = 0;

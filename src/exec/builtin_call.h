@@ -1,6 +1,8 @@
 // A call from guest code to a function that margay provides.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -28,19 +30,22 @@ class BuiltinCall {
     template <class T>
     T argument(unsigned index) const {
       static_assert(sizeof(T) % 4 == 0);
-      T value{};
-      if (const std::byte* words = call_.plain_argument(lane_, index, sizeof value)) {
-        for (std::size_t done = 0; done < sizeof value; done += 4) {
-          std::memcpy(reinterpret_cast<std::byte*>(&value) + done, words + interleaved(done, 0), 4);
-        }
-      } else {
-        call_.read_argument(lane_, index, &value, sizeof value);
+      if (const std::byte* first = call_.plain_slot(lane_, call_.layout_.arguments, index, sizeof(T))) {
+        std::array<std::uint32_t, sizeof(T) / 4> words;
+        for (std::size_t i = 0; i < words.size(); ++i) std::memcpy(&words[i], first + interleaved(4 * i, 0), 4);
+        return std::bit_cast<T>(words);
       }
+      T value{};
+      call_.read_argument(lane_, index, &value, sizeof value);
       return value;
     }
     template <class T>
     void set_result(const T& value) const {
-      call_.write_result(lane_, &value, sizeof value);
+      std::byte* const first =
+          sizeof(T) % 4 == 0 ? call_.plain_slot(lane_, call_.layout_.results, 0, sizeof(T)) : nullptr;
+      if (first == nullptr) return call_.write_result(lane_, &value, sizeof value);
+      for (std::size_t done = 0; done + 4 <= sizeof value; done += 4)
+        std::memcpy(first + interleaved(done, 0), reinterpret_cast<const std::byte*>(&value) + done, 4);
     }
 
     void read(std::uint64_t generic, void* to, std::uint32_t bytes) const;
@@ -79,8 +84,9 @@ class BuiltinCall {
   // Runs `function(Thread&)` for each lane in turn, as the current Caller, until one fails the block.
   template <class Function>
   void for_each_thread(Function function) {
+    const CallerScope scope(warp_, instruction_);
     for (const unsigned lane : Lanes(lanes_)) {
-      const CallerScope scope({&warp_, &instruction_, lane});
+      scope.set_lane(lane);
       const Thread thread(*this, lane);
       function(thread);
       if (thread.failed()) return;
@@ -88,13 +94,12 @@ class BuiltinCall {
   }
 
  private:
-  // The argument's first word, unless it is odd in some way or a tool must hear of the read.
-  const std::byte* plain_argument(unsigned lane, unsigned index, std::size_t bytes) const {
-    if (index >= layout_.arguments.size() || layout_.arguments[index].size != bytes || warp_.environment().observed())
-      return nullptr;
+  // The first word of an argument or a result, unless it is odd in some way or a tool must hear of the access.
+  std::byte* plain_slot(unsigned lane, const std::vector<program::Slot>& slots, unsigned index,
+                        std::size_t bytes) const {
+    if (index >= slots.size() || slots[index].size != bytes || warp_.environment().observed()) return nullptr;
     const Frame& frame = warp_.frame();
-    return warp_.local_memory() +
-           interleaved(frame.local_base + frame.code->callee_offset + layout_.arguments[index].offset, lane);
+    return warp_.local_memory() + interleaved(frame.local_base + frame.code->callee_offset + slots[index].offset, lane);
   }
   void read_argument(unsigned lane, unsigned index, void* to, std::uint32_t bytes) const;
   void write_result(unsigned lane, const void* from, std::uint32_t bytes) const;

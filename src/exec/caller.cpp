@@ -13,10 +13,11 @@ const Caller& Caller::current() {
   return current_caller;
 }
 
-CallerScope::CallerScope(const Caller& caller) : previous_(std::exchange(current_caller, caller)) {}
+CallerScope::CallerScope(Warp& warp, const program::Instruction& instruction)
+    : current_(current_caller), previous_(std::exchange(current_, {&warp, &instruction})) {}
 
 CallerScope::~CallerScope() {
-  current_caller = previous_;
+  current_ = previous_;
 }
 
 }  // namespace margay::exec

@@ -19,12 +19,15 @@ struct Caller {
 // Makes a device thread the current caller for as long as it lives.
 class CallerScope {
  public:
-  explicit CallerScope(const Caller& caller);
+  CallerScope(Warp& warp, const program::Instruction& instruction);
   ~CallerScope();
   CallerScope(const CallerScope&) = delete;
   CallerScope& operator=(const CallerScope&) = delete;
 
+  void set_lane(unsigned lane) const { current_.lane = lane; }
+
  private:
+  Caller& current_;
   Caller previous_;
 };
 

@@ -23,7 +23,19 @@ void Cluster::start(Launch& launch, Environment& environment, std::uint64_t rank
   }
 }
 
-Stop Cluster::run(std::int32_t budget) {
+bool Cluster::become_next() {
+  if (followers_ == 0 || size_ != 1) return false;
+  --followers_;
+  ++rank_;
+  const Dim3 grid = launch_->shape().grid;
+  const Dim3 index = index_.x + 1 < grid.x ? Dim3{index_.x + 1, index_.y, index_.z} : grid.position_of(rank_);
+  index_ = index;
+  blocks_[0]->renumber(index);
+  return true;
+}
+
+Stop Cluster::run(std::int32_t budget, std::uint64_t followers) {
+  followers_ = followers;
   progressed_ = false;
   while (true) {
     Stop stop = Stop::kEnded;

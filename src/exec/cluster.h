@@ -11,7 +11,10 @@ class Cluster {
  public:
   // `rank` counts the grid's clusters, x fastest. A Cluster may be started again once it has ended or been abandoned.
   void start(Launch& launch, Environment& environment, std::uint64_t rank);
-  Stop run(std::int32_t budget);
+  // It may go on to be as many of the `followers`, the clusters of the next ranks, as it can finish cheaply.
+  Stop run(std::int32_t budget, std::uint64_t followers = 0);
+  // For a Tier that has run a fresh block to its end: starts it again as the first follower, if there is one.
+  bool become_next();
   // Ends it where it stands, after a fault.
   void abandon();
 
@@ -43,6 +46,7 @@ class Cluster {
 
   Launch* launch_ = nullptr;
   std::uint64_t rank_ = 0;
+  std::uint64_t followers_ = 0;
   Dim3 index_;
   Dim3 shape_;
   unsigned size_ = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/attachments.h"
+#include "base/recycler.h"
 #include "card/launch_rules.h"
 #include "program/kernel.h"
 #include "program/source.h"
@@ -19,7 +20,8 @@ enum class GridId : std::uint64_t {};
 enum class StreamKind : std::uint8_t { kHost, kImplicit, kNamed, kFireAndForget, kTail };
 
 // Which grid this is and who launched it. It outlives the grid for as long as a descendant or a tool holds it.
-struct Origin {
+// It is aligned to keep clear of its count of references, which the launch of each child changes.
+struct alignas(Recycler::kAlignment) Origin {
   // Deeper grids link to their ancestor at this depth, so that a chain of a million tail launches keeps none alive.
   static constexpr unsigned kLinkedDepth = 32;
 
@@ -46,7 +48,7 @@ std::string describe_launch_path(const Origin& origin);
 
 struct Launch {
   std::shared_ptr<Origin> origin;
-  std::vector<std::byte> parameters;
+  std::vector<std::byte, Recycled<std::byte>> parameters;
   Address workspace;  // for grid.sync(); null unless the launch is cooperative
   const card::Card* card = nullptr;
   std::uint64_t stack_limit = 0;  // cudaLimitStackSize

@@ -195,11 +195,6 @@ class WarpPool {
   template <class T>
   class Shelf {
    public:
-    // What take() will give.
-    T& next() {
-      if (spare_.empty()) spare_.push_back(std::make_unique<T>());
-      return *spare_.back();
-    }
     std::unique_ptr<T> take() {
       if (spare_.empty()) return std::make_unique<T>();
       std::unique_ptr<T> item = std::move(spare_.back());

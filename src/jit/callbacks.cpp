@@ -7,20 +7,24 @@
 #include "exec/access.h"
 #include "exec/handlers/handlers.h"
 #include "jit/plan.h"
+#include "sched/threads.h"
 
 namespace margay::jit {
 namespace {
 
 using program::Instruction;
 
-bool handle(Context& context, std::uint32_t index, LaneMask active) {
+// No exception can pass through compiled code.
+bool handle(Context& context, std::uint32_t index, LaneMask active) try {
   static const exec::HandlerTable kHandlers = exec::make_handler_table();
   if (active == 0) return true;
-  exec::Warp& warp = context.block->started_warp(context.warp);
+  exec::Warp& warp = started_warp(context, *context.warp);
   const Instruction& instruction = context.instructions[index];
   warp.running().next = &instruction + 1;
   const exec::After after = kHandlers[static_cast<std::size_t>(instruction.kind)](warp, instruction, active);
   return after == exec::After::kContinue && warp.tracers().empty();
+} catch (const std::exception&) {
+  sched::refuse_for_exception();
 }
 
 // A load reads the places of idle lanes too. If some of those are outside the region, it reads from a copy.
@@ -34,7 +38,7 @@ std::uint64_t copy_for_load(Context& context, const exec::Access& access, std::u
 std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) {
   const RegularAccess& regular = context.plan->accesses[number];
   const Instruction& instruction = context.instructions[regular.instruction];
-  exec::Warp& warp = *context.block->warp(context.warp);
+  exec::Warp& warp = *context.block->warp(context.warp->index);
   const bool loads = instruction.kind == isa::Kind::kLoad;
   const auto request = exec::AccessRequest::of(instruction, loads ? exec::AccessKind::kRead : exec::AccessKind::kWrite);
   const unsigned leader = first_lane(active);
@@ -89,6 +93,12 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
 }
 
 }  // namespace
+
+exec::Warp& started_warp(Context& context, const WarpContext& warp) {
+  if (exec::Warp* const started = context.block->warp(warp.index)) return *started;
+  context.lined_up_for = nullptr;
+  return context.block->start_warp(warp.index, std::move(*warp.home));
+}
 
 void install_callbacks(Context& context) {
   context.handle = handle;

@@ -7,4 +7,6 @@ namespace margay::jit {
 
 void install_callbacks(Context& context);
 
+exec::Warp& started_warp(Context& context, const WarpContext& warp);
+
 }  // namespace margay::jit

@@ -5,14 +5,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
+#include "base/dim3.h"
 #include "base/lanes.h"
 #include "memory/translation_cache.h"
 #include "program/code.h"
 
 namespace margay::exec {
 class Block;
-}
+class Warp;
+}  // namespace margay::exec
 
 namespace margay::jit {
 
@@ -30,6 +33,30 @@ inline constexpr std::uint32_t kStored = 1;
 inline constexpr std::uint32_t kPolled = 2;
 inline constexpr std::uint32_t kSignalled = 4;
 
+inline constexpr std::uint32_t kEndOfRound = UINT32_MAX;
+
+using Triple = std::array<std::uint32_t, 3>;
+
+inline Triple triple(Dim3 dim) {
+  return {dim.x, dim.y, dim.z};
+}
+
+struct alignas(64) WarpContext {
+  std::byte* registers = nullptr;
+  std::byte* local = nullptr;
+  Triple tid{};  // of lane 0
+  std::uint32_t index = 0;
+  LaneMask live = 0;
+  // These lanes run from the start of this basic block.
+  LaneMask lanes = 0;
+  std::uint32_t block = 0;
+  // The live lanes again, if the warp is one of a line. When they reach __syncthreads or the end together, compiled
+  // code sets `block` to the one after the barrier or to 0, and goes on with the next warp.
+  LaneMask in_step = 0;
+  // What holds the registers and local memory of a warp that has not started.
+  std::unique_ptr<exec::Warp>* home = nullptr;
+};
+
 struct Context {
   // Of the thread block.
   exec::Block* block = nullptr;
@@ -37,20 +64,22 @@ struct Context {
   std::byte* shared = nullptr;
   std::uint64_t shared_bytes = 0;
   std::uint64_t shared_window = 0;
-  std::array<std::uint32_t, 3> ntid{};
-  std::array<std::uint32_t, 3> ctaid{};
-  std::array<std::uint32_t, 3> nctaid{};
+  Triple ntid{};
+  Triple ctaid{};
+  Triple nctaid{};
 
-  // Of the warp.
-  std::array<std::uint32_t, 3> tid{};  // of lane 0
-  LaneMask live = 0;
+  WarpContext* warp = nullptr;  // that runs
+  WarpContext* end_of_line = nullptr;
+  std::uint32_t at_barrier = 0;  // how many of the line have come to __syncthreads in this round
+  // The kernel whose next block can use the line as it is. Starting a warp takes its home, and so ends that.
+  const Plan* lined_up_for = nullptr;
+
+  // Of the frame.
   std::uint32_t local_base = 0;
-  std::byte* local = nullptr;
-  std::uint32_t warp = 0;  // which may not have started yet
   const program::Instruction* instructions = nullptr;
   const Plan* plan = nullptr;
 
-  LaneMask lanes = 0;  // that run, on the way in and on the way out
+  LaneMask lanes = 0;  // that ran, on the way out
   std::int32_t budget = 0;
   std::uint32_t activity = 0;
   // The bases of an access that is about to be announced.
@@ -70,7 +99,7 @@ struct Context {
   std::array<LaneMask, kMostBlocks> waiting{};
 };
 
-// Runs from the start of a basic block, and gives the index of the Exit that it took.
-using MachineFunction = std::uint32_t (*)(Context* context, std::byte* registers, std::uint32_t block);
+// Gives the index of the Exit that Context::warp took, or kEndOfRound.
+using MachineFunction = std::uint32_t (*)(Context* context);
 
 }  // namespace margay::jit

@@ -1,85 +1,133 @@
-// The usual life of a block, without the bookkeeping of turns: each warp in order runs to __syncthreads or to its end,
-// and then all go on. A warp that runs from start to end in one go is never even started.
+// The usual life of a block, without the bookkeeping of turns. In a round, compiled code takes each warp in order to
+// __syncthreads or to its end. A warp is started only when the interpreter needs it, and a block in which none was
+// simply becomes the next block.
+#include "exec/cluster.h"
+#include "jit/callbacks.h"
 #include "jit/runner.h"
 
 namespace margay::jit {
 namespace {
 
 using exec::Warp;
-using Reason = Exit::Reason;
 
 // Compiled code counts only its loops, so each stretch between barriers is charged this much.
 constexpr std::int32_t kCostOfStretch = 4;
 
+const Exit& barrier_before(const Plan& plan, BlockId block) {
+  return plan.exits[plan.entries[block].barrier];
+}
+
 }  // namespace
 
-// Null if the warp is not at the start of the kernel or just past a barrier in it.
-[[gnu::always_inline]] inline const Exit* Runner::run_to_next_barrier(exec::Block& block, unsigned index,
-                                                                      MachineFunction run, const program::Code& code) {
+std::optional<unsigned> Runner::line_up(exec::Block& block) {
   const Plan& plan = *context_.plan;
-  std::byte* registers = nullptr;
-  BlockId entry = 0;
-  Warp* warp = block.warp(index);
-  if (warp == nullptr) {
-    if (!plan.entries[0].rows.empty()) return nullptr;
-    warp = &environment_.pool->warps.next();
-    registers = warp->make_room(code);
-    context_.live = block.first_lanes(index);
-  } else {
-    exec::Frame& frame = warp->frame();
-    if (frame.packed == nullptr || frame.caller != nullptr) return nullptr;
-    entry = static_cast<const Exit*>(std::exchange(frame.packed, nullptr))->block + 1;
-    registers = frame.registers.data();
-    context_.live = warp->live();
+  if (block.is_fresh() && context_.lined_up_for == &plan) return std::nullopt;
+  context_.lined_up_for = nullptr;
+  for (const unsigned index : Lanes(block.live_warps())) {
+    const Warp* const warp = block.warp(index);
+    const bool can_enter = warp != nullptr ? warp->frame().packed != nullptr && warp->frame().caller == nullptr
+                                           : plan.entries[0].rows.empty();
+    if (!can_enter) return index;
   }
-  context_.lanes = context_.live;
-  context_.warp = index;
-  context_.tid = first_threads_[index];
-  context_.local = warp->local_memory();
-  context_.budget -= kCostOfStretch;
-  return &plan.exits[run(&context_, registers, entry)];
+
+  context_.end_of_line = line_.data();
+  for (const unsigned index : Lanes(block.live_warps())) {
+    WarpContext& next = *context_.end_of_line++;
+    next = {.tid = first_threads_[index], .index = index};
+    Warp* warp = block.warp(index);
+    if (warp != nullptr) {
+      next.registers = warp->registers();
+      next.live = warp->live();
+      next.block = static_cast<const Exit*>(std::exchange(warp->frame().packed, nullptr))->block + 1;
+    } else {
+      next.home = &homes_[plan.outlives_turn ? index : 0];
+      if (!*next.home) *next.home = environment_.pool->warps.take();
+      warp = next.home->get();
+      next.registers = warp->make_room(block.launch().kernel().function.code());
+      next.live = block.first_lanes(index);
+    }
+    next.local = warp->local_memory();
+    next.lanes = next.in_step = next.live;
+  }
+  if (block.is_fresh()) context_.lined_up_for = &plan;
+  return std::nullopt;
+}
+
+// Of the warps before `end`, which have had their turn in this round.
+void Runner::drop_exited(exec::Block& block, WarpContext*& end) {
+  std::uint32_t exited = 0;
+  for (const WarpContext& warp : std::span(line_.data(), end)) exited |= warp.block == 0 ? lane_bit(warp.index) : 0;
+  block.end_step(exited);
+  if (exited == 0 || block.ended()) return;
+  WarpContext* const kept = std::remove_if(line_.data(), end, [](const WarpContext& warp) { return warp.block == 0; });
+  context_.end_of_line = std::move(end, context_.end_of_line, kept);
+  context_.lined_up_for = nullptr;
+  end = kept;
+}
+
+// Hands a warp that has been to a barrier back to the block. Which warp did what is not known, so each did it all.
+Warp& Runner::fall_out(const WarpContext& member) {
+  Warp& warp = started_warp(context_, member);
+  const Exit& barrier = barrier_before(*context_.plan, member.block);
+  warp.frame().packed = &barrier;
+  warp.running().next = context_.instructions + barrier.instruction + 1;
+  count_activity(warp, context_.activity | kStored);  // as a barrier counts
+  return warp;
+}
+
+// The warps before the straggler are at the barrier, and those after it have yet to have their turn.
+unsigned Runner::break_step(exec::Block& block, const Exit& exit, std::int32_t& budget) {
+  WarpContext* straggler = context_.warp;
+  Warp& warp = started_warp(context_, *straggler);
+  drop_exited(block, straggler);
+  for (const WarpContext& later : std::span(straggler + 1, context_.end_of_line)) {
+    if (later.block != 0) fall_out(later);
+  }
+  for (const WarpContext& earlier : std::span(line_.data(), straggler))
+    handle(fall_out(earlier), barrier_before(*context_.plan, earlier.block));
+  context_.lined_up_for = nullptr;
+  const unsigned index = warp.index();
+  budget = context_.budget;
+  leave(warp, exit, budget);
+  return index;
 }
 
 std::optional<unsigned> Runner::run_in_step(exec::Block& block, std::int32_t& budget) {
   const program::Function& kernel = block.launch().kernel().function;
-  const program::Code& code = kernel.code();
   const MachineFunction run = choose(kernel);
   context_.plan = variant_->plan.get();
-  context_.instructions = code.instructions.data();
+  if (const std::optional<unsigned> straggler = line_up(block)) return straggler;
+  context_.instructions = kernel.code().instructions.data();
   context_.local_base = 0;
   context_.budget = budget;
 
-  while (!block.ended() && context_.budget > 0) {
-    std::uint32_t arrived = 0;
-    std::uint32_t exited = 0;
-    for (const unsigned index : Lanes(block.live_warps())) {
-      const Exit* const exit = run_to_next_barrier(block, index, run, code);
-      const bool whole = exit != nullptr && context_.lanes == context_.live;
-      if (whole && exit->reason == Reason::kEnd) {
-        context_.activity = 0;
-        exited |= lane_bit(index);
-        continue;
-      }
-      if (whole && exit->reason == Reason::kSyncThreads) {
-        Warp& warp = block.warp(index) != nullptr ? *block.warp(index) : block.started_warp(index);
-        warp.frame().packed = exit;
-        warp.running().next = context_.instructions + exit->instruction + 1;
-        context_.activity |= kStored;  // as a barrier counts
-        count_activity(warp);
-        arrived |= lane_bit(index);
-        continue;
-      }
-      // It takes the registers that it has run in before any other warp goes back to the pool.
-      Warp& straggler = block.started_warp(index);
-      if (exit != nullptr || (arrived | exited) != 0) block.end_step(exited);
-      for (const unsigned other : Lanes(arrived))
-        handle(*block.warp(other), *static_cast<const Exit*>(block.warp(other)->frame().packed));
-      budget = context_.budget;
-      if (exit != nullptr) leave(straggler, *exit, budget);
-      return index;
+  while (context_.budget > 0) {
+    const auto warps = static_cast<std::uint32_t>(context_.end_of_line - line_.data());
+    context_.budget -= kCostOfStretch * static_cast<std::int32_t>(warps);
+    context_.warp = line_.data();
+    context_.at_barrier = 0;
+    const std::uint32_t exit = run(&context_);
+    if (exit != kEndOfRound) return break_step(block, context_.plan->exits[exit], budget);
+    if (context_.at_barrier == warps) continue;
+    if (context_.at_barrier != 0) {
+      WarpContext* end = context_.end_of_line;
+      drop_exited(block, end);
+      continue;
     }
-    block.end_step(exited);
+    context_.activity = 0;
+    // With less left, the next block would likely be stopped halfway.
+    if (block.is_fresh() && context_.budget > budget / 2 && block.cluster().become_next()) {
+      context_.ctaid = triple(block.index());
+      continue;
+    }
+    block.end_step(block.live_warps());
+    budget = context_.budget;
+    return std::nullopt;
   }
+  for (const WarpContext& member : std::span(line_.data(), context_.end_of_line)) fall_out(member);
+  block.end_step(0);
+  context_.lined_up_for = nullptr;
+  context_.activity = 0;
   budget = context_.budget;
   return std::nullopt;
 }

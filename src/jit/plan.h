@@ -36,19 +36,19 @@ struct Entry {
   std::vector<ShapedRow> rows;
   // The rest, which no lane that compiled code has brought here has written.
   RowSet undefined;
+  std::uint32_t barrier = 0;  // its Exit, if one comes just before this block
 };
 
 struct Exit {
   enum class Reason : std::uint8_t {
-    kHandOver,     // the interpreter carries this instruction out
-    kUnexpected,   // likewise, because something that compiled code relies on does not hold
-    kMiss,         // likewise, because the access is not in the allocation that `slot` remembers
-    kAfterward,    // the instruction before has changed the groups, failed, or switched tracing on
-    kEnd,          // the running lanes exit
-    kBarrier,      // the rows are already as the next block wants them
-    kSyncThreads,  // likewise, and it is barrier 0 for the whole block
+    kHandOver,    // the interpreter carries this instruction out
+    kUnexpected,  // likewise, because something that compiled code relies on does not hold
+    kMiss,        // likewise, because the access is not in the allocation that `slot` remembers
+    kAfterward,   // the instruction before has changed the groups, failed, or switched tracing on
+    kEnd,         // the running lanes exit
+    kBarrier,     // the rows are already as the next block wants them
   };
-  bool is_barrier() const { return reason >= Reason::kBarrier; }
+  bool is_barrier() const { return reason == Reason::kBarrier; }
 
   Reason reason = Reason::kHandOver;
   std::uint32_t instruction = 0;
@@ -88,6 +88,8 @@ struct Plan {
   std::vector<Entry> entries;  // for each basic block
   std::vector<Exit> exits;
   std::vector<RegularAccess> accesses;
+  // Whether a warp may wait at a barrier or be started by a handler. If not, a line's warps can share their registers.
+  bool outlives_turn = false;
 };
 
 }  // namespace margay::jit

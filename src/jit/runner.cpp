@@ -19,10 +19,6 @@ constexpr std::int32_t kHeatLump = 2048;
 // slower than the interpreter alone.
 constexpr std::int32_t kStepsAfterSurprise = 32;
 
-std::array<std::uint32_t, 3> triple(Dim3 dim) {
-  return {dim.x, dim.y, dim.z};
-}
-
 After step(Warp& warp, std::int32_t& budget, std::int32_t most) {
   std::int32_t share = std::min(budget, most);
   budget -= share;
@@ -60,6 +56,7 @@ bool Runner::prepare(exec::Block& block) {
 
 void Runner::lay_out(Dim3 block) {
   context_.ntid = triple(block);
+  context_.lined_up_for = nullptr;
   target_.layout = layout_of(block);
   for (std::uint64_t warp = 0; warp * kWarpSize < block.volume(); ++warp)
     first_threads_[warp] = triple(block.position_of(warp * kWarpSize));
@@ -145,23 +142,26 @@ void Runner::split_groups(Warp& warp, const Exit& exit) {
 
 After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lanes, std::int32_t& budget) {
   const Frame& frame = warp.frame();
-  context_.warp = warp.index();
-  context_.tid = first_threads_[warp.index()];
-  context_.live = warp.live();
+  alone_ = {.registers = warp.registers(),
+            .local = warp.local_memory(),
+            .tid = first_threads_[warp.index()],
+            .index = warp.index(),
+            .live = warp.live(),
+            .lanes = lanes,
+            .block = block};
+  context_.warp = &alone_;
   context_.local_base = frame.local_base;
-  context_.local = warp.local_memory();
   context_.instructions = frame.code->instructions.data();
   context_.plan = variant_->plan.get();
-  context_.lanes = lanes;
   context_.budget = budget;
   context_.traced = false;
-  const Exit& exit = variant_->plan->exits[run(&context_, warp.registers(), block)];
+  const Exit& exit = variant_->plan->exits[run(&context_)];
   budget = context_.budget;
   return leave(warp, exit, budget);
 }
 
 After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget) {
-  count_activity(warp);
+  count_activity(warp, std::exchange(context_.activity, 0));
   const bool whole = context_.lanes == warp.running().lanes;
   const bool failed = warp.block().failure().has_value();
   if ((exit.is_barrier() || exit.reason == Reason::kEnd) && whole && !failed) {

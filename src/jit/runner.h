@@ -16,7 +16,7 @@ class Runner final : public exec::Tier {
   exec::After run_group(exec::Warp& warp, std::int32_t& budget) override;
 
  private:
-  using Triple = std::array<std::uint32_t, 3>;
+  static constexpr unsigned kMostWarps = exec::kMostThreads / kWarpSize;
 
   void lay_out(Dim3 block);
   // Sets `variant_`, and gives its code if it has any.
@@ -31,14 +31,17 @@ class Runner final : public exec::Tier {
   exec::After leave(exec::Warp& warp, const Exit& exit, std::int32_t& budget);
   exec::After handle(exec::Warp& warp, const Exit& exit) const;
   bool refill(exec::Warp& warp, const Exit& exit) const;
-  void count_activity(exec::Warp& warp) {
-    const std::uint32_t bits = std::exchange(context_.activity, 0);
+  static void count_activity(exec::Warp& warp, std::uint32_t bits) {
     warp.activity.effects += bits & kStored;
     warp.activity.polls += bits & kPolled;
     warp.activity.signals += bits & kSignalled;
   }
 
-  const Exit* run_to_next_barrier(exec::Block& block, unsigned index, MachineFunction run, const program::Code& code);
+  // Names a warp that is neither at the start of the kernel nor just past a barrier in it, if there is one.
+  std::optional<unsigned> line_up(exec::Block& block);
+  void drop_exited(exec::Block& block, WarpContext*& end);
+  exec::Warp& fall_out(const WarpContext& member);
+  unsigned break_step(exec::Block& block, const Exit& exit, std::int32_t& budget);
 
   const std::shared_ptr<Compiler> compiler_;
   exec::Environment& environment_;
@@ -47,7 +50,10 @@ class Runner final : public exec::Tier {
   const program::Function* function_ = nullptr;
   Variant* variant_ = nullptr;
   std::int32_t heat_ = 0;
-  std::array<Triple, exec::kMostThreads / kWarpSize> first_threads_{};
+  std::array<Triple, kMostWarps> first_threads_{};
+  std::array<WarpContext, kMostWarps> line_;
+  std::array<std::unique_ptr<exec::Warp>, kMostWarps> homes_;
+  WarpContext alone_;
   std::vector<WaitingLanes> groups_;
   Context context_;
 };

@@ -27,9 +27,7 @@ constexpr std::size_t kMostGridsAtOnce = 64;
 
 // Grids that launch are taken singly, so that recursion stays depth first.
 bool is_small_leaf(const Work& work) {
-  if (work.kind() != WorkKind::kGrid) return false;
-  const auto& grid = static_cast<const Grid&>(work);
-  return grid.cluster_count() == 1 && grid.kernel().needs.cdp_version == 0;
+  return work.kind() == WorkKind::kGrid && static_cast<const Grid&>(work).is_small_leaf();
 }
 
 template <class Condition>
@@ -104,7 +102,7 @@ void Dispatcher::on_ready(WorkPtr work) {
   }
   if (launcher_ != nullptr && is_small_leaf(*work)) {
     static_cast<Grid&>(*work).clusters_taken_ = 1;
-    launcher_->assigned.push_back({.work = std::move(work), .count = 1});
+    launcher_->assigned.emplace_back().work = std::move(work);
     return;
   }
   if (workers_.empty()) start_workers();
@@ -214,8 +212,8 @@ void Dispatcher::publish(Report& report) {
 void Dispatcher::apply(Report& report) {
   if (std::exchange(report.progressed, false)) ++epoch_;
   launcher_ = &report;
-  for (const Report::Child& child : report.launched) {
-    graph_.add(child.work, {&child.after, 1}, {.parent = child.parent, .holds_launch_slot = true});
+  for (Report::Child& child : report.launched) {
+    graph_.add(std::move(child.work), {&child.after, 1}, {.parent = child.parent, .holds_launch_slot = true});
   }
   launcher_ = nullptr;
   report.launched.clear();
@@ -278,7 +276,7 @@ void Dispatcher::share(Report& report) {
 }
 
 Assignment Dispatcher::take_from(std::size_t index, Worker& worker, Admission admission) {
-  Assignment assignment{.count = 1};
+  Assignment assignment;
   if (ready_[index]->kind() == WorkKind::kGrid) {
     auto& grid = static_cast<Grid&>(*ready_[index]);
     // After a fault the rest never start, however many there are.

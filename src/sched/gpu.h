@@ -33,8 +33,9 @@ struct Gpu {
   std::atomic<Status> sticky_error = Status::kSuccess;
   PrintfBuffer printf_buffer;
   std::atomic<std::uint64_t> heap_bytes_used = 0;
-  std::atomic<std::uint64_t> pending_launches = 0;
-  std::atomic<SlotState> slot_state = SlotState::kFree;
+  // Every child launch changes the one and reads the other.
+  alignas(64) std::atomic<std::uint64_t> pending_launches = 0;
+  alignas(64) std::atomic<SlotState> slot_state = SlotState::kFree;
   std::atomic<bool> reached_pending_limit = false;
 
   bool failed() const { return sticky_error.load(std::memory_order_relaxed) != Status::kSuccess; }

@@ -2,14 +2,15 @@
 
 namespace margay::sched {
 
-void Graph::add(const WorkPtr& work, std::span<const WorkPtr> after, const Placement& placement) {
+void Graph::add(WorkPtr work, std::span<const WorkPtr> after, const Placement& placement) {
   Work* const parent = placement.parent;
   work->holds_launch_slot_ = placement.holds_launch_slot;
   work->is_tail_ = placement.tail;
   if (parent != nullptr) work->parent_ = parent->shared_from_this();
   if (parent != nullptr && placement.tail) {
-    (parent->first_tail_ ? parent->last_tail_->next_tail_ : parent->first_tail_) = work;
+    WorkPtr& link = parent->first_tail_ ? parent->last_tail_->next_tail_ : parent->first_tail_;
     parent->last_tail_ = work.get();
+    link = std::move(work);
     return;
   }
   if (parent != nullptr) ++parent->open_children_;
@@ -23,14 +24,14 @@ void Graph::add(const WorkPtr& work, std::span<const WorkPtr> after, const Place
     ++work->unmet_;
   }
   if (work->unmet_ > 0) return;
-  start(work);
+  start(std::move(work));
   settle_all();
 }
 
-void Graph::end_body(WorkPtr work) {
+void Graph::end_body(const WorkPtr& work) {
   work->body_ended_ = true;
   for (Tool* tool : tools_) tool->on_body_end(*work);
-  unsettled_.push_back(std::move(work));
+  settle(work);
   settle_all();
 }
 
@@ -82,9 +83,10 @@ void Graph::complete(Work& work) {
   if (!work.parent_ || work.kind() == WorkKind::kMarker) work.completed_ns_ = now_ns_();
   for (Tool* tool : tools_) tool->on_complete(work);
   work.complete_.store(true, std::memory_order_release);
-  for (WorkPtr& successor : std::exchange(work.successors_, {})) {
+  for (WorkPtr& successor : work.successors_) {
     if (--successor->unmet_ == 0) start(std::move(successor));
   }
+  work.successors_.clear();
   if (!work.parent_) return;
   --work.parent_->open_children_;
   unsettled_.push_back(std::move(work.parent_));

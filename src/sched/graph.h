@@ -21,8 +21,8 @@ class Graph {
     bool tail = false;
     bool claimed = false;  // the submitter will run it, so it is not handed to `ready`
   };
-  void add(const WorkPtr& work, std::span<const WorkPtr> after, const Placement& placement);
-  void end_body(WorkPtr work);
+  void add(WorkPtr work, std::span<const WorkPtr> after, const Placement& placement);
+  void end_body(const WorkPtr& work);
 
  private:
   void start(WorkPtr work);

@@ -3,24 +3,23 @@
 #include <algorithm>
 
 namespace margay::sched {
-namespace {
 
-exec::GridId next_grid_id() {
+exec::GridId Grid::take_ids(std::uint64_t count) {
   alignas(64) static std::atomic<std::uint64_t> grids = 0;
-  return exec::GridId{grids.fetch_add(1, std::memory_order_relaxed) + 1};
+  return exec::GridId{grids.fetch_add(count, std::memory_order_relaxed) + 1};
 }
 
-}  // namespace
-
-Grid::Grid(Gpu& gpu, const program::Kernel& kernel, const card::LaunchShape& shape, std::vector<std::byte> arguments)
-    : Work(WorkKind::kGrid, gpu), cluster_count_(shape.grid.volume()) {
-  if (shape.cluster) cluster_count_ /= shape.cluster->volume();
-  origin = std::make_shared<exec::Origin>();
-  origin->id = next_grid_id();
+Grid::Grid(Gpu& gpu, const program::Kernel& kernel, const card::LaunchShape& shape,
+           std::span<const std::byte> arguments, exec::GridId id)
+    : Work(WorkKind::kGrid, gpu),
+      cluster_count_(shape.cluster ? shape.grid.volume() / shape.cluster->volume() : shape.grid.volume()),
+      small_leaf_(cluster_count_ == 1 && kernel.needs.cdp_version == 0) {
+  origin = std::allocate_shared<exec::Origin>(Recycled<exec::Origin>());
+  origin->id = id;
   origin->kernel = &kernel;
   origin->shape = shape;
-  parameters = std::move(arguments);
   parameters.resize(kernel.parameter_bytes);
+  std::copy_n(arguments.begin(), std::min(arguments.size(), parameters.size()), parameters.begin());
   card = &gpu.card;
   stack_limit = gpu.limits.stack_size;
 

@@ -1,6 +1,8 @@
 // A kernel launch, as work.
 #pragma once
 
+#include <span>
+
 #include "exec/launch.h"
 #include "sched/work.h"
 
@@ -9,7 +11,11 @@ namespace margay::sched {
 class Grid final : public Work, public exec::Launch {
  public:
   // The caller has asked card::refusal, and has given `shape` the kernel's required cluster if it names none.
-  Grid(Gpu& gpu, const program::Kernel& kernel, const card::LaunchShape& shape, std::vector<std::byte> arguments);
+  Grid(Gpu& gpu, const program::Kernel& kernel, const card::LaunchShape& shape, std::span<const std::byte> arguments,
+       exec::GridId id = take_ids(1));
+
+  // The first of `count` in a row.
+  static exec::GridId take_ids(std::uint64_t count);
 
   using Work::attachments;
 
@@ -18,6 +24,8 @@ class Grid final : public Work, public exec::Launch {
   std::uint64_t cluster_count() const { return cluster_count_; }
   // The clusters that the card holds at once.
   std::uint64_t most_resident() const { return most_resident_; }
+  // Whether it is one cluster that launches nothing.
+  bool is_small_leaf() const { return small_leaf_; }
 
   // Where a device launch's parameters were written.
   Address parameter_buffer;
@@ -30,6 +38,7 @@ class Grid final : public Work, public exec::Launch {
   friend class Dispatcher;
 
   std::uint64_t cluster_count_;
+  bool small_leaf_;
   // Guarded by the scheduler's lock.
   std::uint64_t clusters_taken_ = 0;
   std::uint64_t clusters_ended_ = 0;

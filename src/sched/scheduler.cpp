@@ -42,7 +42,7 @@ void Scheduler::submit(const WorkPtr& work, std::span<const WorkPtr> after, Work
   dispatcher_->add(work, after, {.parent = parent});
 }
 
-void Scheduler::submit_child(const WorkPtr& work, std::span<const WorkPtr> after, Grid& parent, bool tail) {
+void Scheduler::submit_child(WorkPtr work, std::span<const WorkPtr> after, Grid& parent, bool tail) {
   for (Tool* tool : tools()) tool->on_submit(*work, after);
   // Tail launches run in the order in which they are made, across workers too.
   if (tail || options_.seed || after.size() > 1) {
@@ -50,7 +50,7 @@ void Scheduler::submit_child(const WorkPtr& work, std::span<const WorkPtr> after
     return;
   }
   auto& worker = static_cast<Worker&>(exec::Caller::current().warp->environment());
-  worker.defer_launch({work, after.empty() ? nullptr : after[0], &parent});
+  worker.defer_launch(std::move(work), after.empty() ? nullptr : after[0], parent);
 }
 
 void Scheduler::run_now(const WorkPtr& work, std::span<const WorkPtr> after) {

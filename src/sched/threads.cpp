@@ -24,16 +24,6 @@ constexpr int kSpinsBeforeSleep = 200;
 
 thread_local bool is_own_thread = false;
 
-void run_guarded(const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const Error& error) {
-    refuse(error.what());
-  } catch (const std::bad_alloc&) {
-    refuse("this machine has run out of memory for the emulated device: use a smaller problem");
-  }
-}
-
 // A container's share of the machine, which its affinity does not show.
 unsigned quota_in_cores() {
   std::ifstream file("/sys/fs/cgroup/cpu.max");
@@ -56,13 +46,27 @@ std::thread start_thread(const char* name, std::function<void()> body) {
       pthread_setname_np(pthread_self(), (std::string(kPrefix) + "-" + name).c_str());
       is_own_thread = true;
       (void)std::fesetenv(FE_DFL_ENV);
-      run_guarded(run);
+      try {
+        run();
+      } catch (const std::exception&) {
+        refuse_for_exception();
+      }
     });
   } catch (const std::system_error& error) {
     refuse(std::string("a thread cannot be started (") + error.what() + "): try --threads 1, or raise the ulimit");
   }
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   return thread;
+}
+
+void refuse_for_exception() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    refuse(error.what());
+  } catch (const std::bad_alloc&) {
+    refuse("this machine has run out of memory for the emulated device: use a smaller problem");
+  }
 }
 
 bool on_own_thread() {

@@ -49,10 +49,15 @@ Worker::Worker(Scheduler& scheduler, std::unique_ptr<Policy> policy)
 }
 
 template <class Kind>
-void Worker::note_ended(const std::shared_ptr<Kind>& work) {
+void Worker::note_ended(std::shared_ptr<Kind>& work, std::uint64_t count) {
   report_.progressed = true;
-  if (report_.ended.empty() || report_.ended.back().work != work) report_.ended.push_back({.work = work});
-  ++report_.ended.back().count;
+  if (!report_.ended.empty() && report_.ended.back().work == work) {
+    report_.ended.back().count += count;
+    return;
+  }
+  Assignment& ended = report_.ended.emplace_back();
+  ended.work = std::move(work);
+  ended.count = count;
 }
 
 std::uint64_t Worker::now_ns() {
@@ -72,8 +77,8 @@ std::vector<exec::Cluster*> Worker::clusters() const {
   return all;
 }
 
-void Worker::defer_launch(Report::Child child) {
-  report_.launched.push_back(std::move(child));
+void Worker::defer_launch(WorkPtr work, WorkPtr after, Work& parent) {
+  report_.launched.push_back({std::move(work), std::move(after), &parent});
   if (report_.launched.size() == kMostDeferredLaunches) publish_launches();
 }
 
@@ -82,6 +87,7 @@ void Worker::publish_launches() {
 }
 
 void Worker::run() {
+  const Recycler recycler;
   while (dispatcher_.may_step(report_)) {
     std::unique_lock lock(busy);
     report_.retired.clear();
@@ -146,7 +152,7 @@ bool Worker::admit(Admission admission) {
     report_.assigned.pop_back();
     share_if_slow();
     if (assignment.work->kind() != WorkKind::kGrid) {
-      run_other_work(assignment.work);
+      run_other_work(std::move(assignment.work));
       return true;
     }
     auto grid = std::static_pointer_cast<Grid>(std::move(assignment.work));
@@ -193,10 +199,25 @@ void Worker::start_cluster(std::shared_ptr<Grid> grid, std::uint64_t rank) {
   }
 }
 
-void Worker::run_other_work(const WorkPtr& work) {
+void Worker::run_other_work(WorkPtr work) {
   dispatcher_.run_body(*work);
   note_ended(work);
   dispatcher_.publish(report_);
+}
+
+// A policy that chooses warps also shuffles the batch. Any other keeps it in order.
+std::uint64_t Worker::followers_of(const Resident& resident) const {
+  const bool in_order = warp_policy == nullptr && resident.grid == batch_grid_;
+  return in_order && batch_.back() == resident.cluster->rank() + 1 ? batch_.size() : 0;
+}
+
+void Worker::note_followers_ended(std::uint64_t count) {
+  std::shared_ptr<Grid> grid = batch_grid_;
+  note_ended(grid, count);
+  batch_.resize(batch_.size() - count);
+  if (!batch_.empty()) return;
+  batch_grid_.reset();
+  spare_reference_.reset();
 }
 
 Stop Worker::run_cluster(Resident resident) {
@@ -206,8 +227,10 @@ Stop Worker::run_cluster(Resident resident) {
     const std::int32_t slice = policy_->slice();
     translations.refresh();
     running_ = &cluster;
-    stop = cluster.run(slice);
+    const std::uint64_t rank = cluster.rank();
+    stop = cluster.run(slice, followers_of(resident));
     running_ = nullptr;
+    if (cluster.rank() != rank) note_followers_ended(cluster.rank() - rank);
     if (stop != Stop::kEnded || !batch_.empty() || !report_.assigned.empty() || !runnable_.empty()) publish_launches();
     report_.progressed = report_.progressed || cluster.progressed();
     pass_time(kNsPerRun + (stop == Stop::kOutOfBudget ? slice * kNsPerInstruction : 0));

@@ -21,7 +21,7 @@ class Scheduler;
 struct Assignment {
   WorkPtr work;
   std::uint64_t first = 0;
-  std::uint64_t count = 0;
+  std::uint64_t count = 1;
 };
 
 enum class Admission : std::uint8_t {
@@ -53,7 +53,7 @@ class Worker final : public exec::Environment {
 
   // A child of the running cluster, which the dispatcher hears of with the next report. Taking its lock for each
   // would cost more than running a small child does.
-  void defer_launch(Report::Child child);
+  void defer_launch(WorkPtr work, WorkPtr after, Work& parent);
 
   Scheduler& scheduler() const { return scheduler_; }
   Policy& policy() const { return *policy_; }
@@ -81,13 +81,16 @@ class Worker final : public exec::Environment {
   void run_slice(Resident resident);
   bool admit(Admission admission);
   void start_cluster(std::shared_ptr<Grid> grid, std::uint64_t rank);
-  void run_other_work(const WorkPtr& work);
+  void run_other_work(WorkPtr work);
   exec::Stop run_cluster(Resident resident);
   void publish_launches();
   void share_if_slow();
   void retry_waiting();
+  // Takes the reference, unless the last clusters to end were of the same grid.
   template <class Kind>
-  void note_ended(const std::shared_ptr<Kind>& work);
+  void note_ended(std::shared_ptr<Kind>& work, std::uint64_t count = 1);
+  std::uint64_t followers_of(const Resident& resident) const;
+  void note_followers_ended(std::uint64_t count);
   bool streams_through_batch() const {
     return !batch_.empty() && runnable_.empty() && waiting_.empty() && warp_policy == nullptr;
   }

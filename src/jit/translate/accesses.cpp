@@ -168,7 +168,7 @@ bool translate_local(Emitter& emitter, const Value& address) {
   const ir::Value inside = ir.compare("icmp ule", ir.binary("add", offset, ir::i64(bytes)), end);
   emitter.leave_unless(
       ir.binary("and", inside, ir.compare("icmp eq", ir.binary("and", offset, ir::i64(bytes - 1)), ir::i64(0))));
-  move_local(emitter, ir.at(emitter.get(offsetof(Context, local), Scalar::kPointer),
+  move_local(emitter, ir.at(emitter.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer),
                             ir.binary("mul", offset, ir::i64(kWarpSize))));
   return true;
 }

@@ -11,7 +11,7 @@ void leave_unless_members_are_here(Emitter& emitter, const Value& members) {
   ir::Builder& ir = emitter.ir;
   const ir::Value active = emitter.active();
   const ir::Value named = members.shape.is_uniform() ? members.parts[0] : ir::i32(kAllLanes);
-  const ir::Value elsewhere = ir.binary("xor", emitter.get(offsetof(Context, live), Scalar::kI32), active);
+  const ir::Value elsewhere = ir.binary("xor", emitter.get_of_warp(offsetof(WarpContext, live), Scalar::kI32), active);
   emitter.leave_unless(ir.compare("icmp eq", ir.binary("and", named, elsewhere), ir::i32(0)));
 }
 

@@ -12,6 +12,7 @@ using program::Instruction;
 constexpr unsigned kMostVectorsAcrossBranch = 2;
 
 const ir::Value kContext{{Scalar::kPointer}, "%context"};
+const ir::Value kWarp{{Scalar::kPointer}, "%warp"};
 
 unsigned chunk_lanes_for(const Target& target) {
   return std::min(target.avx512 ? 16U : 8U, line_lanes(target.layout));
@@ -74,6 +75,13 @@ ir::Value Emitter::get(std::size_t offset, Scalar scalar) {
 }
 void Emitter::set(std::size_t offset, const ir::Value& value) {
   ir.store(value, member(offset), 1);
+}
+
+ir::Value Emitter::get_of_warp(std::size_t offset, Scalar scalar) {
+  return ir.load({scalar}, ir.at(kWarp, ir::i64(offset)), 1);
+}
+void Emitter::set_of_warp(std::size_t offset, const ir::Value& value) {
+  ir.store(value, ir.at(kWarp, ir::i64(offset)), 1);
 }
 
 void Emitter::spend(const ir::Value& instructions) {
@@ -177,6 +185,7 @@ void Emitter::call_function(bool uniform) {
 }
 
 ir::Value Emitter::invoke_handler() {
+  translation.plan.outlives_turn = true;
   const ir::Value mask = active();
   expose_operands();
   return any(

@@ -56,6 +56,9 @@ class Emitter {
   ir::Value member(std::size_t offset);
   ir::Value get(std::size_t offset, ir::Scalar scalar);
   void set(std::size_t offset, const ir::Value& value);
+  // Likewise of the WarpContext.
+  ir::Value get_of_warp(std::size_t offset, ir::Scalar scalar);
+  void set_of_warp(std::size_t offset, const ir::Value& value);
   void spend(const ir::Value& instructions);
   // Adds to Context::activity.
   void note(const ir::Value& bits);

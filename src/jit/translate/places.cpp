@@ -17,6 +17,11 @@ Value triple(Emitter& emitter, std::size_t offset, unsigned axis, unsigned zero_
   return Values::uniform(emitter.get(offset + (axis * sizeof(std::uint32_t)), Scalar::kI32), zero_bits);
 }
 
+Value first_thread(Emitter& emitter, unsigned axis, unsigned zero_bits = 0) {
+  const std::size_t offset = offsetof(WarpContext, tid) + (axis * sizeof(std::uint32_t));
+  return Values::uniform(emitter.get_of_warp(offset, Scalar::kI32), zero_bits);
+}
+
 template <class OffsetOf>
 Value by_lane(Emitter& emitter, const Value& base, OffsetOf offset_of) {
   Offsets offsets{};
@@ -29,11 +34,10 @@ std::optional<Value> thread_index(Emitter& emitter, unsigned axis) {
   if (layout == Layout::kIrregular) return std::nullopt;
   const unsigned line = line_lanes(layout);
   if (axis == 0) {
-    const Value first =
-        line == kWarpSize ? triple(emitter, offsetof(Context, tid), 0, kWarpBits) : Values::constant(0, false);
+    const Value first = line == kWarpSize ? first_thread(emitter, 0, kWarpBits) : Values::constant(0, false);
     return by_lane(emitter, first, [&](unsigned lane) { return lane % line; });
   }
-  const Value first = triple(emitter, offsetof(Context, tid), axis);
+  const Value first = first_thread(emitter, axis);
   return by_lane(emitter, first, [&](unsigned lane) { return axis == 1 ? lane / line : 0; });
 }
 

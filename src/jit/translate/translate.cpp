@@ -5,7 +5,7 @@
 // the translation itself, run with a muted builder until no block's entry changes, so the two cannot disagree.
 #include "jit/translate/translate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -22,6 +22,36 @@ using Frontier = std::set<BlockId>;
 
 // The lanes that pass straight from one block to the next.
 const ir::Value kArriving{{Scalar::kPointer}, "%arriving"};
+const ir::Label kNextWarp = "next_warp";
+
+constexpr std::string_view kPrologue = R"(entry:
+  %arriving = alloca i32
+  %lanes_left = alloca i32
+  %changes = alloca i64
+  %warp_at = getelementptr i8, ptr %context, i64 {warp}
+  %first = load ptr, ptr %warp_at
+  br label %enter
+next_warp:
+  %next = getelementptr i8, ptr %warp, i64 {warp_bytes}
+  store ptr %next, ptr %warp_at
+  %end_at = getelementptr i8, ptr %context, i64 {end_of_line}
+  %end = load ptr, ptr %end_at
+  %more = icmp ne ptr %next, %end
+  br i1 %more, label %enter, label %end_of_round
+end_of_round:
+  ret i32 {end_of_round}
+nowhere:
+  unreachable
+enter:
+  %warp = phi ptr [%first, %entry], [%next, %next_warp]
+  %registers_at = getelementptr i8, ptr %warp, i64 {registers}
+  %registers = load ptr, ptr %registers_at
+  %lanes_at = getelementptr i8, ptr %warp, i64 {lanes}
+  %lanes = load i32, ptr %lanes_at
+  store i32 %lanes, ptr %arriving
+  %block_at = getelementptr i8, ptr %warp, i64 {block}
+  %block = load i32, ptr %block_at
+  switch i32 %block, label %nowhere [{cases} ])";
 
 ir::Label label_of(BlockId block) {
   return "block" + std::to_string(block);
@@ -36,6 +66,13 @@ bool is_simple_barrier(const Instruction& instruction) {
          std::ranges::none_of(std::span(instruction.operands, instruction.operand_count), &isa::Operand::is_register);
 }
 
+// Its handler is done when it returns. It still ends the block, since it may free what an earlier access has tested.
+bool calls_builtin(const program::Code& code, const Instruction& instruction) {
+  if (instruction.kind != Kind::kCall) return false;
+  const program::Function* const callee = code.calls[instruction.target].callee;
+  return callee != nullptr && !callee->is_defined();
+}
+
 class Translator {
  public:
   Translator(const program::Function& function, Plan& plan) : function_(function), plan_(plan) {
@@ -48,26 +85,46 @@ class Translator {
     for (stale_.insert(0); !stale_.empty();) translate_block(analysis, stale_.extract(stale_.begin()).value());
     plan_.exits.clear();
     plan_.accesses.clear();
+    plan_.outlives_turn = false;
 
     Translation translation(function_, plan_, false);
     begin_function(translation.ir);
     for (BlockId block = 0; block < plan_.entries.size(); ++block) {
       if (plan_.entries[block].reached) translate_block(translation, block);
     }
-    return translation.ir.finish(
-        "i32 @run(ptr %context, ptr %registers, i32 %block) nounwind \"min-legal-vector-width\"=\"512\"");
+    return translation.ir.finish("i32 @run(ptr %context) nounwind \"min-legal-vector-width\"=\"512\"");
   }
 
  private:
+  // The loop over the warps of a line, around all the blocks.
   void begin_function(ir::Builder& ir) {
-    ir.line("%arriving = alloca i32\n%lanes_left = alloca i32\n%changes = alloca i64");
-    ir.store(ir.load({Scalar::kI32}, ir.at({{Scalar::kPointer}, "%context"}, offsetof(Context, lanes)), 4), kArriving,
-             4);
     std::string cases;
     for (BlockId block = 0; block < plan_.entries.size(); ++block) {
       if (plan_.entries[block].reached) cases += fmt::format(" i32 {}, label %{}", block, label_of(block));
     }
-    ir.line(fmt::format("switch i32 %block, label %nowhere [{} ]\nnowhere:\nunreachable", cases));
+    ir.line(fmt::format(
+        kPrologue, fmt::arg("warp", offsetof(Context, warp)), fmt::arg("end_of_line", offsetof(Context, end_of_line)),
+        fmt::arg("warp_bytes", sizeof(WarpContext)), fmt::arg("registers", offsetof(WarpContext, registers)),
+        fmt::arg("lanes", offsetof(WarpContext, lanes)), fmt::arg("block", offsetof(WarpContext, block)),
+        fmt::arg("end_of_round", kEndOfRound), fmt::arg("cases", cases)));
+  }
+
+  // If the warp is in step and all its lanes are here, it is to go on at `resume`, and the next warp runs.
+  void pass_turn(Emitter& emitter, BlockId resume) const {
+    if (!function_.syntax().is_kernel || plan_.target.observed || plan_.target.exact_budget) return;
+    ir::Builder& ir = emitter.ir;
+    const ir::Label in_step = ir.new_label();
+    const ir::Label alone = ir.new_label();
+    ir.expect(ir.compare("icmp eq", emitter.lanes, emitter.get_of_warp(offsetof(WarpContext, in_step), Scalar::kI32)),
+              in_step, alone);
+    ir.place(in_step);
+    emitter.set_of_warp(offsetof(WarpContext, block), ir::i32(resume));
+    if (resume != 0) {
+      const std::size_t count = offsetof(Context, at_barrier);
+      emitter.set(count, ir.binary("add", emitter.get(count, Scalar::kI32), ir::i32(1)));
+    }
+    ir.jump(kNextWarp);
+    ir.place(alone);
   }
 
   RowSet live_at(const Frontier& blocks) const {
@@ -130,7 +187,7 @@ class Translator {
     const bool polls = last.kind == Kind::kLatch && function_.code().loops[last.modes].may_poll;
     if (last.kind == Kind::kBranch || (last.kind == Kind::kLatch && !polls)) return branch(emitter, frontier);
     if (is_simple_barrier(last)) return barrier(emitter, frontier);
-    if (ends_block(last.kind)) return hand_over(emitter, frontier);
+    if (ends_block(last.kind) && !calls_builtin(function_.code(), last)) return hand_over(emitter, frontier);
     translate_instruction(emitter);
     emitter.rows.flush(flow_.live_out(emitter.block));
     go_to(emitter, frontier, emitter.block + 1, emitter.lanes);
@@ -174,7 +231,10 @@ class Translator {
     const auto modes = isa::BarrierModes::from(instruction.modes);
     const bool usual =
         modes.op == isa::BarrierOp::kSync && !modes.counted && instruction.source(0).get(nullptr, 0) == 0;
-    emitter.leave(usual ? Exit::Reason::kSyncThreads : Exit::Reason::kBarrier);
+    if (usual) pass_turn(emitter, emitter.block + 1);
+    plan_.outlives_turn = true;
+    plan_.entries[emitter.block + 1].barrier = static_cast<std::uint32_t>(plan_.exits.size());
+    emitter.leave(Exit::Reason::kBarrier);
   }
 
   // The interpreter runs the instruction. The successors are told what it leaves in the rows, so that they can be
@@ -187,8 +247,9 @@ class Translator {
     if (is_guarded(instruction)) {
       fork(emitter, emitter.any(active), nullptr, [&] { go_to(emitter, frontier, emitter.block + 1, emitter.lanes); });
     }
-    emitter.leave(instruction.kind == Kind::kExit && !is_guarded(instruction) ? Exit::Reason::kEnd
-                                                                              : Exit::Reason::kHandOver);
+    const bool ends = instruction.kind == Kind::kExit && !is_guarded(instruction);
+    if (ends) pass_turn(emitter, 0);
+    emitter.leave(ends ? Exit::Reason::kEnd : Exit::Reason::kHandOver);
 
     emitter.ir.place(emitter.ir.new_label());
     for (const isa::Operand& result : std::span(instruction.operands, instruction.result_count)) {
