@@ -5,8 +5,8 @@
 namespace margay {
 namespace {
 
-// Of each size: a few batches of launches.
-constexpr std::size_t kMostSpare = 512;
+// Of each size: twice the launches that may be pending by default.
+constexpr std::size_t kMostSpare = 4096;
 constexpr std::align_val_t kLine{Recycler::kAlignment};
 
 thread_local Recycler* current = nullptr;

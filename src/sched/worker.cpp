@@ -263,6 +263,7 @@ void Worker::retry_waiting() {
   retry_epoch_ = dispatcher_.epoch();
   retry_may_go_on_alone_ = false;
   steps_since_retry_ = 0;
+  assignments_begun_ = 0;  // so that a parent's time is not taken for its children's
   for (std::size_t left = waiting_.size(); left > 0; --left) {
     Resident resident = std::move(waiting_.front());
     waiting_.pop_front();

@@ -20,8 +20,9 @@ constexpr std::int64_t kFarthest = 1 << 24;
 // Accesses share a test if they are so close that they are almost surely in one object.
 constexpr std::int64_t kWidestSharedTest = 1 << 16;
 constexpr std::int64_t kCacheLine = 64;
-// A block of 256 threads ahead. Half and twice as far measure the same.
-constexpr std::int64_t kPrefetchDistance = 1024;
+// How many warps or lines ahead to prefetch. Square blocks follow more streams, which crowd the cache if each is long.
+constexpr std::int64_t kWarpsAhead = 8;
+constexpr std::int64_t kLinesAhead = 4;
 
 bool is_near(std::int64_t distance) {
   return distance > -kFarthest && distance < kFarthest;
@@ -89,11 +90,13 @@ Parts bases_of(Emitter& emitter, const Value& address) {
 // A warp runs too briefly for the processor to look ahead to the next one, which mostly wants the bytes that follow.
 void prefetch(Emitter& emitter, const Shape& address, const Parts& pointers) {
   const std::int64_t bytes = emitter.instruction().memory.bytes();
-  if (address.offset(1) - address.offset(0) != bytes) return;
-  const std::int64_t length = bytes * kWarpSize / std::ssize(pointers);
+  const std::int64_t stride = address.offset(1) - address.offset(0);
+  if (stride != bytes) return;
+  const std::int64_t length = stride * kWarpSize / std::ssize(pointers);
+  const std::int64_t distance = length * (pointers.size() == 1 ? kWarpsAhead : kLinesAhead);
   for (const ir::Value& pointer : pointers) {
     for (std::int64_t offset = 0; offset < length; offset += kCacheLine)
-      emitter.ir.prefetch(emitter.ir.at(pointer, kPrefetchDistance + offset));
+      emitter.ir.prefetch(emitter.ir.at(pointer, distance + offset));
   }
 }
 
