@@ -54,8 +54,7 @@ void Block::abandon() {
 
 Stop Block::run(std::int32_t& budget) {
   Tier* const tier = environment_->tier.get();
-  const bool may_run_in_step =
-      tier != nullptr && tier->prepare(*this) && environment_->warp_policy == nullptr && !environment_->observed();
+  const bool may_run_in_step = tier != nullptr && tier->prepare(*this);
   std::uint64_t retried_at = progress_;
   runnable_warps_ |= std::exchange(retried_warps_, 0);
   while (live_warps_ != 0) {

@@ -58,6 +58,7 @@ bool interpret(Warp& warp, std::int32_t& budget) {
     if (budget > 0) {
       const After after = tier != nullptr ? tier->run_group(warp, budget) : interpret_group(warp, budget);
       if (after == After::kFail) return false;
+      if (after == After::kEndTurn) return warp.select();
       continue;
     }
     warp.run_while_others_wait = warp.has_other_runnable() ? warp.run_while_others_wait + given : 0;

@@ -17,10 +17,11 @@ class Tier {
  public:
   virtual ~Tier() = default;
 
-  // Before the warps of `block` take turns. Returns whether run_in_step can serve it.
+  // Before the warps of `block` take turns. Returns whether run_in_step can serve it, which it cannot if a tool or a
+  // policy cares how they take turns.
   virtual bool prepare(Block& block) = 0;
-  // All live warps are runnable, none is at a barrier, and no tool or policy cares how they take turns. Runs them for
-  // as long as they keep in step, and names the one that fell out, if any.
+  // All live warps are runnable, and none is at a barrier. Runs them for as long as they keep in step, and names the
+  // one that fell out, if any.
   virtual std::optional<unsigned> run_in_step(Block& block, std::int32_t& budget) = 0;
   // As interpret_group, but it may go on with the other groups of the frame, in the interpreter's order.
   virtual After run_group(Warp& warp, std::int32_t& budget) = 0;

@@ -26,7 +26,10 @@ Cell* cells_of(const ShapedRow& row, std::byte* registers) {
 
 // The lanes whose cell is not `base` plus their offset.
 template <class Cell>
-LaneMask deviants(const Cell* cells, const Offsets& offsets, Cell base) {
+[[gnu::always_inline]] inline LaneMask deviants(const Cell* cells, const Offsets& offsets, Cell base) {
+  Cell any = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) any |= cells[lane] ^ static_cast<Cell>(base + offsets[lane]);
+  if (any == 0) return 0;
   alignas(isa::kRowAlignment) PerLane<std::uint32_t> differs;
   for (unsigned lane = 0; lane < kWarpSize; ++lane)
     differs[lane] = cells[lane] != static_cast<Cell>(base + offsets[lane]) ? isa::kTrue : 0;
@@ -35,8 +38,9 @@ LaneMask deviants(const Cell* cells, const Offsets& offsets, Cell base) {
 
 // The bases of a row in which `lanes` are live, or nothing if it does not fit.
 template <class Cell>
-std::optional<std::array<Cell, kMostLines>> find_bases(const Shape& shape, const Cell* cells, LaneMask lanes,
-                                                       unsigned line_lanes) {
+[[gnu::always_inline]] inline std::optional<std::array<Cell, kMostLines>> find_bases(const Shape& shape,
+                                                                                     const Cell* cells, LaneMask lanes,
+                                                                                     unsigned line_lanes) {
   std::array<Cell, kMostLines> bases{};
   const Offsets& offsets = offsets_of(shape);
   const unsigned width = shape.per_line ? line_lanes : kWarpSize;
@@ -53,14 +57,15 @@ std::optional<std::array<Cell, kMostLines>> find_bases(const Shape& shape, const
 }
 
 template <class Cell>
-bool pack_linear(const ShapedRow& row, std::byte* registers, LaneMask lanes, unsigned line_lanes, bool writes) {
+[[gnu::always_inline]] inline bool pack_linear(const ShapedRow& row, std::byte* registers, LaneMask lanes,
+                                               unsigned line_lanes, bool writes) {
   Cell* const cells = cells_of<Cell>(row, registers);
   const auto bases = find_bases(row.shape, cells, lanes, line_lanes);
   if (bases && writes) std::ranges::copy(*bases, cells);
   return bases.has_value();
 }
 
-bool pack_mask(const ShapedRow& row, std::byte* registers, LaneMask lanes, bool writes) {
+[[gnu::always_inline]] inline bool pack_mask(const ShapedRow& row, std::byte* registers, LaneMask lanes, bool writes) {
   auto* const cells = cells_of<std::uint32_t>(row, registers);
   if (writes) cells[0] = isa::true_lanes(cells);
   return writes ||
@@ -84,7 +89,7 @@ bool pack_rows(const Plan& plan, std::span<const WaitingLanes> groups, std::byte
 }
 
 template <class Cell>
-void unpack_linear(const ShapedRow& row, std::byte* registers, unsigned line_lanes) {
+[[gnu::always_inline]] inline void unpack_linear(const ShapedRow& row, std::byte* registers, unsigned line_lanes) {
   Cell* const cells = cells_of<Cell>(row, registers);
   const Offsets& offsets = offsets_of(row.shape);
   std::array<Cell, kMostLines> bases{};
@@ -106,9 +111,10 @@ void unpack_rows(const Plan& plan, const Exit& exit, std::byte* registers) {
       auto* const cells = cells_of<std::uint32_t>(row, registers);
       const LaneMask bits = cells[0];
       for (unsigned lane = 0; lane < kWarpSize; ++lane) cells[lane] = has_lane(bits, lane) ? isa::kTrue : 0;
+    } else if (row.shape.wide) {
+      unpack_linear<std::uint64_t>(row, registers, plan.shapes.line_lanes());
     } else {
-      (row.shape.wide ? unpack_linear<std::uint64_t> : unpack_linear<std::uint32_t>)(row, registers,
-                                                                                     plan.shapes.line_lanes());
+      unpack_linear<std::uint32_t>(row, registers, plan.shapes.line_lanes());
     }
   }
 }

@@ -51,7 +51,7 @@ bool Runner::prepare(exec::Block& block) {
   context_.ctaid = triple(block.index());
   context_.nctaid = triple(shape.grid);
   function_ = nullptr;
-  return choose(launch.kernel().function) != nullptr;
+  return choose(launch.kernel().function) != nullptr && target_.may_run_in_step();
 }
 
 void Runner::lay_out(Dim3 block) {
@@ -167,7 +167,9 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget) {
   if ((exit.is_barrier() || exit.reason == Reason::kEnd) && whole && !failed) {
     if (exit.is_barrier()) warp.frame().packed = &exit;
     --budget;
-    return handle(warp, exit);
+    const After after = handle(warp, exit);
+    // Were the last to arrive to run on to the next barrier, the warps would never be in step again.
+    return exit.is_barrier() && target_.may_run_in_step() && warp.frame().caller == nullptr ? After::kEndTurn : after;
   }
   warp.running().next = context_.instructions + exit.instruction;
   if (!exit.rows.empty()) unpack(*variant_->plan, exit, warp.registers());

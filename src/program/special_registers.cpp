@@ -4,6 +4,8 @@
 #include <charconv>
 #include <utility>
 
+#include "base/lanes.h"
+
 namespace margay::program {
 namespace {
 
@@ -56,6 +58,23 @@ constexpr auto kPlain = std::to_array<Row>({
 });
 
 }  // namespace
+
+std::uint32_t value_in_lane(Special special, unsigned lane) {
+  switch (special) {
+    case Special::kLanemaskEq:
+      return lane_bit(lane);
+    case Special::kLanemaskLe:
+      return lowest_lanes(lane + 1);
+    case Special::kLanemaskLt:
+      return lowest_lanes(lane);
+    case Special::kLanemaskGe:
+      return ~lowest_lanes(lane);
+    case Special::kLanemaskGt:
+      return ~lowest_lanes(lane + 1);
+    default:
+      return lane;
+  }
+}
 
 std::optional<SpecialRegister> special_register_named(std::string_view name, std::string_view selector) {
   const std::size_t axis = selector.size() == 1 ? std::string_view("xyz").find(selector) : std::string_view::npos;

@@ -50,6 +50,12 @@ constexpr bool is_clock(Special special) {
   return special >= Special::kClock && special <= Special::kGlobalTimerHi;
 }
 
+// %laneid and the lane masks.
+constexpr bool is_of_lane_alone(Special special) {
+  return special >= Special::kLaneId && special <= Special::kLanemaskGt;
+}
+std::uint32_t value_in_lane(Special special, unsigned lane);
+
 struct SpecialRegister {
   Special special;
   std::uint32_t index = 0;

@@ -138,12 +138,14 @@ Texel pass_through_filter(const Format& format, const Texel& texel) {
   Texel registers{};
   for (unsigned channel = 0; channel < format.channels; ++channel) {
     std::array terms = {Term{kOne, texel[channel], true}};
-    registers[channel] = blend_channel(format, channel, terms);
+    const bool unchanged = format.bits == 32 && std::isnormal(std::bit_cast<float>(texel[channel]));
+    registers[channel] = unchanged ? texel[channel] : blend_channel(format, channel, terms);
   }
   return registers;
 }
 
 Texel blend(const Format& format, const Footprint& footprint, const Texels& texels) {
+  if (footprint.count == 1) return pass_through_filter(format, texels[0]);
   Texel registers{};
   std::array<Term, Footprint::kMostTaps> terms;
   for (unsigned channel = 0; channel < format.channels; ++channel) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/cpu_level.h"
 #include "isa/floats.h"
 #include "texture/cube.h"
 
@@ -23,25 +24,26 @@ struct Span {
   bool uses(unsigned index) const { return index == 0 || fraction != 0; }
 };
 
+[[gnu::always_inline]] inline std::int64_t scaled(float coordinate, int bits) {
+  return static_cast<std::int64_t>(std::floor(double{coordinate} * (1 << bits)));
+}
+
 struct Axis {
   std::int64_t size;
   AddressMode mode;
   bool normalized;
 
   // Rounded down, with one bit more than a position has.
-  std::int64_t half_steps(float coordinate) const {
+  [[gnu::always_inline]] std::int64_t half_steps(float coordinate) const {
     coordinate = std::isnan(coordinate) ? 0 : std::clamp(isa::flushed(coordinate), -kFarAway, kFarAway);
-    const auto scaled = [&](int bits) {
-      return static_cast<std::int64_t>(std::floor(double{coordinate} * (1 << bits)));
-    };
-    if (!normalized) return scaled(9);
+    if (!normalized) return scaled(coordinate, 9);
     // A normalized coordinate is cut before it is scaled, to 21 bits unless the side is too long for that.
     const int bits = std::max(21, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size - 1))) + 7);
     __extension__ using Wide = __int128;
-    return static_cast<std::int64_t>((Wide{scaled(bits)} * size) >> (bits - 9));
+    return static_cast<std::int64_t>((Wide{scaled(coordinate, bits)} * size) >> (bits - 9));
   }
 
-  int texel(std::int64_t index) const {
+  [[gnu::always_inline]] int texel(std::int64_t index) const {
     if (index >= 0 && index < size) return static_cast<int>(index);
     if (mode == AddressMode::kBorder) return kBorder;
     if (mode == AddressMode::kClamp) return index < 0 ? 0 : static_cast<int>(size - 1);
@@ -51,9 +53,11 @@ struct Axis {
   }
 
   // Of the neighbour below, counting from the centre of the first texel.
-  std::int64_t position(float coordinate) const { return (half_steps(coordinate) + 1 - kOne) >> 1; }
+  [[gnu::always_inline]] std::int64_t position(float coordinate) const {
+    return (half_steps(coordinate) + 1 - kOne) >> 1;
+  }
 
-  Span span(float coordinate, int offset, bool linear) const {
+  [[gnu::always_inline]] Span span(float coordinate, int offset, bool linear) const {
     if (!linear) {
       const int nearest = texel((half_steps(coordinate) >> 9) + offset);
       return {{nearest, nearest}, 0};
@@ -65,7 +69,7 @@ struct Axis {
   }
 };
 
-Axis axis_of(const Object& texture, const Level& level, unsigned index) {
+[[gnu::always_inline]] inline Axis axis_of(const Object& texture, const Level& level, unsigned index) {
   const Sampler& sampler = texture.sampler;
   AddressMode mode = sampler.address[index];
   const bool repeats = mode == AddressMode::kWrap || mode == AddressMode::kMirror;
@@ -86,9 +90,11 @@ std::array<std::uint32_t, Footprint::kSquare> square_weights(std::uint32_t weigh
   return {left[0], right[0], left[1], right[1]};
 }
 
+enum class Filter : std::uint8_t { kPoint, kLinear, kGather };
+
 class LevelSampler {
  public:
-  LevelSampler(const Object& texture, const Fetch& fetch, Footprint& footprint)
+  [[gnu::always_inline]] LevelSampler(const Object& texture, const Fetch& fetch, Footprint& footprint)
       : texture_(texture), fetch_(fetch), footprint_(footprint), position_(fetch.position) {
     const Image& image = texture.image;
     const unsigned faces = image.cube ? kCubeFaces : 1;
@@ -99,18 +105,17 @@ class LevelSampler {
     position_ = {place.s, place.t, 0};
   }
 
-  void add(const Level& level, std::uint32_t weight, bool linear) {
+  [[gnu::always_inline]] void add(const Level& level, std::uint32_t weight, Filter filter) {
+    const bool linear = filter != Filter::kPoint;
     if (linear && texture_.image.cube && texture_.sampler.seamless) return add_across_seams(level, weight);
-    const auto span = [&](unsigned axis) {
-      return axis_of(texture_, level, axis).span(position_[axis], fetch_.offsets[axis], linear);
-    };
-    const Span x = span(0);
+    const Span x = span_along(0, level, linear);
     // A 1D image is one row of a 2D image, unless it is layered.
-    const Span y = texture_.image.layered && texture_.image.dimensions == 1 ? Span{} : span(1);
+    const Span y = texture_.image.layered && texture_.image.dimensions == 1 ? Span{} : span_along(1, level, linear);
     const bool deep = texture_.image.dimensions == 3;
     const int slice = static_cast<int>(first_slice_ + face_);
-    const Span z = deep ? span(2) : Span{{slice, slice}, 0};
-    if (!linear && weight == kOne) return add_tap(level, x.texels[0], y.texels[0], z.texels[0], weight, true);
+    const Span z = deep ? span_along(2, level, linear) : Span{{slice, slice}, 0};
+    if (filter != Filter::kGather && weight == kOne && (x.fraction | y.fraction | z.fraction) == 0)
+      return add_tap(level, x.texels[0], y.texels[0], z.texels[0], weight, true);
     const std::array slice_weights = share(weight, z.fraction, false);
     for (unsigned k = 0; k < (deep ? 2U : 1U); ++k) {
       const std::array weights = square_weights(slice_weights[k], x.fraction, y.fraction);
@@ -122,7 +127,11 @@ class LevelSampler {
   }
 
  private:
-  void add_tap(const Level& level, int x, int y, int z, std::uint32_t weight, bool used) {
+  [[gnu::always_inline]] Span span_along(unsigned axis, const Level& level, bool linear) const {
+    return axis_of(texture_, level, axis).span(position_[axis], fetch_.offsets[axis], linear);
+  }
+
+  [[gnu::always_inline]] void add_tap(const Level& level, int x, int y, int z, std::uint32_t weight, bool used) {
     const bool border = x == kBorder || y == kBorder || z == kBorder;
     const std::uint64_t bytes = texture_.image.format.bytes();
     footprint_.taps[footprint_.count++] = {border ? Address() : level.row(y, z) + (x * bytes),
@@ -162,22 +171,35 @@ class LevelSampler {
   unsigned face_ = 0;
 };
 
-}  // namespace
-
-void sample(const Object& texture, const Fetch& fetch, Footprint& footprint) {
-  footprint.count = 0;
-  LevelSampler sampler(texture, fetch, footprint);
+void sample_lanes(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes,
+                  PerLane<Footprint>& footprints) {
   const std::vector<Level>& levels = texture.image.levels;
-  const std::uint32_t fraction = fetch.level % kOne;
-  sampler.add(levels[fetch.level / kOne], kOne - fraction, texture.sampler.linear);
-  if (fraction != 0) sampler.add(levels[(fetch.level / kOne) + 1], fraction, texture.sampler.linear);
+  const Filter filter = texture.sampler.linear ? Filter::kLinear : Filter::kPoint;
+  for (const unsigned lane : Lanes(lanes)) {
+    const Fetch& fetch = fetches[lane];
+    footprints[lane].count = 0;
+    LevelSampler sampler(texture, fetch, footprints[lane]);
+    const std::uint32_t fraction = fetch.level % kOne;
+    sampler.add(levels[fetch.level / kOne], kOne - fraction, filter);
+    if (fraction != 0) sampler.add(levels[(fetch.level / kOne) + 1], fraction, filter);
+  }
 }
 
-void gather(const Object& texture, const Fetch& fetch, Footprint& footprint) {
-  footprint.count = 0;
-  LevelSampler(texture, fetch, footprint).add(texture.image.levels[0], kOne, true);
-  footprint.count = Footprint::kSquare;
-  for (unsigned i = 0; i < footprint.count; ++i) footprint.taps[i].used = true;
+}  // namespace
+
+void sample(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints) {
+  static const auto kSample = ForCpu<sample_lanes>::best();
+  kSample(texture, fetches, lanes, footprints);
+}
+
+void gather(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints) {
+  for (const unsigned lane : Lanes(lanes)) {
+    Footprint& footprint = footprints[lane];
+    footprint.count = 0;
+    LevelSampler(texture, fetches[lane], footprint).add(texture.image.levels[0], kOne, Filter::kGather);
+    footprint.count = Footprint::kSquare;
+    for (unsigned i = 0; i < footprint.count; ++i) footprint.taps[i].used = true;
+  }
 }
 
 Address locate_texel(const Image& image, std::array<std::uint32_t, 3> position, std::uint32_t layer,

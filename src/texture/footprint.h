@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/lanes.h"
 #include "texture/object.h"
 
 namespace margay::texture {
@@ -35,9 +36,9 @@ struct Fetch {
   int level = 0;  // see level_of_detail.h
 };
 
-void sample(const Object& texture, const Fetch& fetch, Footprint& footprint);
+void sample(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints);
 // The square that linear filtering would blend, with every tap used.
-void gather(const Object& texture, const Fetch& fetch, Footprint& footprint);
+void gather(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints);
 
 // A fetch by integer coordinates, which ignores the sampler. Null outside the image, unless it clamps.
 Address locate_texel(const Image& image, std::array<std::uint32_t, 3> position, std::uint32_t layer,

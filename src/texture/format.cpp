@@ -99,7 +99,7 @@ std::uint32_t register_to_channel(const Format& format, unsigned channel, std::u
 
 }  // namespace
 
-Texel Format::unpack(const std::byte* bytes) const {
+Texel Format::unpack_channels(const std::byte* bytes) const {
   Texel texel{};
   for (unsigned channel = 0; channel < channels; ++channel) {
     const unsigned first_bit = channel * bits;
@@ -117,7 +117,7 @@ void Format::pack(const Texel& texel, std::byte* bytes) const {
   std::memcpy(bytes, words.data(), this->bytes());
 }
 
-Texel Format::to_registers(const Texel& texel) const {
+Texel Format::widen_channels(const Texel& texel) const {
   Texel registers{};
   for (unsigned channel = 0; channel < channels; ++channel)
     registers[channel] = channel_to_register(*this, channel, texel[channel]);

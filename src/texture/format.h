@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace margay::texture {
 
@@ -29,15 +30,24 @@ struct Format {
   bool is_integer() const { return numeric <= Numeric::kSigned; }
 
   // Reads whole 4-byte words, so `bytes` needs room after a smaller texel.
-  Texel unpack(const std::byte* bytes) const;
+  Texel unpack(const std::byte* bytes) const {
+    if (bits != 32 || channels != 1) return unpack_channels(bytes);
+    std::uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    return {word};
+  }
   void pack(const Texel& texel, std::byte* bytes) const;
 
   // What a fetch gives without filtering. Channels that the format lacks are zero, the fourth too.
-  Texel to_registers(const Texel& texel) const;
+  Texel to_registers(const Texel& texel) const { return bits == 32 ? texel : widen_channels(texel); }
   // What sust.p stores. Integers saturate.
   Texel from_registers(const Texel& registers) const;
   // The texel that stands for a border colour. Integers wrap.
   Texel from_border(const Texel& colour) const;
+
+ private:
+  Texel unpack_channels(const std::byte* bytes) const;
+  Texel widen_channels(const Texel& texel) const;
 };
 
 constexpr std::int32_t sign_extended(std::uint32_t value, unsigned bits) {

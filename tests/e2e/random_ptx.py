@@ -35,7 +35,8 @@ OPERATIONS = {
     "rrrr": "mad.lo.s32 mad.hi.u32 shf.l.wrap.b32 shf.r.wrap.b32 shf.r.clamp.b32 prmt.b32",
     "rrkk": "bfe.u32 bfe.s32",
     "rrrkk": "bfi.b32",
-    "rr": "mov.b32 neg.s32 abs.s32 not.b32 popc.b32 clz.b32 brev.b32 cvt.s32.s8 cvt.u32.u8 cvt.s16.s32",
+    "rr": "mov.b32 neg.s32 abs.s32 not.b32 popc.b32 clz.b32 brev.b32 cvt.s32.s8 cvt.u32.u8 cvt.s16.s32 "
+    "bfind.u32 bfind.shiftamt.u32",
     "rrrp": "selp.b32",
     "drr": "mul.wide.s32 mul.wide.u32",
     "drrd": "mad.wide.s32",
@@ -75,7 +76,8 @@ OPERATIONS = {
     "pp": "not.pred mov.pred",
 }
 SPELLINGS = [(opcode, classes) for classes, opcodes in OPERATIONS.items() for opcode in opcodes.split()]
-SPECIALS = ("%tid.x", "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ctaid.x", "%laneid", "%lanemask_lt", "%warpid")
+SPECIALS = ("%tid.x", "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ctaid.x", "%laneid", "%warpid")
+SPECIALS += ("%lanemask_lt", "%lanemask_ge")
 
 PRELUDE = """.version 8.0
 .target sm_80

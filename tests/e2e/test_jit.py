@@ -40,7 +40,7 @@ def test_random_programs_give_the_same_results(ptx_runner, tmp_path, words, cpu)
     assert compiled.status == interpreted.status
 
 
-@pytest.mark.parametrize("mode", ["regular", "scattered", "shared", "misaligned", "constant"])
+@pytest.mark.parametrize("mode", ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant"])
 def test_a_fault_names_the_same_thread_and_line(mode):
     arguments = ("--threads", 1, build("tiers.cu"), mode)
     compiled = margay("run", *arguments, env=EAGER)
@@ -55,6 +55,14 @@ def test_a_fault_names_the_same_thread_and_line(mode):
 def test_compiled_programs_print_what_the_gpu_printed(source):
     run = margay("run", build(source), env=EAGER)
     assert (run.status, run.out) == (0, source.with_suffix(".out").read_text()), run.err
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_warps_and_blocks_may_fall_out_of_step_anywhere(threads):
+    arguments = ("--threads", threads, build("tiers.cu"), "uneven")
+    compiled = margay("run", *arguments, env=EAGER)
+    assert compiled.out.startswith("cudaSuccess")
+    assert compiled == margay("run", "--no-jit", *arguments)
 
 
 def test_a_deadlock_is_still_proved():

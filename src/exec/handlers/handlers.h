@@ -10,6 +10,7 @@ namespace margay::exec {
 enum class After : std::uint8_t {
   kContinue,  // with the same lanes and frame, at Warp::running().next
   kSelect,    // the groups have changed
+  kEndTurn,   // from a Tier: it would rather run the warps of the block together from here
   kFail,      // Warp::raise has failed the block
 };
 

@@ -67,17 +67,12 @@ After read(Warp& warp, const Instruction& instruction, LaneMask active) {
     case Special::kTid:
       return warp.thread_index(lane)[reg.index];
     case Special::kLaneId:
-      return lane;
     case Special::kLanemaskEq:
-      return lane_bit(lane);
     case Special::kLanemaskLe:
-      return lowest_lanes(lane + 1);
     case Special::kLanemaskLt:
-      return lowest_lanes(lane);
     case Special::kLanemaskGe:
-      return ~lowest_lanes(lane);
     case Special::kLanemaskGt:
-      return ~lowest_lanes(lane + 1);
+      return program::value_in_lane(reg.special, lane);
     case Special::kClock:
       return cycles(warp);
     case Special::kClockHi:

@@ -25,14 +25,18 @@ class Fetcher {
       : call_(call), modes_(TextureModes::from(call.instruction.modes)), format_(call.object.image.format) {}
 
   void run() {
-    unsigned most_taps = 0;
-    for (const unsigned lane : Lanes(call_.lanes)) {
-      modes_.integer_coordinates ? plan_by_index(lane) : plan(lane);
-      most_taps = std::max(most_taps, footprints_[lane].count);
+    if (modes_.integer_coordinates) {
+      for (const unsigned lane : Lanes(call_.lanes)) plan_by_index(lane);
+    } else {
+      plan();
     }
+    unsigned most_taps = 0;
+    for (const unsigned lane : Lanes(call_.lanes)) most_taps = std::max(most_taps, footprints_[lane].count);
     for (unsigned tap = 0; tap < most_taps && !call_.warp.block().failure(); ++tap) read_tap(tap);
     if (call_.warp.block().failure()) return;
-    for (const unsigned lane : Lanes(call_.lanes)) give(lane, registers_of(lane));
+    PerLane<Texel> results;
+    for (const unsigned lane : Lanes(call_.lanes)) results[lane] = registers_of(lane);
+    give(results);
   }
 
  private:
@@ -55,7 +59,6 @@ class Fetcher {
 
   int level_of(unsigned lane) const {
     const texture::Object& object = call_.object;
-    if (object.image.levels.size() == 1) return 0;
     const unsigned first = after_coordinates();
     if (modes_.op == TextureOp::kFetchAtLevel)
       return explicit_level(object, std::bit_cast<float>(call_.source(first, lane)));
@@ -63,12 +66,22 @@ class Fetcher {
     return level_from_gradients(object, vector_at(first, lane), vector_at(first + modes_.gradient_rows, lane));
   }
 
-  void plan(unsigned lane) {
-    texture::Fetch fetch{.position = vector_at(first_coordinate(), lane), .layer = layer(lane)};
-    for (unsigned axis = 0; axis < modes_.axes; ++axis) fetch.offsets[axis] = static_cast<int>(offset(axis, lane));
-    if (modes_.op == TextureOp::kGather) return gather(call_.object, fetch, footprints_[lane]);
-    fetch.level = level_of(lane);
-    sample(call_.object, fetch, footprints_[lane]);
+  void plan() {
+    PerLane<texture::Fetch> fetches;
+    for (unsigned axis = 0; axis < modes_.axes; ++axis) {
+      const auto* const row =
+          call_.instruction.source(first_coordinate() + axis).row<const float>(call_.warp.registers());
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) fetches[lane].position[axis] = row[lane];
+    }
+    const bool gathers = modes_.op == TextureOp::kGather;
+    const bool has_levels = call_.object.image.levels.size() > 1 && !gathers;
+    for (const unsigned lane : Lanes(modes_.layered || modes_.has_offsets || has_levels ? call_.lanes : 0)) {
+      texture::Fetch& fetch = fetches[lane];
+      fetch.layer = layer(lane);
+      for (unsigned axis = 0; axis < modes_.axes; ++axis) fetch.offsets[axis] = static_cast<int>(offset(axis, lane));
+      if (has_levels) fetch.level = level_of(lane);
+    }
+    (gathers ? texture::gather : texture::sample)(call_.object, fetches, call_.lanes, footprints_);
   }
 
   void plan_by_index(unsigned lane) {
@@ -118,17 +131,19 @@ class Fetcher {
     return blend(format_, footprints_[lane], texels);
   }
 
-  void give(unsigned lane, Texel values) const {
+  void give(PerLane<Texel>& results) const {
     const Instruction& instruction = call_.instruction;
     const ptx::Type type = instruction.memory.type;
-    if (type == ptx::Type::kF16 || type == ptx::Type::kF16x2) {
+    for (const unsigned lane : Lanes(type == ptx::Type::kF16 || type == ptx::Type::kF16x2 ? call_.lanes : 0)) {
+      Texel& values = results[lane];
       for (std::uint32_t& value : values) value = isa::Half::narrow(std::bit_cast<float>(value));
       if (type == ptx::Type::kF16x2) values = {values[0] | (values[1] << 16), values[2] | (values[3] << 16)};
     }
-    // A result after the values says that the texels are resident, as all are.
     for (unsigned i = 0; i < instruction.result_count; ++i) {
-      instruction.operands[i].set(call_.warp.registers(), lane,
-                                  i < instruction.memory.elements ? values[i] : isa::kTrue);
+      // A result after the values says that the texels are resident, as all are.
+      const bool is_value = i < instruction.memory.elements;
+      fill_row(instruction.operands[i], call_.warp.registers(), call_.lanes,
+               [&](unsigned lane) { return is_value ? results[lane][i] : isa::kTrue; });
     }
   }
 

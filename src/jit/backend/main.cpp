@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 // The translator has done the thinking; these only tidy up after it.
-constexpr const char* kPasses = "function(sroa,early-cse,instsimplify,simplifycfg,adce)";
+constexpr const char* kPasses = "function(sroa,early-cse,instsimplify,simplifycfg,adce,sink)";
 
 // The process is short, so nothing of LLVM's is given back.
 std::string compile(const std::string& level) {

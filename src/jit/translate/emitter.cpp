@@ -120,7 +120,7 @@ void Emitter::aside(const std::function<void()>& emit) {
 
 void Emitter::prepare_to_branch() {
   rows.flush_scalars(live());
-  if (rows.unflushed_vectors(live()) > kMostVectorsAcrossBranch) rows.flush(live());
+  if (rows.unflushed_vectors(live()) > kMostVectorsAcrossBranch) rows.flush_vectors();
   rows.forget_flushed_vectors();
 }
 

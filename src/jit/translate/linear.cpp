@@ -8,6 +8,9 @@ namespace {
 
 using ir::Scalar;
 
+// Far larger than any element, and far from overflow.
+constexpr unsigned kWidestIndexShift = 16;
+
 template <class OffsetOf>
 Value with_offsets(Emitter& emitter, const Value& base, OffsetOf offset_of) {
   Offsets offsets{};
@@ -68,7 +71,15 @@ Value apply(Emitter& emitter, std::string_view operation, const Value& a, const 
 }
 
 Value add(Emitter& emitter, const Value& a, const Value& b) {
-  if (!a.shape.is_linear() || !b.shape.is_linear()) return apply(emitter, "add", a, b);
+  if (b.indexed && a.shape.is_uniform()) return add(emitter, b, a);
+  if (!a.shape.is_linear() || !b.shape.is_linear()) {
+    Value sum = apply(emitter, "add", a, b);
+    if (a.indexed && b.shape.is_uniform()) {
+      sum.indexed = a.indexed;
+      sum.indexed->base = emitter.ir.binary("add", a.indexed->base, b.parts[0]);
+    }
+    return sum;
+  }
   if (a.shape.per_line != b.shape.per_line) return add(emitter, emitter.values.by_lines(a), emitter.values.by_lines(b));
   const Value base =
       a.shape.constant && b.shape.constant
@@ -82,7 +93,14 @@ Value multiply(Emitter& emitter, const Value& a, const Value& b) {
   if (b.shape.is_linear() && a.literal()) return scale(emitter, b, *a.literal());
   Shapes& shapes = emitter.translation.plan.shapes;
   const auto zero_bits = [&](const Shape& shape) { return shape.is_linear() ? shapes.by_lines(shape).zero_bits : 0; };
-  return aligned(apply(emitter, "mul", a, b), zero_bits(a.shape) + zero_bits(b.shape));
+  Value product = aligned(apply(emitter, "mul", a, b), zero_bits(a.shape) + zero_bits(b.shape));
+  const std::uint64_t factor = b.literal().value_or(0);
+  if (a.indexed && std::has_single_bit(factor) && a.indexed->shift + std::countr_zero(factor) <= kWidestIndexShift) {
+    product.indexed = a.indexed;
+    product.indexed->base = emitter.ir.binary("mul", a.indexed->base, b.parts[0]);
+    product.indexed->shift += std::countr_zero(factor);
+  }
+  return product;
 }
 
 Value bitwise(Emitter& emitter, std::string_view operation, const Value& a, const Value& b) {
@@ -103,7 +121,12 @@ Value widen(Emitter& emitter, const Value& value, bool is_signed) {
     return emitter.values.map({source}, [&](const Parts& x) { return ir.resize(x[0], Scalar::kI64, is_signed); });
   };
   const Shape& shape = value.shape;
-  if (!shape.is_linear()) return each(value);
+  if (!shape.is_linear()) {
+    const Value exact = emitter.values.with_exact_nans(value);
+    Value wide = each(exact);
+    wide.indexed = Indexed{ir::i64(0), emitter.values.chunks(exact), is_signed};
+    return wide;
+  }
   const std::int64_t lowest = is_signed ? INT32_MIN : 0;
   Value base = aligned(each(base_of(value)), shape.zero_bits);
   if (shape.constant)

@@ -55,6 +55,15 @@ Value count_bits(Emitter& emitter, bool leading) {
   });
 }
 
+// Of an unsigned word. With no bit set it gives all ones.
+Value find_top_bit(Emitter& emitter, bool as_shift) {
+  ir::Builder& ir = emitter.ir;
+  return emitter.values.map({count_bits(emitter, true)}, [&](const Parts& x) {
+    if (!as_shift) return ir.binary("sub", ir::like(x[0], 31), x[0]);
+    return ir.select(ir.compare("icmp eq", x[0], ir::like(x[0], 32)), ir::like(x[0], UINT32_MAX), x[0]);
+  });
+}
+
 // A bit field that is constant, not empty, and inside the register.
 struct Field {
   unsigned position;
@@ -120,6 +129,7 @@ std::optional<Value> translate_logic(Emitter& emitter, isa::Spelling& spelling) 
   }
   if (opcode == "shf") return funnel_shift(emitter, spelling);
   if (opcode == "popc" || opcode == "clz") return count_bits(emitter, opcode == "clz");
+  if (opcode == "bfind" && type == Type::kU32) return find_top_bit(emitter, spelling.take("shiftamt"));
   if (opcode == "bfe") return extract_field(emitter, *type);
   if (opcode == "bfi") return insert_field(emitter);
   return std::nullopt;

@@ -48,7 +48,8 @@ Value block_size(Emitter& emitter, unsigned axis) {
 }
 
 std::optional<Value> read_special(Emitter& emitter, Special special, unsigned axis) {
-  const Value zero = Values::constant(0, false);
+  if (is_of_lane_alone(special))
+    return by_lane(emitter, Values::constant(0, false), [&](unsigned lane) { return value_in_lane(special, lane); });
   switch (special) {
     case Special::kTid:
       return thread_index(emitter, axis);
@@ -58,10 +59,6 @@ std::optional<Value> read_special(Emitter& emitter, Special special, unsigned ax
       return triple(emitter, offsetof(Context, ctaid), axis);
     case Special::kNctaId:
       return triple(emitter, offsetof(Context, nctaid), axis);
-    case Special::kLaneId:
-      return by_lane(emitter, zero, [](unsigned lane) { return lane; });
-    case Special::kLanemaskLt:
-      return by_lane(emitter, zero, lowest_lanes);
     default:
       return std::nullopt;
   }

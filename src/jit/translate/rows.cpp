@@ -84,10 +84,16 @@ void Rows::flush(const RowSet& live) {
   for (auto& [row, held] : held_) flush(row, held);
 }
 
+void Rows::flush_vectors() {
+  for (auto& [row, held] : held_) {
+    if (!held.value.indexed) flush(row, held);
+  }
+}
+
 unsigned Rows::unflushed_vectors(const RowSet& live) const {
   unsigned count = 0;
   for (const auto& [row, held] : held_) {
-    if (!held.flushed && live.has(row)) count += held.value.shape.wide ? 2 : 1;
+    if (!held.flushed && live.has(row) && !held.value.indexed) count += held.value.shape.wide ? 2 : 1;
   }
   return count;
 }

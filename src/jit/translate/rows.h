@@ -26,6 +26,8 @@ class Rows {
   // These store the results that are `live`, and forget those that are not.
   void flush(const RowSet& live);
   void flush_scalars(const RowSet& live);
+  // These two pass over indexed addresses, which mostly die at their access.
+  void flush_vectors();
   unsigned unflushed_vectors(const RowSet& live) const;
   // Vectors are cheaper to load again than to keep across a call or a branch.
   void forget_flushed_vectors();

@@ -40,40 +40,12 @@ class Scattered {
   explicit Scattered(Emitter& emitter) : emitter_(emitter), ir_(emitter.ir) {}
 
   void test_addresses() {
-    const program::Instruction& instruction = emitter_.instruction();
-    const Parts addresses = emitter_.values.chunks(emitter_.values.with_exact_nans(emitter_.source(0)));
-    const Window window = window_for(emitter_, instruction.kind != Kind::kLoad, [&] {
-      return ir_.extract(ir_.concatenate(addresses), emitter_.first_active_lane());
-    });
-    // A narrow element is gathered as the word that holds it.
-    const unsigned bytes = instruction.kind == Kind::kLoad ? std::max(memory_.bytes(), 4U) : memory_.bytes();
-    const ir::Value room =
-        ir_.intrinsic("umin", {Scalar::kI64}, {room_for(emitter_, window, bytes), ir::i64(kMostRoom)});
-    const ir::Value limit = ir_.splat(ir_.cast("trunc", room, Scalar::kI32), width_);
-    const Scalar cell = memory_.space == Space::kShared ? Scalar::kI32 : Scalar::kI64;
-    const ir::Value origin = ir_.splat(
-        ir_.resize(ir_.binary("sub", window.address, ir::i64(instruction.displacement)), cell, false), width_);
-
+    const Value address = emitter_.source(0);
     active_ = emitter_.values.booleans(Values::mask(emitter_.lanes));
-    ir::Value any_wrong = ir::constant({Scalar::kBool, width_}, 0);
-    for (std::size_t chunk = 0; chunk < addresses.size(); ++chunk) {
-      const ir::Value whole = ir_.binary("sub", ir_.resize(addresses[chunk], cell, false), origin);
-      const ir::Value offset = offsets_.emplace_back(ir_.resize(whole, Scalar::kI32, false));
-      ir::Value stray_bits = ir_.binary("and", offset, ir::like(offset, 0x80000000 | (memory_.bytes() - 1)));
-      if (cell == Scalar::kI64) {
-        stray_bits = ir_.binary("or", stray_bits,
-                                ir_.cast("trunc", ir_.binary("lshr", whole, ir::like(whole, 32)), Scalar::kI32));
-      }
-      const ir::Value start = ir_.binary("and", offset, ir::like(offset, 0 - std::uint64_t{bytes}));
-      const ir::Value right = ir_.binary("and", ir_.compare("icmp slt", start, limit),
-                                         ir_.compare("icmp eq", stray_bits, ir::like(offset, 0)));
-      any_wrong =
-          ir_.binary("or", any_wrong, ir_.binary("and", active_[chunk], ir_.binary("xor", right, ir::like(right, 1))));
-    }
-    const ir::Value wrong = ir_.cast("zext", ir_.bitcast(any_wrong, {ir::integer_of(width_)}), Scalar::kI64);
-    const ir::Value misaligned = ir_.binary("and", window.address, ir::i64(memory_.bytes() - 1));
-    leave_unless_inside(emitter_, window, ir_.compare("icmp eq", ir_.binary("or", wrong, misaligned), ir::i64(0)));
-    bytes_ = window.bytes;
+    const bool indexed =
+        address.indexed && memory_.space != Space::kShared && (1U << address.indexed->shift) >= memory_.bytes();
+    indexed ? test_indices(*address.indexed)
+            : test_each(emitter_.values.chunks(emitter_.values.with_exact_nans(address)));
   }
 
   void load() {
@@ -130,6 +102,83 @@ class Scattered {
  private:
   static inline const ir::Value kLanesLeft{{Scalar::kPointer}, "%lanes_left"};
   static inline const ir::Value kChanges{{Scalar::kPointer}, "%changes"};
+
+  void test_each(const Parts& addresses) {
+    const program::Instruction& instruction = emitter_.instruction();
+    const Window window = window_for(emitter_, instruction.kind != Kind::kLoad, [&] {
+      return ir_.extract(ir_.concatenate(addresses), emitter_.first_active_lane());
+    });
+    // A narrow element is gathered as the word that holds it.
+    const unsigned bytes = instruction.kind == Kind::kLoad ? std::max(memory_.bytes(), 4U) : memory_.bytes();
+    const ir::Value room =
+        ir_.intrinsic("umin", {Scalar::kI64}, {room_for(emitter_, window, bytes), ir::i64(kMostRoom)});
+    const ir::Value limit = ir_.splat(ir_.cast("trunc", room, Scalar::kI32), width_);
+    const Scalar cell = memory_.space == Space::kShared ? Scalar::kI32 : Scalar::kI64;
+    const ir::Value origin = ir_.splat(
+        ir_.resize(ir_.binary("sub", window.address, ir::i64(instruction.displacement)), cell, false), width_);
+
+    ir::Value any_wrong = ir::constant({Scalar::kBool, width_}, 0);
+    for (std::size_t chunk = 0; chunk < addresses.size(); ++chunk) {
+      const ir::Value whole = ir_.binary("sub", ir_.resize(addresses[chunk], cell, false), origin);
+      const ir::Value offset = offsets_.emplace_back(ir_.resize(whole, Scalar::kI32, false));
+      ir::Value stray_bits = ir_.binary("and", offset, ir::like(offset, 0x80000000 | (memory_.bytes() - 1)));
+      if (cell == Scalar::kI64) {
+        stray_bits = ir_.binary("or", stray_bits,
+                                ir_.cast("trunc", ir_.binary("lshr", whole, ir::like(whole, 32)), Scalar::kI32));
+      }
+      const ir::Value start = ir_.binary("and", offset, ir::like(offset, 0 - std::uint64_t{bytes}));
+      const ir::Value right = ir_.binary("and", ir_.compare("icmp slt", start, limit),
+                                         ir_.compare("icmp eq", stray_bits, ir::like(offset, 0)));
+      any_wrong =
+          ir_.binary("or", any_wrong, ir_.binary("and", active_[chunk], ir_.binary("xor", right, ir::like(right, 1))));
+    }
+    leave_if(window, any_wrong, ir_.binary("and", window.address, ir::i64(memory_.bytes() - 1)));
+  }
+
+  // The window becomes a range of indices, once for the warp.
+  void test_indices(const Indexed& address) {
+    const program::Instruction& instruction = emitter_.instruction();
+    const ir::Value base = ir_.binary("add", address.base, ir::i64(instruction.displacement));
+    const Window window = window_for(emitter_, instruction.kind != Kind::kLoad, [&] { return base; });
+    const bool in_words = instruction.kind == Kind::kLoad && memory_.bytes() < 4;
+    ir::Value room = in_words ? ir_.binary("and", window.length, ir::i64(~std::uint64_t{3}))
+                              : room_for(emitter_, window, memory_.bytes());
+    room = ir_.intrinsic("umin", room.type, {room, ir::i64(kMostRoom)});
+
+    const ir::Value to_window = ir_.binary("sub", window.address, base);
+    const auto first_index_from = [&](const ir::Value& distance) {
+      return ir_.binary("ashr", ir_.binary("add", distance, ir::i64((1U << address.shift) - 1)),
+                        ir::i64(address.shift));
+    };
+    const std::int64_t least = address.is_signed ? INT32_MIN : 0;
+    const ir::Value begin = ir_.intrinsic("smax", room.type, {first_index_from(to_window), ir::i64(least)});
+    const ir::Value end = ir_.intrinsic(
+        "smin", room.type, {first_index_from(ir_.binary("add", to_window, room)), ir::i64(least + UINT32_MAX)});
+    const ir::Value count = ir_.intrinsic("smax", room.type, {ir_.binary("sub", end, begin), ir::i64(0)});
+
+    const auto in_lanes = [&](const ir::Value& scalar) {
+      return ir_.splat(ir_.cast("trunc", scalar, Scalar::kI32), width_);
+    };
+    const ir::Value begins = in_lanes(begin);
+    const ir::Value counts = in_lanes(count);
+    const ir::Value origins = in_lanes(to_window);
+    ir::Value any_wrong = ir::constant({Scalar::kBool, width_}, 0);
+    for (std::size_t chunk = 0; chunk < address.indices.size(); ++chunk) {
+      const ir::Value& index = address.indices[chunk];
+      offsets_.push_back(ir_.binary("sub", ir_.binary("shl", index, ir::like(index, address.shift)), origins));
+      const ir::Value outside = ir_.compare("icmp uge", ir_.binary("sub", index, begins), counts);
+      any_wrong = ir_.binary("or", any_wrong, ir_.binary("and", active_[chunk], outside));
+    }
+    // From a base that is this far off no index reaches the window, and the sums above may have overflowed.
+    const ir::Value too_far = ir_.binary("lshr", ir_.binary("add", to_window, ir::i64(1LL << 60)), ir::i64(61));
+    leave_if(window, any_wrong, ir_.binary("or", too_far, ir_.binary("and", base, ir::i64(memory_.bytes() - 1))));
+  }
+
+  void leave_if(const Window& window, const ir::Value& wrong_lanes, const ir::Value& wrong_bits) {
+    const ir::Value lanes = ir_.cast("zext", ir_.bitcast(wrong_lanes, {ir::integer_of(width_)}), Scalar::kI64);
+    leave_unless_inside(emitter_, window, ir_.compare("icmp eq", ir_.binary("or", lanes, wrong_bits), ir::i64(0)));
+    bytes_ = window.bytes;
+  }
 
   ir::Value gather(std::size_t chunk, unsigned element) {
     const ir::Value offset =

@@ -111,7 +111,7 @@ class Translator {
 
   // If the warp is in step and all its lanes are here, it is to go on at `resume`, and the next warp runs.
   void pass_turn(Emitter& emitter, BlockId resume) const {
-    if (!function_.syntax().is_kernel || plan_.target.observed || plan_.target.exact_budget) return;
+    if (!function_.syntax().is_kernel || !plan_.target.may_run_in_step()) return;
     ir::Builder& ir = emitter.ir;
     const ir::Label in_step = ir.new_label();
     const ir::Label alone = ir.new_label();

@@ -10,11 +10,21 @@ namespace margay::jit {
 
 using Parts = std::vector<ir::Value>;
 
+// base + (index << shift), as compilers address an element of an array. It takes half the vectors that the sum does.
+struct Indexed {
+  ir::Value base;
+  Parts indices;  // of 32 bits
+  bool is_signed = false;
+  unsigned shift = 0;
+};
+
 struct Value {
   Shape shape;
   // kLinear: the base, or one for each line. kVarying: the chunks, which are native vectors of integers.
   // kMask: one integer with a bit for each lane, or chunks of booleans.
   Parts parts;
+  // The same again, where that is known. LLVM drops `parts` if only this is used.
+  std::optional<Indexed> indexed;
 
   ir::Scalar cell() const { return shape.wide ? ir::Scalar::kI64 : ir::Scalar::kI32; }
   // The constant that every lane has, if they do.

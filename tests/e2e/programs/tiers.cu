@@ -18,6 +18,38 @@ __global__ void stray(int* data, const int* indices) {
   data[0] = data[indices[threadIdx.x]];  // scattered
 }
 
+// Each lane but one reads the element at `inside`.
+template <class T>
+__global__ void edge(int* data, const T* middle, int inside, int odd_one) {
+  atomicAdd(&data[1], middle[threadIdx.x == 9 ? odd_one : inside]);  // before // after // bytes
+}
+
+// The first launch must leave the range test something to remember.
+template <class T>
+void step_over_edge(int* data, int inside, int outside) {
+  for (const int index : {inside, outside}) edge<<<1, 32>>>(data, reinterpret_cast<T*>(data + 512), inside, index);
+}
+
+// Warps that leave early, wait at barriers, call the device runtime and run long, each in some blocks only.
+__global__ void uneven(int* data) {
+  __shared__ unsigned sums[160];
+  const unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
+  const unsigned warp = threadIdx.x / 32;
+  sums[threadIdx.x] = block * threadIdx.x;
+  if (block % 7 == 3 && warp == block % 4 + 1) return;
+  unsigned sum = 0;
+  for (unsigned pass = 0; pass < (block == 700 ? 5000 : block % 3); ++pass) {
+    __syncthreads();
+    sum += sums[threadIdx.x % 32];
+    if (block % 11 == 5 && warp == 2) sum += cudaGetLastError() + 1;
+    __syncthreads();
+    if (warp == 0) sums[threadIdx.x] += pass;
+    if (block % 5 == 1 && warp == 3) break;
+  }
+  atomicAdd(&data[1], sum);
+  atomicAdd(&data[2], block);
+}
+
 __global__ void shared_overrun(int* data, int offset) {
   __shared__ int tile[64];
   tile[threadIdx.x] = 1;
@@ -93,6 +125,10 @@ int main(int, char** argv) {
     cudaMemcpy(data + 32, indices, sizeof indices, cudaMemcpyHostToDevice);
     stray<<<1, 32>>>(data, data + 32);
   }
+  if (mode == "before") step_over_edge<int>(data, -512, -513);
+  if (mode == "after") step_over_edge<int>(data, kCount - 513, 512);
+  if (mode == "bytes") step_over_edge<signed char>(data, 4 * (kCount - 512) - 1, 2048);
+  if (mode == "uneven") uneven<<<dim3(37, 41), 160>>>(data);
   if (mode == "shared") shared_overrun<<<1, 64>>>(data, 1000);
   if (mode == "misaligned" || mode == "constant") {
     for (const int wrong : {0, 1}) {
