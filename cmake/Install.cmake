@@ -26,7 +26,8 @@ margay_install_help(fish/vendor_completions.d/margay.fish --completion=fish)
 
 install(FILES LICENSE DESTINATION share/doc/margay RENAME copyright COMPONENT margay)
 install(FILES README.md DESTINATION share/doc/margay COMPONENT margay OPTIONAL)
-install(DIRECTORY docs examples DESTINATION share/doc/margay COMPONENT margay)
+install(FILES CONTRIBUTING.md LICENSE DESTINATION share/doc/margay COMPONENT margay)
+install(DIRECTORY devices docs editors examples DESTINATION share/doc/margay COMPONENT margay)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_FILE_NAME margay-${PROJECT_VERSION}-linux-x86_64)

@@ -33,6 +33,7 @@ void list_driver_arrays(Table& table);
 void list_driver_contexts(Table& table);
 void list_driver_copies(Table& table);
 void list_driver_errors(Table& table);
+void list_driver_graph_nodes(Table& table);
 void list_driver_launch(Table& table);
 void list_driver_modules(Table& table);
 void list_driver_pointers(Table& table);
@@ -67,6 +68,7 @@ inline constexpr std::array kLists = {
     list_driver_contexts,
     list_driver_copies,
     list_driver_errors,
+    list_driver_graph_nodes,
     list_driver_launch,
     list_driver_modules,
     list_driver_pointers,

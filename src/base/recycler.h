@@ -13,6 +13,7 @@ class Recycler {
  public:
   // No two objects share a cache line.
   static constexpr std::size_t kAlignment = 64;
+  static constexpr std::size_t kLargestBytes = 512;
 
   Recycler();
   ~Recycler();
@@ -23,8 +24,8 @@ class Recycler {
   static void give_back(void* memory, std::size_t bytes);
 
  private:
-  // By size in cache lines, up to that of a grid.
-  std::array<std::vector<void*>, 9> spare_;
+  // By size in cache lines.
+  std::array<std::vector<void*>, 1 + (kLargestBytes / kAlignment)> spare_;
 };
 
 template <class T>

@@ -87,10 +87,12 @@ constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrGpuPciSubsystemId", 140},
 };
 
+constexpr int kPoolsSupported = 115;
+
 // One group of features a line.
 constexpr int kLacking[] = {
     86,  88,  100, 101, 147,            // access to pageable memory, and atomics that are native to the host
-    92,  93,  94,  122, 123,            // stream memory operations
+    92,  93,  94,                       // the first version of stream memory operations
     98,  110, 116, 117, 118, 124, 146,  // GPUDirect RDMA and dma-buf
     103, 104, 105, 119, 125, 128, 143,  // sharing memory and events between processes
     107, 136, 137,                      // compressed memory
@@ -98,7 +100,8 @@ constexpr int kLacking[] = {
     114, 135, 138,                      // graphics interop
     127,                                // tensor maps
     132,                                // multicast
-    141, 142, 144, 145,                 // pools and mappings of host memory
+    141, 145,                           // mappings of host memory
+    129,                                // unified function pointers
 };
 
 }  // namespace
@@ -139,7 +142,10 @@ void derive_attributes(Card& card) {
       {120, card.clusters},                        // ClusterLaunch
       {133, card.platform.mps},                    // MpsEnabled
       {102, card.capability >= 60},                // VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
-      {129, card.capability >= 90},                // UNIFIED_FUNCTION_POINTERS
+      {122, card.capability >= 70},                // CAN_USE_64_BIT_STREAM_MEM_OPS
+      {123, card.capability >= 70},                // CAN_USE_STREAM_WAIT_VALUE_NOR
+      {142, card.attributes[kPoolsSupported]},     // HostNumaMemoryPoolsSupported
+      {144, card.attributes[kPoolsSupported]},     // HostMemoryPoolsSupported
   };
   for (const auto& [id, value] : derived) card.attributes[id] = static_cast<int>(value);
   for (const int id : kLacking) card.attributes[id] = 0;

@@ -40,7 +40,7 @@ std::string folder_of(const std::string& path) {
 }
 
 std::string stem_of(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
+  path = base_name(path);
   if (path.ends_with(kExtension)) path.remove_suffix(kExtension.size());
   return std::string(path);
 }
@@ -70,12 +70,11 @@ std::string read_profile(const std::string& path) {
 
 [[noreturn]] void unknown_card(const std::string& name) {
   const std::vector<std::string> names = built_in_names();
-  std::string list;
-  for (const std::string& known : names) list += (list.empty() ? "" : ", ") + known;
+  if (name.find(',') != std::string::npos) throw Error("only `margay check` takes a list of devices; name one");
   throw Error(
       fmt::format("unknown device `{}`; did you mean `{}`? The built-in cards are {}, and a path names a "
                   "profile of your own.",
-                  name, nearest_name(name, names), list));
+                  name, nearest_name(name, names), joined(names, ", ")));
 }
 
 // A built-in card's name wins over a file of that name, so that a command means the same in every folder.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/address.h"
 #include "base/lanes.h"
 #include "card/launch_rules.h"
 
@@ -12,10 +13,6 @@ constexpr unsigned kUnlimited = std::numeric_limits<unsigned>::max();
 // A warp's registers come in pieces of this many, from one of the multiprocessor's four register files.
 constexpr unsigned kRegisterGranularity = 256;
 constexpr unsigned kPartitions = 4;
-
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
-  return (value + step - 1) / step * step;
-}
 
 // How many of the kernel's warps `registers` can hold. A card with fewer registers per thread than the kernel has
 // would get a build that spills the rest.

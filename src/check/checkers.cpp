@@ -4,15 +4,19 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include <set>
 #include "base/diagnostics.h"
+#include "base/text.h"
 #include "check/errors/error_checker.h"
 #include "check/launches/launch_checker.h"
 #include "check/leaks/leak_checker.h"
 #include "check/memory/memory_checker.h"
 #include "check/objects.h"
 #include "check/races/race_checker.h"
+#include "check/records.h"
 #include "check/sync/sync_checker.h"
 #include "check/uninitialized/uninitialized_checker.h"
+#include "session/member.h"
 
 namespace margay::check {
 namespace {
@@ -27,15 +31,43 @@ constexpr auto kCheckers = std::to_array<Checker>({
     {"leaks", make_leak_checker},
 });
 
-// Hands in exact counts wherever the program could next end.
-class Flusher final : public sched::Tool {
+// Tells the command what it needs to judge a run, besides the findings.
+class Bookkeeper final : public sched::Tool {
  public:
-  explicit Flusher(Reporter& reporter) : reporter_(reporter) {}
+  Bookkeeper(Reporter& reporter, bool names_kernels) : reporter_(reporter), names_kernels_(names_kernels) {
+    on_ending([this](Ending, std::string_view) { finish(); });
+  }
+
+  void on_allocation_attempt() override { begin(); }
+  void on_failed_call(const sched::FailedCall& /*call*/) override { begin(); }
+  // Exact counts go in wherever the program could next end.
   void on_host_synchronize(sched::Work& /*work*/) override { reporter_.flush(); }
-  void on_process_exit() override { reporter_.flush(); }
+  void on_process_exit() override { finish(); }
+
+  void on_submit(sched::Work& work, std::span<const sched::WorkPtr> /*after*/) override {
+    if (!names_kernels_ || work.kind() != sched::WorkKind::kGrid) return;
+    const program::Kernel& kernel = static_cast<sched::Grid&>(work).kernel();
+    const std::lock_guard lock(mutex_);
+    if (launched_.insert(&kernel).second) session::record(kSection, {{"kernel", plain_name(kernel.function.name())}});
+  }
 
  private:
+  // It stands unless the process lives to withdraw it.
+  void begin() {
+    if (begun_.load() || begun_.exchange(true)) return;
+    reporter_.caveat("exit", "a process did not end normally, so its leaks and unchecked errors were not reported");
+  }
+
+  void finish() {
+    reporter_.flush();
+    if (begun_.exchange(true)) reporter_.caveat("exit", "");
+  }
+
   Reporter& reporter_;
+  const bool names_kernels_;
+  std::atomic<bool> begun_ = false;
+  std::mutex mutex_;
+  std::set<const program::Kernel*> launched_;
 };
 
 }  // namespace
@@ -50,7 +82,7 @@ Checking start_checking(const session::Json& options) {
     session::Json options;
     Reporter reporter{options};
     Objects objects;
-    Flusher flusher{reporter};
+    Bookkeeper bookkeeper{reporter, !options.value("kernels", session::Json::array()).empty()};
     Context context{reporter, objects, options};
     std::vector<std::unique_ptr<sched::Tool>> tools;
   };
@@ -62,8 +94,7 @@ Checking start_checking(const session::Json& options) {
     if (std::ranges::find(skipped, checker.name) != skipped.end()) continue;
     checking.tools.push_back(state->tools.emplace_back(checker.make(state->context)).get());
   }
-  checking.tools.push_back(&state->flusher);
-  on_ending([state](Ending, std::string_view) { state->reporter.flush(); });
+  checking.tools.push_back(&state->bookkeeper);
   return checking;
 }
 

@@ -72,6 +72,10 @@ struct Finding {
   std::shared_ptr<const exec::Origin> launch;
   std::vector<std::string> details;
   std::string hint;
+
+  const exec::Origin* shown_launch() const {
+    return launch || locations.empty() ? launch.get() : locations[0].place.origin.get();
+  }
 };
 
 }  // namespace margay::check

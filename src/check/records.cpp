@@ -62,7 +62,7 @@ Json collect(const session::Records& records, int program_status) {
   }
   std::set<std::string> said;
   for (const auto& [source, text] : caveats) {
-    if (said.insert(text).second) result["caveats"].push_back(text);
+    if (!text.empty() && said.insert(text).second) result["caveats"].push_back(text);
   }
   if (program_status != 0) drop_leaks_after_failure(result);
   return result;

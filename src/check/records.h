@@ -10,7 +10,8 @@ struct Records;
 namespace margay::check {
 
 // The name of both the section of options and the section of records. A record is one of
-//   {"id", "count", "finding", "note"}, {"id", "count"} for more hits, {"suppressed"}, or {"topic", "caveat"}.
+//   {"id", "count", "finding", "note"}, {"id", "count"} for more hits, {"suppressed"}, {"topic", "caveat"},
+//   or under --kernel {"kernel"} for each that was launched.
 inline constexpr const char* kSection = "check";
 
 // Equal for the same bug, in any process.

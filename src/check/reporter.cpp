@@ -32,11 +32,13 @@ struct Reporter::Filters {
     const Json& path = finding["launch_path"];
     return kernels.empty() || path.empty() || std::ranges::any_of(path, [&](const Json& step) {
              const std::string name = step["kernel"];
-             const auto names_it = [&](const std::string& pattern) {
-               return matches_pattern(pattern, name) || matches_pattern(pattern, name.substr(0, name.find('<')));
-             };
-             return std::ranges::any_of(kernels, names_it);
+             return std::ranges::any_of(kernels, [&](const std::string& each) { return matches_name(each, name); });
            });
+  }
+
+  bool look_at_launch_paths() const {
+    return !kernels.empty() ||
+           std::ranges::count(suppressions, Suppression::Subject::kKernel, &Suppression::subject) > 0;
   }
 };
 
@@ -55,8 +57,10 @@ Reporter::Reporter(const Json& options) : filters_(std::make_unique<Filters>()) 
 
 Reporter::~Reporter() = default;
 
-bool Reporter::report(const Key& key, std::uint64_t count, const std::function<Finding()>& make) {
+bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding()>& make) {
   std::unique_lock lock(mutex_);
+  // One instruction may be hidden under one parent and not under another.
+  if (filters_->look_at_launch_paths()) key.other += exec::lineage_of(make().shown_launch());
   if (const auto known = by_key_.find(key); known != by_key_.end()) {
     add_hits(*known->second, count);
     return known->second->shown;
@@ -108,10 +112,6 @@ void Reporter::caveat(std::string_view topic, const std::string& text) {
 
 bool Reporter::has_found(Kind kind) const {
   return ((kinds_found_ >> static_cast<unsigned>(kind)) & 1) != 0;
-}
-
-bool Reporter::has_found_any() const {
-  return kinds_found_ != 0;
 }
 
 void Reporter::flush() {

@@ -35,16 +35,16 @@ class Reporter {
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
 
-  // `make` runs only for the first hit with this key. Returns false if the finding is suppressed or filtered out.
-  bool report(const Key& key, std::uint64_t count, const std::function<Finding()>& make);
+  // Unless a filter names a kernel, `make` runs only for the first hit with this key. Returns false if the finding is
+  // suppressed or filtered out.
+  bool report(Key key, std::uint64_t count, const std::function<Finding()>& make);
 
   // A line for the summary about what was not checked: "the race detector dropped the history of 12 readers".
-  // A later call with the same `topic` replaces the text.
+  // A later call with the same `topic` replaces the text, and an empty one withdraws it.
   void caveat(std::string_view topic, const std::string& text);
 
-  // Whether any finding, of this kind or of any, has been reported. Notes do not count.
+  // Whether any finding of this kind has been reported. Notes do not count.
   bool has_found(Kind kind) const;
-  bool has_found_any() const;
 
   // Hands in the counts as they stand.
   void flush();

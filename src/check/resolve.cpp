@@ -101,13 +101,11 @@ Json resolve(const Finding& finding) {
     if (i >= finding.identifying) location["background"] = true;
     if (i < finding.identifying || !location.value("function", "").empty()) locations.push_back(std::move(location));
   }
-  const exec::Origin* launch = finding.launch.get();
-  if (launch == nullptr && !finding.locations.empty()) launch = finding.locations[0].place.origin.get();
   return {{"kind", to_string(finding.kind)},
           {"message", finding.message},
           {"count", 0},
           {"locations", std::move(locations)},
-          {"launch_path", launch_path(launch)},
+          {"launch_path", launch_path(finding.shown_launch())},
           {"details", finding.details},
           {"hint", finding.hint}};
 }

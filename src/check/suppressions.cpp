@@ -19,11 +19,6 @@ using Subject = Suppression::Subject;
 constexpr std::string_view kVersion = "1";
 constexpr std::string_view kBlanks = " \t\r";
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 // Takes the text up to the first of `separators`, and leaves what follows it.
 std::string_view take_until(std::string_view& text, std::string_view separators) {
   const std::string_view first = text.substr(0, text.find_first_of(separators));
@@ -47,8 +42,8 @@ Suppression parse_entry(std::string_view kind, std::string_view rest) {
   if (kind != "*" && std::ranges::find(kinds, kind) == kinds.end()) {
     throw Error(fmt::format("'{}' is not a kind of finding; did you mean '{}'?", kind, nearest_name(kind, kinds)));
   }
-  const std::string_view subject = trim(take_until(rest, ":"));
-  Suppression suppression{.kind = std::string(kind), .pattern = std::string(trim(rest))};
+  const std::string_view subject = trimmed(take_until(rest, ":"));
+  Suppression suppression{.kind = std::string(kind), .pattern = std::string(trimmed(rest))};
   if (subject == "function" || subject == "kernel") {
     suppression.subject = subject == "function" ? Subject::kFunction : Subject::kKernel;
   } else if (subject == "file") {
@@ -63,8 +58,7 @@ Suppression parse_entry(std::string_view kind, std::string_view rest) {
 }
 
 bool matches_frame(const Suppression& suppression, const Json& frame) {
-  if (suppression.subject == Subject::kFunction)
-    return matches_pattern(suppression.pattern, frame.value("function", ""));
+  if (suppression.subject == Subject::kFunction) return matches_name(suppression.pattern, frame.value("function", ""));
   const std::string file = frame.value("file", "");
   const bool named = matches_pattern(suppression.pattern, file) || matches_pattern("*/" + suppression.pattern, file);
   return named && (suppression.line == 0 || frame.value("line", 0U) == suppression.line);
@@ -75,10 +69,10 @@ std::string entry_for(const Json& finding) {
   const Json& locations = finding.at("locations");
   const Json place = locations.empty() ? Json::object() : locations[0];
   const std::string file = place.value("file", "");
-  if (!file.empty())
-    return fmt::format("{} file:{}:{}", kind, file.substr(file.rfind('/') + 1), place.value("line", 0U));
+  if (!file.empty()) return fmt::format("{} file:{}:{}", kind, base_name(file), place.value("line", 0U));
   const std::string function = place.value("function", "");
-  return fmt::format("{} function:{}", kind, function.empty() ? "*" : function);
+  if (function.empty()) return fmt::format("# This {} has no place to know it by: build with -g -lineinfo.", kind);
+  return fmt::format("{} function:{}", kind, function);
 }
 
 std::string on_one_line(std::string text) {
@@ -102,6 +96,16 @@ bool matches_pattern(std::string_view pattern, std::string_view text) {
   return text.ends_with(pattern);
 }
 
+bool matches_name(std::string_view pattern, std::string_view name) {
+  for (std::size_t scope_end = 0; scope_end != std::string_view::npos;) {
+    const std::string_view bare = name.substr(0, name.find('<'));
+    if (matches_pattern(pattern, name) || matches_pattern(pattern, bare)) return true;
+    scope_end = bare.find("::");
+    if (scope_end != std::string_view::npos) name.remove_prefix(scope_end + 2);
+  }
+  return false;
+}
+
 std::vector<Suppression> parse_suppressions(std::string_view text, std::string_view source) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
@@ -112,14 +116,14 @@ std::vector<Suppression> parse_suppressions(std::string_view text, std::string_v
   for (unsigned number = 1; !text.empty(); ++number) {
     std::string_view line = take_until(text, line_end);
     // A lambda's name has a '#' in it, but never after a space.
-    line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+    line = trimmed(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     if (line.empty() || line.starts_with('#')) continue;
     const std::string_view word = take_until(line, kBlanks);
     try {
       if (word != "version") {
         suppressions.push_back(parse_entry(word, line));
-      } else if (trim(line) != kVersion) {
-        throw Error(fmt::format("this margay reads version {}, not '{}': use a newer margay", kVersion, trim(line)));
+      } else if (trimmed(line) != kVersion) {
+        throw Error(fmt::format("this margay reads version {}, not '{}': use a newer margay", kVersion, trimmed(line)));
       }
     } catch (const Error& error) {
       throw Error(fmt::format("{}:{}: {}", source, number, error.what()));
@@ -132,7 +136,7 @@ bool matches(const Suppression& suppression, const Json& finding) {
   if (suppression.kind != "*" && finding.at("kind") != suppression.kind) return false;
   if (suppression.subject == Subject::kKernel) {
     return std::ranges::any_of(finding.at("launch_path"), [&](const Json& step) {
-      return matches_pattern(suppression.pattern, step.value("kernel", ""));
+      return matches_name(suppression.pattern, step.value("kernel", ""));
     });
   }
   const auto in_frame = [&](const Json& frame) { return matches_frame(suppression, frame); };

@@ -31,5 +31,7 @@ std::string suppressions_for(const session::Json& findings);
 
 // '*' stands for any text, and every other character for itself.
 bool matches_pattern(std::string_view pattern, std::string_view text);
+// Likewise, but a function's namespaces and template arguments may be left out.
+bool matches_name(std::string_view pattern, std::string_view name);
 
 }  // namespace margay::check

@@ -12,6 +12,7 @@
 #include "check/records.h"
 #include "check/suppressions.h"
 #include "cli/report.h"
+#include "cli/results.h"
 #include "session/protocol.h"
 
 namespace margay::cli {
@@ -25,12 +26,6 @@ std::vector<std::string> checker_names() {
   return names;
 }
 
-std::string listed(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  return list;
-}
-
 std::vector<std::string> checkers_in(const Arguments& arguments, std::string_view option) {
   const std::vector<std::string> known = checker_names();
   std::vector<std::string> names;
@@ -39,7 +34,7 @@ std::vector<std::string> checkers_in(const Arguments& arguments, std::string_vie
     for (std::string name; std::getline(words, name, ',');) {
       if (std::ranges::find(known, name) == known.end()) {
         throw Error(fmt::format("--{}: there is no checker '{}'; did you mean '{}'? They are {}", option, name,
-                                nearest_name(name, known), listed(known)));
+                                nearest_name(name, known), joined(known, ", ")));
       }
       names.push_back(name);
     }
@@ -57,13 +52,40 @@ std::vector<std::string> skipped_checkers(const Arguments& arguments) {
   return skipped;
 }
 
+void add_unmatched_kernels(Json& caveats, const Outcome& outcome, const Arguments& arguments) {
+  std::vector<std::string> launched;
+  for (const session::Record& record : outcome.records.in(check::kSection)) {
+    if (record.data->contains("kernel")) launched.push_back(record.data->at("kernel"));
+  }
+  for (const std::string& pattern : arguments.all("kernel")) {
+    if (std::ranges::any_of(launched, [&](const std::string& name) { return check::matches_name(pattern, name); }))
+      continue;
+    caveats.push_back(fmt::format("--kernel {} names no kernel that was launched{}", pattern,
+                                  launched.empty() ? "" : "; the nearest is " + nearest_name(pattern, launched)));
+  }
+}
+
+// Only a check's result has notes.
+Json with_nested_results(Json own, const std::vector<session::Record>& nested) {
+  std::vector<Json> results = {std::move(own)};
+  for (const session::Record& record : nested) {
+    Json& result = results.emplace_back(*record.data);
+    if (result.contains("notes")) continue;
+    result["caveats"] = {"a program had a margay of its own that does not check, so it was not checked"};
+    result["complete"] = false;
+  }
+  Json whole = join_results(results);
+  whole.erase("command");
+  return whole;
+}
+
 }  // namespace
 
 std::vector<Option> with_checker_options(std::vector<Option> own) {
   own.insert(
       own.end(),
       {
-          {"only", "CHECKERS", "run just these of: " + listed(checker_names())},
+          {"only", "CHECKERS", "run just these of: " + joined(checker_names(), ", ")},
           {"skip", "CHECKERS", "run all but these"},
           {"kernel", "NAME", "report only on this kernel and its children; * matches anything; may be repeated"},
           {"suppressions", "FILE", "leave out the findings that this file lists; may be repeated"},
@@ -92,24 +114,24 @@ Json checker_options(const Arguments& arguments) {
   return options;
 }
 
-Json findings_of(const Outcome& outcome) {
+Json findings_of(const Outcome& outcome, const Arguments& arguments) {
   Json result = check::collect(outcome.records, outcome.ended.exit_status);
-  const Ended& ended = outcome.ended;
-  const bool cut_short = ended.timed_out || ended.stopped_by != 0 || !outcome.records.in(session::kRefused).empty();
-  if (cut_short) {
-    result["caveats"].push_back("the run was cut short, so the rest of the program was not checked");
-  } else if (outcome.records.in(session::kAttached).empty()) {
-    result["caveats"].push_back("the program never called CUDA, so nothing was checked");
+  Json& caveats = result["caveats"];
+  const std::vector<session::Record> nested = outcome.records.in(session::kNested);
+  if (outcome.ended.was_stopped() || !outcome.records.in(session::kRefused).empty()) {
+    caveats.push_back("the run was cut short, so the rest of the program was not checked");
+  } else if (outcome.records.in(session::kAttached).empty() && nested.empty()) {
+    caveats.push_back("the program never called CUDA, so nothing was checked");
   }
-  return result;
+  add_unmatched_kernels(caveats, outcome, arguments);
+  if (const std::vector<std::string> skipped = skipped_checkers(arguments); !skipped.empty()) {
+    caveats.push_back("not checked: " + joined(skipped, ", "));
+  }
+  return nested.empty() ? result : with_nested_results(std::move(result), nested);
 }
 
 void present(const Arguments& arguments, const Json& result) {
-  Json shown = result;
-  if (const std::vector<std::string> skipped = skipped_checkers(arguments); !skipped.empty()) {
-    shown["caveats"].push_back("not checked: " + listed(skipped));
-  }
-  write_to_stderr(render_report(shown, wants_colour()));
+  write_to_stderr(render_report(result, wants_colour()));
   const std::optional<std::string> path = arguments.text("gen-suppressions");
   if (!path) return;
   if (access(path->c_str(), F_OK) != 0) session::write_file(*path, "");

@@ -99,7 +99,7 @@ bool names_several_cards(const Arguments& arguments) {
 }
 
 int check_on_each_card(const Arguments& arguments) {
-  for (const char* option : {"explore", "gen-suppressions"}) {
+  for (const char* option : {"explore", "shard", "gen-suppressions"}) {
     if (arguments.has(option)) throw Error(fmt::format("--{} works on one card at a time", option));
   }
   const Verdict verdict(arguments);
@@ -115,19 +115,19 @@ int check_on_each_card(const Arguments& arguments) {
     job.options(session::kCooperativeSection) = Json::object();
     job.launch().output_file = scratch.path() + "/output";
     const Outcome outcome = job.run();
-    results.push_back(verdict.result_of(outcome, findings_of(outcome)));
+    results.push_back(verdict.result_of(outcome, findings_of(outcome, arguments)));
     rows.push_back(row_for(name, results.back(), outcome));
     if (outcome.ended.stopped_by != 0) break;
   }
   write_to_stderr(table_of(rows));
+  Json joined = join_results(results);
+  for (const Json& caveat : joined["caveats"]) remark(printable(caveat));
   if (std::any_of(rows.begin(), rows.end(), [](const Json& row) { return row["runs"] == false; })) {
     write_to_stderr("\nCheck on one card for its whole report and the program's output.\n");
   }
-  Json joined = join_results(results);
   joined["command"] = arguments.operands;
   joined["devices"] = std::move(rows);
-  const int own_status = joined["program_status"];
-  return verdict.give_stored(std::move(joined), own_status);
+  return verdict.give_stored(std::move(joined));
 }
 
 }  // namespace margay::cli

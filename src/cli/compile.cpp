@@ -78,6 +78,13 @@ Words inputs_of(const fs::path& build, const Words& flags) {
   Words inputs = prerequisites(rule ? rule->bytes() : "");
   std::ranges::copy_if(flags, std::back_inserter(inputs),
                        [](const std::string& flag) { return access(flag.c_str(), R_OK) == 0; });
+  for (const std::string& folder : flags) {
+    for (const std::string& library : flags) {
+      if (!folder.starts_with("-L") || !library.starts_with("-l")) continue;
+      const std::string archive = fmt::format("{}/lib{}.a", folder.substr(2), library.substr(2));
+      if (access(archive.c_str(), R_OK) == 0) inputs.push_back(archive);
+    }
+  }
   return inputs;
 }
 
@@ -179,14 +186,17 @@ std::string compile(const std::string& source, unsigned capability, const Words&
   const auto started = fs::last_write_time(folder);
   run_nvcc(command, source, folder / path.stem());
   const Words inputs = inputs_of(folder, flags);
-  // If an input was saved while nvcc ran, the program serves this run but must match no other.
+  // If an input was saved while nvcc ran, the program serves this run but must match no other. Likewise if there are
+  // several sources, since the rule then lists only the inputs of the last.
   const auto finished = fs::last_write_time(folder / path.stem());
   const bool edited = std::ranges::any_of(inputs, [&](const std::string& input) {
     std::error_code gone;
     const auto saved = fs::last_write_time(input, gone);
     return gone || (saved > started && saved <= finished);
   });
-  const fs::path build = builds / (edited ? folder.filename().native() + "-edited" : content_hash(inputs));
+  const bool lists_source = std::ranges::count(inputs, path.native()) > 0;
+  const fs::path build =
+      builds / (edited || !lists_source ? folder.filename().native() + "-once" : content_hash(inputs));
   std::error_code already_there;
   if (!fs::exists(build / path.stem())) fs::remove_all(build, already_there);
   fs::rename(folder, build, already_there);

@@ -1,17 +1,12 @@
 #include <fmt/core.h>
 
 #include "base/diagnostics.h"
+#include "base/text.h"
+#include "card/card.h"
 #include "cli/manual.h"
 
 namespace margay::cli {
 namespace {
-
-// In single quotes, which all three shells end and resume in the same way.
-std::string in_quotes(std::string_view text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return word + "'";
-}
 
 std::string bash_script(std::span<const Command> commands) {
   std::string names;
@@ -20,12 +15,14 @@ std::string bash_script(std::span<const Command> commands) {
     names += command.name + " ";
     std::string options = "--help";
     for (const Option& option : command.options) options += " --" + option.name;
-    cases += fmt::format("      {}) words={} ;;\n", command.name, in_quotes(options));
+    cases += fmt::format("      {}) words={} ;;\n", command.name, shell_quoted(options));
   }
   return fmt::format(R"(_margay() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} words=
   if ((COMP_CWORD == 1)); then
     words='{}--help --version'
+  elif [[ ${{COMP_WORDS[COMP_CWORD - 1]}} == @(--device|devices) ]]; then
+    words='{}'
   elif [[ $word == -* ]]; then
     case ${{COMP_WORDS[1]}} in
 {}    esac
@@ -34,17 +31,17 @@ std::string bash_script(std::span<const Command> commands) {
 }}
 complete -o default -F _margay margay
 )",
-                     names, cases);
+                     names, joined(card::built_in_names(), " "), cases);
 }
 
 std::string zsh_script(std::span<const Command> commands) {
   std::string names;
   std::string cases;
   for (const Command& command : commands) {
-    names += " " + in_quotes(command.name + ":" + command.summary);
+    names += " " + shell_quoted(command.name + ":" + command.summary);
     cases += fmt::format("  {}) _arguments --help", command.name);
     for (const Option& option : command.options) {
-      cases += " " + in_quotes("*--" + option.name + (option.value.empty() ? "" : "=:" + option.value + ":_files"));
+      cases += " " + shell_quoted("*--" + option.name + (option.value.empty() ? "" : "=:" + option.value + ":_files"));
     }
     cases += " '*:file:_files' ;;\n";
   }
@@ -66,10 +63,10 @@ std::string fish_script(std::span<const Command> commands) {
   std::string script;
   for (const Command& command : commands) {
     script += fmt::format("complete -c margay -n __fish_use_subcommand -f -a {} -d {}\n", command.name,
-                          in_quotes(command.summary));
+                          shell_quoted(command.summary));
     for (const Option& option : command.options) {
       script += fmt::format("complete -c margay -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", command.name,
-                            option.name, option.value.empty() ? "" : " -r", in_quotes(option.help));
+                            option.name, option.value.empty() ? "" : " -r", shell_quoted(option.help));
     }
   }
   return script;

@@ -64,10 +64,7 @@ std::vector<Seed> seeds_of(const Arguments& arguments) {
 
 std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("_-+=/.,:@%", c) != nullptr; };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
+  return !word.empty() && std::ranges::all_of(word, is_plain) ? word : shell_quoted(word);
 }
 
 std::string command_for(const Arguments& arguments, Seed seed) {
@@ -94,19 +91,15 @@ class Tally {
 
   Json joined(const Arguments& arguments) const {
     std::vector<Json> results;
-    std::set<std::string> caveats;
-    unsigned suppressed = 0;
     for (auto [seed, result] : results_) {
       for (const char* list : {"findings", "notes"}) {
         for (Json& finding : result[list])
           finding.update({{"seed", seed}, {"reproduce", command_for(arguments, seed)}});
       }
-      for (const Json& caveat : result.value("caveats", Json::array())) caveats.insert(caveat.get<std::string>());
-      suppressed = std::max(suppressed, result.value("suppressed", 0U));
       results.push_back(std::move(result));
     }
     Json whole = join_results(results);
-    whole.update({{"command", arguments.operands}, {"caveats", caveats}, {"suppressed", suppressed}});
+    whole["command"] = arguments.operands;
     describe_behaviours(whole);
     return whole;
   }
@@ -136,10 +129,14 @@ class Tally {
     for (const auto& [seeds, behaviour] : by_first_seed) {
       const std::size_t output = output_numbers.try_emplace(behaviour.second, output_numbers.size() + 1).first->second;
       groups.push_back({{"seeds", seeds}, {"program_status", behaviour.first}, {"output", output}});
-      lines.push_back(fmt::format("  {}: exit status {}, output {}", listed(seeds), behaviour.first, output));
+      lines.push_back(fmt::format("  {}: exit status {}, output version {}", listed(seeds), behaviour.first, output));
     }
     Json& caveats = whole["caveats"];
-    if (lines.size() <= 1) {
+    if (lines.empty()) {
+      caveats.push_back("no schedule ran, so nothing was checked");
+      return;
+    }
+    if (lines.size() == 1) {
       caveats.push_back(fmt::format("{} ran, with the same output and exit status", counted(runs(), "schedule")));
       return;
     }
@@ -163,15 +160,7 @@ class Tally {
 class Explorer {
  public:
   Explorer(const Arguments& arguments, Job& job) : arguments_(arguments), job_(job), seeds_(seeds_of(arguments)) {
-    sigemptyset(&watched_);
-    sigaddset(&watched_, SIGCHLD);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-      struct sigaction action = {};
-      sigaction(number, nullptr, &action);
-      if (action.sa_handler != SIG_IGN) sigaddset(&watched_, number);
-    }
     (void)signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &watched_, nullptr);
   }
 
   Json run() {
@@ -185,6 +174,7 @@ class Explorer {
     write_to_stderr(first_errors_);
     Json result = tally_.joined(arguments_);
     if (tally_.runs() < seeds_.size()) {
+      result["complete"] = false;
       result["caveats"].push_back(
           fmt::format("stopped after {} of {}", tally_.runs(), counted(seeds_.size(), "schedule")));
     }
@@ -198,14 +188,13 @@ class Explorer {
   }
 
   static void redirect(int descriptor, const std::string& path, int flags) {
-    const int opened = open(path.c_str(), flags, 0600);
-    if (opened < 0 || dup2(opened, descriptor) < 0)
+    if (!cli::redirect(descriptor, path.c_str(), flags))
       throw Error(fmt::format("cannot open {}: {}", path, std::strerror(errno)));
-    if (opened != descriptor) close(opened);
   }
 
   void run_schedule(Seed seed) const {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    unsetenv(session::kFolderVariable);  // an outer margay hears of all the schedules at once
     struct stat input = {};
     const bool can_read_again = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
     redirect(STDIN_FILENO, can_read_again ? "/proc/self/fd/0" : "/dev/null", O_RDONLY);
@@ -216,7 +205,7 @@ class Explorer {
     const Verdict verdict({.options = {{"json", {pattern}}}, .operands = arguments_.operands});
     job_.options(session::kDeviceSection)["seed"] = seed;
     const Outcome outcome = job_.run();
-    verdict.give(outcome, findings_of(outcome));
+    verdict.give(outcome, findings_of(outcome, arguments_));
   }
 
   void start(Seed seed) {
@@ -230,12 +219,8 @@ class Explorer {
     try {
       run_schedule(seed);
       _exit(0);
-    } catch (const CannotStart& error) {
-      remark(fmt::format("error: {}", error.what()));
-      _exit(error.exit_status());
     } catch (const std::exception& error) {
-      remark(fmt::format("error: {}", error.what()));
-      _exit(kExitRefused);
+      _exit(report_failure(error));
     }
   }
 
@@ -291,7 +276,7 @@ class Explorer {
   Job& job_;
   const std::vector<Seed> seeds_;
   const session::ScratchFolder folder_{session::temporary_folder()};
-  sigset_t watched_ = {};
+  sigset_t watched_ = watch_signals({SIGINT, SIGTERM, SIGHUP});
   std::map<pid_t, Seed> running_;
   Tally tally_;
   // Of the first schedule, or of the one that margay refused.
@@ -322,8 +307,7 @@ bool wants_exploring(const Arguments& arguments) {
 int explore(const Arguments& arguments, Job& job, const Verdict& verdict) {
   Json result = Explorer(arguments, job).run();
   present(arguments, result);
-  const int own_status = result["program_status"];
-  return verdict.give_stored(std::move(result), own_status);
+  return verdict.give_stored(std::move(result));
 }
 
 }  // namespace margay::cli

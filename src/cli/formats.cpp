@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/installation.h"
 
 namespace margay::cli {
@@ -36,9 +37,7 @@ std::string file_and_line(const Json& place) {
 }
 
 std::string command_of(const Json& result) {
-  std::string line;
-  for (const Json& word : list_of(result, "command")) line += (line.empty() ? "" : " ") + word.get<std::string>();
-  return line;
+  return joined(list_of(result, "command").get<std::vector<std::string>>(), " ");
 }
 
 std::string uri_path(std::string_view path) {
@@ -136,6 +135,7 @@ std::string describe_finding(const Json& finding) {
   for (const Json& launch : list_of(finding, "launch_path")) {
     text += fmt::format("\n  {} launched{}", text_of(launch, "kernel"), file_and_line(launch));
   }
+  if (const std::string command = text_of(finding, "reproduce"); !command.empty()) text += "\n  reproduce: " + command;
   return text;
 }
 
@@ -151,10 +151,12 @@ std::string to_sarif(const Json& result) {
 
   Json invocation = {{"commandLine", command_of(result)},
                      {"exitCode", number_of(result, "exit_status")},
-                     {"executionSuccessful", list_of(result, "errors").empty()}};
-  for (const Json& error : list_of(result, "errors")) {
-    invocation["toolExecutionNotifications"].push_back(
-        {{"level", "error"}, {"message", sarif_message(error.get<std::string>())}});
+                     {"executionSuccessful", list_of(result, "errors").empty() && result.value("complete", true)}};
+  for (const auto& [list, level] : {std::pair("errors", "error"), std::pair("caveats", "warning")}) {
+    for (const Json& text : list_of(result, list)) {
+      invocation["toolExecutionNotifications"].push_back(
+          {{"level", level}, {"message", sarif_message(text.get<std::string>())}});
+    }
   }
 
   Json log = {{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}};

@@ -13,6 +13,7 @@
 #include "attach/advice.h"
 #include "attach/slot.h"
 #include "base/cpu_level.h"
+#include "check/records.h"
 #include "cli/compile.h"
 #include "cli/installation.h"
 #include "cli/verdict.h"
@@ -143,11 +144,17 @@ Outcome Job::run() const {
   launch.variables[session::kFolderVariable] = folder.path();
   const Ended ended = supervise(launch, folder, supervision_);
   // The shell would have said this, had it been the parent.
-  if (ended.killed_by != 0 && ended.killed_by != SIGPIPE && ended.stopped_by == 0 && !ended.timed_out) {
+  if (ended.killed_by != 0 && ended.killed_by != SIGPIPE && !ended.was_stopped()) {
     remark(fmt::format("{} was killed by signal {} ({})", launch.words.front(), ended.killed_by,
                        strsignal(ended.killed_by)));
   }
-  return {ended, folder.records()};
+  Outcome outcome{ended, folder.records()};
+  const std::size_t nested = outcome.records.in(session::kNested).size();
+  if (nested > 0 && !options_->contains(check::kSection)) {
+    remark(fmt::format("{} had a margay of its own, as margay_wrap_tests gives them, and so not this one",
+                       nested == 1 ? "a program" : fmt::format("each of {} programs", nested)));
+  }
+  return outcome;
 }
 
 }  // namespace margay::cli

@@ -36,14 +36,11 @@ int dispatch(std::span<const std::string> words) {
     return 0;
   }
   if (arguments.operands.empty() && !command.operands.empty() && !command.operands.starts_with('[')) {
-    throw Error(fmt::format("something is missing: margay {} [options] {}", command.name, command.operands));
+    throw Error(fmt::format("{2} is missing, or an option took it for its value: margay {0} [options] {1}",
+                            command.name, command.operands,
+                            command.operands.substr(0, command.operands.find_first_of(" ."))));
   }
   return command.run(arguments);
-}
-
-int fail(const std::exception& error, int exit_status) {
-  remark(fmt::format("error: {}", error.what()));
-  return exit_status;
 }
 
 }  // namespace
@@ -52,9 +49,7 @@ int fail(const std::exception& error, int exit_status) {
 int main(int count, char** words) {
   try {
     return margay::cli::dispatch(std::vector<std::string>(words + 1, words + count));
-  } catch (const margay::cli::CannotStart& error) {
-    return margay::cli::fail(error, error.exit_status());
   } catch (const std::exception& error) {
-    return margay::cli::fail(error, margay::kExitRefused);
+    return margay::cli::report_failure(error);
   }
 }

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <sstream>
 
 namespace margay::cli {
@@ -26,15 +27,12 @@ bool is_file(const std::string& path) {
 
 std::string why_not_started(const std::string& program, int error_number) {
   std::string text = fmt::format("cannot run {}: {}", program, std::strerror(error_number));
+  if (std::error_code ignored; std::filesystem::is_directory(program, ignored))
+    return fmt::format("cannot run {}: it is a folder. Name a program in it", program);
   if (error_number != ENOENT || !is_file(program)) return text;
   if (program.find('/') == std::string::npos)
     return text + fmt::format(". For the one in this folder, write ./{}", program);
   return text + ". The file is there, but the interpreter or loader that it names is not";
-}
-
-bool redirect(int descriptor, const char* path, int flags) {
-  const int opened = open(path, flags, 0600);
-  return opened == descriptor || (opened >= 0 && dup2(opened, descriptor) >= 0 && close(opened) == 0);
 }
 
 // Returns only if it fails, with errno set. The command has one thread, so a forked child may call anything.
@@ -59,6 +57,17 @@ void become(const Launch& launch, const sigset_t& unblock) {
 CannotStart::CannotStart(const std::string& program, int error_number)
     : Error(why_not_started(program, error_number)),
       exit_status_(error_number == ENOENT ? kExitNotFound : kExitCannotExecute) {}
+
+int report_failure(const std::exception& error) {
+  remark(fmt::format("error: {}", error.what()));
+  const auto* const not_started = dynamic_cast<const CannotStart*>(&error);
+  return not_started != nullptr ? not_started->exit_status() : kExitRefused;
+}
+
+bool redirect(int descriptor, const char* path, int flags) {
+  const int opened = open(path, flags, 0600);
+  return opened == descriptor || (opened >= 0 && dup2(opened, descriptor) >= 0 && close(opened) == 0);
+}
 
 std::optional<std::string> find_on_path(const std::string& name) {
   if (name.find('/') != std::string::npos) return access(name.c_str(), F_OK) == 0 ? std::optional(name) : std::nullopt;

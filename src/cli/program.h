@@ -23,6 +23,12 @@ class CannotStart : public Error {
   int exit_status_;
 };
 
+// Prints the error, and gives the exit status for it.
+int report_failure(const std::exception& error);
+
+// Makes `descriptor` name the file. False, with errno set, if that fails.
+bool redirect(int descriptor, const char* path, int flags);
+
 // The file that a shell would run for this name.
 std::optional<std::string> find_on_path(const std::string& name);
 

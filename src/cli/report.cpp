@@ -23,14 +23,6 @@ constexpr std::size_t kLongestName = 80;
 constexpr std::size_t kMostFramesShown = 8;
 constexpr std::size_t kMostLaunchesShown = 8;
 
-// Names and source lines come from the program, and must not steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace(text, '\t', ' ');
-  std::erase(text, '\r');
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
-  return text;
-}
-
 std::string short_name(const std::string& name) {
   if (name.size() <= kLongestName) return name;
   return name.substr(0, std::min(name.find('<'), kLongestName)) + "<...>";
@@ -123,6 +115,7 @@ class Renderer {
     std::string summary = findings == 0 ? "no findings" : counted(findings, "finding");
     if (const std::size_t notes = result.value("notes", Json::array()).size()) summary += ", " + counted(notes, "note");
     if (const auto suppressed = result.value("suppressed", 0U)) summary += fmt::format(", {} suppressed", suppressed);
+    if (!result.value("complete", true)) summary += ", in a run that is incomplete";
     return std::move(text_) + "margay: " + paint(findings == 0 ? kBold : kRed, summary) + "\n";
   }
 
@@ -180,7 +173,7 @@ class Renderer {
       const unsigned omitted = std::exchange(last_depth, depth).value_or(depth + 1) - depth - 1;
       if (omitted > 0) add_line("|", fmt::format("... {} ...", counted(omitted, "more level")));
       note_missing_lines(step, step.contains("by"));
-      add_line("|", fmt::format("in {}<<<{}, {}>>>, launched at {} by {}", short_name(step["kernel"]),
+      add_line("|", fmt::format("in {}<<<{}, {}>>>, launched at {} by {}", printable(short_name(step["kernel"])),
                                 shape_text(step["grid"]), shape_text(step["block"]), position_text(step),
                                 step.contains("by") ? thread_text(step["by"]) : "the host"));
     }

@@ -10,7 +10,7 @@ namespace margay::cli {
 // Whether standard error is a terminal that wants colour.
 bool wants_colour();
 
-// `result` has "findings", and may have "notes", "caveats" and "suppressed". Ends with a summary line.
+// `result` has "findings", and may have "notes", "caveats", "suppressed" and "complete". Ends with a summary line.
 std::string render_report(const session::Json& result, bool colour);
 
 }  // namespace margay::cli

@@ -56,6 +56,17 @@ Json join_findings(std::span<const Json> results, const char* key) {
   return joined;
 }
 
+Json join_texts(std::span<const Json> results, const char* key) {
+  Json joined = Json::array();
+  std::set<std::string> seen;
+  for (const Json& result : results) {
+    for (const Json& text : result.value(key, Json::array())) {
+      if (seen.insert(text).second) joined.push_back(text);
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
 Json parse_result(std::string_view text, std::string_view source) {
@@ -71,7 +82,8 @@ Json parse_result(std::string_view text, std::string_view source) {
   const Json status = result.value("program_status", Json(0U));
   if (!is_list_of(result, "findings", is_finding) || !is_list_of(result, "notes", is_finding) ||
       !is_list_of(result, "errors", is_string) || !is_list_of(result, "command", is_string) ||
-      !status.is_number_unsigned() || status > 255) {
+      !is_list_of(result, "caveats", is_string) || !result.value("suppressed", Json(0U)).is_number_unsigned() ||
+      !result.value("complete", Json(true)).is_boolean() || !status.is_number_unsigned() || status > 255) {
     throw Error(fmt::format("{} is damaged: a field has the wrong type. Run the check again", source));
   }
   return result;
@@ -82,13 +94,14 @@ Json join_results(std::span<const Json> results) {
                  {"command", results.empty() ? Json::array() : results.front().value("command", Json::array())},
                  {"findings", join_findings(results, "findings")},
                  {"notes", join_findings(results, "notes")},
-                 {"errors", Json::array()},
+                 {"caveats", join_texts(results, "caveats")},
+                 {"suppressed", 0U},
+                 {"errors", join_texts(results, "errors")},
+                 {"complete", true},
                  {"program_status", 0}};
-  std::set<std::string> errors;
   for (const Json& result : results) {
-    for (const Json& error : result.value("errors", Json::array())) {
-      if (errors.insert(error).second) joined["errors"].push_back(error);
-    }
+    joined["suppressed"] = std::max(joined["suppressed"], result.value("suppressed", Json(0U)));
+    if (!result.value("complete", true)) joined["complete"] = false;
     if (joined["program_status"] == 0) joined["program_status"] = result.value("program_status", 0);
   }
   return joined;

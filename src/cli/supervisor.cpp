@@ -57,17 +57,8 @@ class Supervisor {
  public:
   Supervisor(const Launch& launch, const session::RunFolder& folder, const Supervision& supervision)
       : folder_(folder), supervision_(supervision) {
-    sigemptyset(&watched_);
-    sigaddset(&watched_, SIGCHLD);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
-      struct sigaction action = {};
-      sigaction(number, nullptr, &action);
-      if (action.sa_handler != SIG_IGN) sigaddset(&watched_, number);  // nohup's choice stands
-    }
-    // They stay blocked afterwards, so that the results are written.
-    sigprocmask(SIG_BLOCK, &watched_, nullptr);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    child_ = start(launch, watched_);
+    ended_.pid = child_ = start(launch, watched_);
   }
 
   Ended run() {
@@ -153,7 +144,8 @@ class Supervisor {
 
   const session::RunFolder& folder_;
   const Supervision& supervision_;
-  sigset_t watched_ = {};
+  // They stay blocked afterwards, so that the results are written.
+  sigset_t watched_ = watch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2});
   pid_t child_ = 0;  // 0 once it has ended
   bool childless_ = false;
   bool from_terminal_ = false;
@@ -161,6 +153,19 @@ class Supervisor {
 };
 
 }  // namespace
+
+sigset_t watch_signals(std::initializer_list<int> signals) {
+  sigset_t watched;
+  sigemptyset(&watched);
+  sigaddset(&watched, SIGCHLD);
+  for (const int number : signals) {
+    struct sigaction action = {};
+    sigaction(number, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&watched, number);
+  }
+  sigprocmask(SIG_BLOCK, &watched, nullptr);
+  return watched;
+}
 
 Ended supervise(const Launch& launch, const session::RunFolder& folder, const Supervision& supervision) {
   return Supervisor(launch, folder, supervision).run();

@@ -19,11 +19,17 @@ struct Supervision {
 };
 
 struct Ended {
+  pid_t pid = 0;
   int exit_status = 0;  // the program's; 128 + the signal if it was killed
   int killed_by = 0;    // that signal
   int stopped_by = 0;   // the signal that made margay stop the run
   bool timed_out = false;
+
+  bool was_stopped() const { return timed_out || stopped_by != 0; }
 };
+
+// Blocks SIGCHLD, and those of `signals` that are not ignored, as by nohup. Gives the set, for sigwaitinfo.
+sigset_t watch_signals(std::initializer_list<int> signals);
 
 Ended supervise(const Launch& launch, const session::RunFolder& folder, const Supervision& supervision);
 

@@ -12,6 +12,7 @@
 #include "cli/formats.h"
 #include "cli/job.h"
 #include "session/files.h"
+#include "session/member.h"
 #include "session/protocol.h"
 
 namespace margay::cli {
@@ -34,8 +35,11 @@ bool can_be_rewritten(const std::string& path) {
   return !path.starts_with("/dev/") && (stat(path.c_str(), &status) != 0 || !S_ISFIFO(status.st_mode));
 }
 
-void add_once(Json& list, const Json& item) {
-  if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
+// Returns whether it was new.
+bool add_once(Json& list, const Json& item) {
+  if (std::find(list.begin(), list.end(), item) != list.end()) return false;
+  list.push_back(item);
+  return true;
 }
 
 void add_deadlocks(Json& findings, const Outcome& outcome) {
@@ -89,9 +93,12 @@ std::string expand_path(std::string_view pattern) {
 
 std::string result_path(std::string_view pattern, const Arguments& arguments) {
   std::string path = expand_path(pattern);
-  for (const std::string& operand : arguments.operands) {
-    if (session::same_file(path, operand))
-      throw Error(fmt::format("the result would overwrite {}. Name another file", operand));
+  std::vector<std::string> inputs = arguments.operands;
+  for (const char* option : {"suppressions", "gen-suppressions", "device", "command"})
+    std::ranges::copy(arguments.all(option), std::back_inserter(inputs));
+  for (const std::string& input : inputs) {
+    if (session::same_file(path, input))
+      throw Error(fmt::format("the result would overwrite {}. Name another file", input));
   }
   return path;
 }
@@ -99,11 +106,10 @@ std::string result_path(std::string_view pattern, const Arguments& arguments) {
 Verdict::Verdict(const Arguments& arguments)
     : command_(arguments.operands),
       error_exit_status_(static_cast<int>(arguments.number("error-exitcode", 0, 255).value_or(kExitFindings))) {
-  const Json unfinished = {{"schema", kResultSchema},
-                           {"command", command_},
-                           {"findings", Json::array()},
-                           {"errors", Json::array({"the run did not start, or margay was killed"})},
-                           {"exit_status", kExitRefused}};
+  const Json unfinished = {
+      {"schema", kResultSchema},   {"command", command_},
+      {"findings", Json::array()}, {"errors", Json::array({"the run did not start, or margay was killed"})},
+      {"complete", false},         {"exit_status", kExitRefused}};
   for (const char* option : {"json", "sarif", "junit"}) {
     const auto pattern = arguments.text(option);
     if (!pattern) continue;
@@ -123,7 +129,9 @@ Json Verdict::result_of(const Outcome& outcome, const Json& result) const {
   whole.update(result);
   add_deadlocks(whole["findings"], outcome);
   for (const session::Record& record : outcome.records.in(session::kRefused)) {
-    add_once(whole["errors"], record.data->at("message"));
+    const std::string message = record.data->at("message");
+    // Whatever started that process, such as ctest, may have hidden what it said.
+    if (add_once(whole["errors"], message) && record.pid != outcome.ended.pid) remark("error: " + message);
   }
   if (!outcome.records.complete) {
     constexpr const char* kLost = "a process could not hand in its results, so this run proves nothing";
@@ -132,27 +140,26 @@ Json Verdict::result_of(const Outcome& outcome, const Json& result) const {
   }
   const Ended& ended = outcome.ended;
   const int status = ended.stopped_by != 0 ? 128 + ended.stopped_by : ended.exit_status;
+  whole["complete"] = whole.value("complete", true) && whole["errors"].empty() && !ended.was_stopped();
   whole["program_status"] = ended.timed_out ? kExitTimedOut : status;
   return whole;
 }
 
 int Verdict::give(const Outcome& outcome, const Json& result) const {
-  Json whole = result_of(outcome, result);
-  const int own_status = whole["program_status"];
-  return give_stored(std::move(whole), own_status);
+  return give_stored(result_of(outcome, result));
 }
 
-int Verdict::give_stored(Json result, int own_status) const {
-  int status = own_status;
+int Verdict::give_stored(Json result) const {
+  int status = result["program_status"];
   if (!result["findings"].empty() && error_exit_status_ != 0) status = error_exit_status_;
   if (!result["errors"].empty()) status = kExitRefused;
-  result["program_status"] = own_status;
   result["exit_status"] = status;
   for (const auto& [option, path] : paths_) {
     std::string text = render(option, result);
     if (option == "json") text.insert(text.rfind("\n}"), json_members_);
     session::write_file(path, text);
   }
+  session::record_in_outer_run(result);
   return status;
 }
 

@@ -18,7 +18,7 @@ std::vector<Option> with_verdict_options(std::vector<Option> own);
 // Replaces %p by margay's process id, %q{VAR} by the variable and %% by %. Throws Error.
 std::string expand_path(std::string_view pattern);
 
-// The same, but also refuses a path that is one of the operands, which it would overwrite.
+// The same, but also refuses a path that is one of the input files, which it would overwrite.
 std::string result_path(std::string_view pattern, const Arguments& arguments);
 
 class Verdict {
@@ -35,9 +35,9 @@ class Verdict {
   int give(const Outcome& outcome, const session::Json& result) const;
 
   // Its two halves, for joining several runs: the whole result of one, and then the verdict on a result that has its
-  // "findings" and "errors" already. `own_status` stands if both are empty.
+  // "findings" and "errors" already. Its "program_status" stands if both are empty.
   session::Json result_of(const Outcome& outcome, const session::Json& result) const;
-  int give_stored(session::Json result, int own_status) const;
+  int give_stored(session::Json result) const;
 
  private:
   std::vector<std::string> command_;

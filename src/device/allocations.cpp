@@ -39,10 +39,8 @@ void synchronize_and_release(const AllocationRecord& record) {
   const Context* const owner = record.context;
   const Context& current = current_context();
   forbid_unsafe_call_in_capture();
-  for (const sched::WorkPtr& work : current.all_work()) wait_for(work);
-  if (owner != nullptr && owner != &current) {
-    for (const sched::WorkPtr& work : owner->all_work()) wait_for(work);
-  }
+  current.wait();
+  if (owner != nullptr && owner != &current) owner->wait();
   current.device.notice_fault();
   // Another thread may have freed it meanwhile.
   if (allocation->released) fail_to_free(allocation->address, "memory");
@@ -191,7 +189,7 @@ memory::AllocationPtr allocation_at(Address address) {
 void release_allocations(const Context& context) {
   std::vector<memory::AllocationPtr> owned;
   for (const auto& [address, record] : lasting<Records>().by_address) {
-    if (record.context == &context) owned.push_back(record.allocation);
+    if (record.context == &context && !record.pool) owned.push_back(record.allocation);
   }
   for (const memory::AllocationPtr& allocation : owned) {
     forget_record(allocation->address);

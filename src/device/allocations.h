@@ -59,6 +59,7 @@ void register_host(Address address, std::uint64_t size, unsigned flags, bool rea
 // The allocation that holds `address`, or null. Padding does not count.
 memory::AllocationPtr allocation_at(Address address);
 
+// Memory from a pool outlives the context.
 void release_allocations(const Context& context);
 void release_device_heap(const Device& device);
 

@@ -1,8 +1,7 @@
 // One API call on one host thread.
 //
 // A call holds the one lock that guards everything in this folder, and lets go of it only to wait or to run the
-// program's own code. Work never takes it. A call that the device turns down throws CallFailure, having changed
-// nothing.
+// program's own code. Work never takes it. A call that the device turns down throws CallFailure.
 #pragma once
 
 #include <string>

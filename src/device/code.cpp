@@ -94,9 +94,7 @@ Code code_of(const image::DeviceCode& binary, std::string_view subject) {
 
   Code code;
   for (const image::Entry* entry : entries) code.units.push_back(ptx::parse_module(entry->unpack()));
-  // Failing the card's own cubin, the one that was made from this PTX is much the best guide.
-  const image::Entry* cubin = binary.cubin_for(card.capability);
-  if (cubin == nullptr) cubin = binary.cubin_for(entries.front()->arch);
+  const image::Entry* const cubin = binary.cubin_beside(*entries.front(), card.capability);
   if (cubin != nullptr) code.resources = image::kernel_resources(cubin->unpack());
   return code;
 }

@@ -48,7 +48,7 @@ void Context::activate() {
 }
 
 void Context::reset() {
-  for (const sched::WorkPtr& work : all_work()) wait_for(work);
+  wait();
   if (!active()) return;
   for (sched::Tool* tool : config().tools) tool->on_reset(device.gpu);
 
@@ -125,9 +125,13 @@ void Context::hold_until(const sched::WorkPtr& work) {
   scheduler().submit(gate_, after);
 }
 
+void Context::wait() const {
+  for (const sched::WorkPtr& work : all_work()) wait_for(work);
+}
+
 void Context::synchronize() const {
   for (const StreamPtr& stream : streams_) forbid_if_capturing(*stream);
-  for (const sched::WorkPtr& work : all_work()) wait_for(work);
+  wait();
   trim_pools();
   device.notice_fault();
 }
@@ -136,6 +140,13 @@ Context& primary_context(Device& device) {
   Context*& context = lasting<Contexts>().primary[device.ordinal()];
   if (context == nullptr) context = &add_context(device, true);
   return *context;
+}
+
+Context& runtime_context(int ordinal) {
+  Context& context = primary_context(device_at(ordinal));
+  context.activate();
+  context.used_by_runtime = true;
+  return context;
 }
 
 Context& create_context(Device& device, unsigned flags) {

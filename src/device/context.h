@@ -44,6 +44,7 @@ class Context final : public Object {
   // All later work, in any stream, comes after `work`, and so after `gate`.
   void hold_until(const sched::WorkPtr& work);
   const sched::WorkPtr& gate() const { return gate_; }
+  void wait() const;
   // cudaDeviceSynchronize
   void synchronize() const;
 
@@ -66,6 +67,8 @@ class Context final : public Object {
 };
 
 Context& primary_context(Device& device);
+// The same, made active for the runtime.
+Context& runtime_context(int ordinal);
 Context& create_context(Device& device, unsigned flags);
 // The active context that `handle` names.
 Context& context_of(const void* handle);

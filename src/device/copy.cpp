@@ -78,8 +78,7 @@ Region resolve(const Place& place, const Extent& extent, Role role) {
 }
 
 bool is_pinned(const Region& region) {
-  return region.allocation &&
-         (region.allocation->kind == memory::Kind::kPinned || region.allocation->kind == memory::Kind::kRegistered);
+  return region.allocation && (is_page_locked(region.allocation->kind));
 }
 bool is_host_visible(const Region& region) {
   return !region.allocation || is_host_visible(region.allocation->kind);

@@ -7,7 +7,8 @@
 //   host        host         waits         waits
 //   device      device       returns       returns
 //
-// A memset returns at once. Neither it nor a copy does if it is not Async and touches pinned or managed memory.
+// A memset returns at once, like a copy on the device. Either waits if it touches pinned or managed memory and is not
+// Async.
 #pragma once
 
 #include "device/operation.h"

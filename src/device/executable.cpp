@@ -229,6 +229,7 @@ void Executable::launch(Stream& stream) {
     stream.submit(make_work(stream.gpu(), describe_fill({condition->cell->address}, value, {sizeof(unsigned)})));
   }
   for_each_step(plan_, [&](const Step& step) {
+    if (const auto* kernel = std::get_if<KernelLaunch>(&step.operation)) kernel->function->note_launch();
     if (const auto* allocation = std::get_if<MemoryAllocation>(&step.operation)) mark_allocated(allocation->memory);
     if (const auto* free = std::get_if<MemoryFree>(&step.operation)) held.push_back(mark_freed(free->address));
   });

@@ -1,4 +1,4 @@
-// Kernel launches from the host, and the questions that programs ask before one.
+// Kernel launches from the host.
 #pragma once
 
 #include "device/library.h"
@@ -20,31 +20,5 @@ KernelLaunch describe_launch(Context& context, const void* named, const card::La
 
 void launch(Stream& stream, KernelLaunch launch);
 void launch(Stream& stream, HostCall call);
-
-// Numbered as CUfunction_attribute and cudaFuncAttribute.
-enum class FunctionAttribute : int {
-  kMaxThreadsPerBlock,
-  kSharedBytes,
-  kConstantBytes,
-  kLocalBytes,
-  kRegisters,
-  kPtxVersion,
-  kBinaryVersion,
-  kCacheModeCa,
-  kMaxDynamicShared,
-  kSharedCarveout,
-  kClusterMustBeSet,
-  kClusterWidth,
-  kClusterHeight,
-  kClusterDepth,
-  kNonPortableCluster,
-  kClusterPolicy,
-};
-
-int attribute_of(const Function& function, FunctionAttribute attribute);
-void set_attribute(Function& function, FunctionAttribute attribute, int value);
-
-// Says once when the answer hangs on an estimate of the kernel's registers.
-int active_blocks(const Function& function, int threads, std::uint64_t dynamic_shared);
 
 }  // namespace margay::device

@@ -6,6 +6,7 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "device/function_attributes.h"
 #include "device/support_code.h"
 
 namespace margay::device {
@@ -31,6 +32,11 @@ Device& Function::device() const {
   return module.context.device;
 }
 
+void Function::note_launch() const {
+  device().printf_used |= prints;
+  device().heap_used |= uses_heap;
+}
+
 Module::Module(Library& of, Context& in, const Code& code) : Object(&in), library(of), context(in) {
   program::LoadOptions options;
   options.device = context.device.ordinal();
@@ -47,7 +53,12 @@ Function* Module::find_function(std::string_view name) {
   if (const auto known = functions_.find(name); known != functions_.end()) return known->second.get();
   program::Kernel* const kernel = program_->find_kernel(name);
   if (kernel == nullptr) return nullptr;
-  return functions_.emplace(name, create<Function>(*this, *kernel)).first->second.get();
+  Function& function = *functions_.emplace(name, create<Function>(*this, *kernel)).first->second;
+  for (const auto& [key, value] : library.kernel(name).attributes) {
+    if (key.first == context.device.ordinal())
+      set_attribute(function, static_cast<FunctionAttribute>(key.second), value);
+  }
+  return &function;
 }
 
 memory::AllocationPtr Module::find_variable(std::string_view name) const {
@@ -112,7 +123,7 @@ void Library::unload_from(const Context& context) {
 void Library::unload() {
   while (!modules_.empty()) {
     const Context& context = *modules_.begin()->first;
-    for (const sched::WorkPtr& work : context.all_work()) wait_for(work);
+    context.wait();
     unload_from(context);
   }
   for (const auto& [name, storage] : managed_) space().release(storage);

@@ -26,6 +26,8 @@ struct Kernel final : Object {
   Library& library;
   const std::string name;
   const void* host_function = nullptr;  // if the runtime registered it
+  // What cuKernelSetAttribute has set, by device and FunctionAttribute. It holds in later contexts too.
+  std::map<std::pair<int, int>, int> attributes;
 };
 
 struct Function final : Object {
@@ -34,6 +36,8 @@ struct Function final : Object {
   Function(Module& in, program::Kernel& entry);
 
   Device& device() const;
+  // Some limits can no longer be changed afterwards.
+  void note_launch() const;
 
   Module& module;
   program::Kernel& kernel;
@@ -77,6 +81,9 @@ class Library final : public Object {
   Kernel& kernel(std::string_view name);
   std::vector<std::string_view> kernel_names();
   const Code& code(std::string_view wanted = {});
+
+  // Of one that cuModuleLoad made.
+  bool is_module = false;
 
   // The storage that all its modules share for a __managed__ variable; null before the first is loaded.
   memory::AllocationPtr managed_variable(std::string_view name) const;

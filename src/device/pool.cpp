@@ -69,6 +69,7 @@ void trim_pools() {
 Address allocate_async(Stream& stream, const PoolPtr& pool, std::uint64_t size) {
   if (size == 0) return {};
   if (stream.capture) {
+    if (pool->kind != memory::Kind::kStreamOrdered) unsupported("a pool of host or managed memory in a capture");
     MemoryAllocation allocation = describe_graph_allocation(pool->device, size);
     const Address address = allocation.memory->allocation->address;
     capture_node(stream, std::move(allocation));

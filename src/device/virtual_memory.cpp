@@ -13,7 +13,6 @@ namespace {
 
 struct Mapping {
   std::uint64_t size = 0;
-  std::uint64_t offset = 0;
   std::shared_ptr<PhysicalMemory> memory;
   std::map<int, Access> access;  // by device
 
@@ -71,7 +70,7 @@ memory::AllocationPtr publish_run(Mappings::const_iterator first, Mappings::cons
   for (auto each = first; each != last; ++each) {
     const Mapping& mapping = each->second;
     if (mmap(bytes + (each->first - first->first), mapping.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-             mapping.memory->file, static_cast<off_t>(mapping.offset)) == MAP_FAILED) {
+             mapping.memory->file, 0) == MAP_FAILED) {
       fail_for_room(size);
     }
   }
@@ -169,7 +168,7 @@ void map_memory(Address address, std::uint64_t size, std::uint64_t offset, std::
   const auto later = state.mappings.lower_bound(address + size);
   require(later == state.mappings.begin() || std::prev(later)->first + std::prev(later)->second.size <= address,
           "part of the range is mapped already");
-  state.mappings[address] = {size, offset, std::move(memory)};
+  state.mappings[address] = {size, std::move(memory)};
 }
 
 void unmap_memory(Address address, std::uint64_t size) {

@@ -58,42 +58,39 @@ Outcome check_rules(const Thread& thread, const program::Kernel& kernel, const c
   return check_version(thread, kernel);
 }
 
-// What a worker keeps from one launch to the next.
-struct Launcher {
-  // The last launch that passed check_rules. A grid's children are mostly alike.
+// All that check_rules looks at. A grid's children are mostly alike, so each worker remembers the last that passed.
+struct CheckedLaunch {
   exec::GridId parent{};
   const program::Function* call = nullptr;
   const program::Kernel* kernel = nullptr;
   card::LaunchShape shape;
 
-  std::uint64_t next_id = 0;
-  std::uint64_t ids_left = 0;
-
-  // Tools show the ids, so for them there are no gaps.
-  exec::GridId take_id(bool observed) {
-    if (ids_left == 0) {
-      ids_left = observed ? 1 : kIdsAtOnce;
-      next_id = static_cast<std::uint64_t>(sched::Grid::take_ids(ids_left));
-    }
-    --ids_left;
-    return exec::GridId{next_id++};
-  }
+  bool operator==(const CheckedLaunch&) const = default;
 };
+
+// Tools show the ids, so for them there are no gaps.
+exec::GridId take_id(bool observed) {
+  static thread_local struct {
+    std::uint64_t next = 0;
+    std::uint64_t end = 0;
+  } ids;
+  if (ids.next == ids.end) {
+    const std::uint64_t count = observed ? 1 : kIdsAtOnce;
+    ids.next = static_cast<std::uint64_t>(sched::Grid::take_ids(count));
+    ids.end = ids.next + count;
+  }
+  return exec::GridId{ids.next++};
+}
 
 Outcome launch_kernel(const Thread& thread, const program::Kernel& kernel, card::LaunchShape shape,
                       const ParameterBuffer* buffer, StreamHandle stream) {
-  static thread_local Launcher own_launcher;
-  Launcher& last = own_launcher;
+  static thread_local CheckedLaunch last;
   const sched::Grid& parent = grid_of(thread);
   shape.cluster = kernel.needs.required_cluster;
   shape.cdp2_stream = stream == StreamHandle::kTailLaunch || stream == StreamHandle::kFireAndForget;
-  if (last.parent != parent.origin->id || last.call != &thread.callee() || last.kernel != &kernel ||
-      last.shape != shape) {
+  if (const CheckedLaunch now{parent.origin->id, &thread.callee(), &kernel, shape}; now != last) {
     if (Outcome outcome = check_rules(thread, kernel, shape)) return outcome;
-    last.parent = parent.origin->id;
-    last.call = &thread.callee();
-    last.kernel = &kernel;
-    last.shape = shape;
+    last = now;
   }
   if (kernel.parameter_bytes > (buffer != nullptr ? buffer->capacity : 0)) {
     return failed(Status::kInvalidValue, "the parameter buffer is missing, used already, or too small",
@@ -104,7 +101,7 @@ Outcome launch_kernel(const Thread& thread, const program::Kernel& kernel, card:
 
   const std::span arguments(buffer != nullptr ? buffer->bytes : nullptr, kernel.parameter_bytes);
   auto child = std::allocate_shared<sched::Grid>(Recycled<sched::Grid>(), parent.gpu(), kernel, shape, arguments,
-                                                 last.take_id(thread.warp().environment().observed()));
+                                                 take_id(thread.warp().environment().observed()));
   if (buffer != nullptr) child->parameter_buffer = buffer->address;
   describe_origin(thread, stream, *child->origin);
   return enqueue(thread, stream, std::move(child));

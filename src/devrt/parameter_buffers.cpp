@@ -53,7 +53,6 @@ ParameterBuffer* take_parameter_buffer(const Thread& thread, std::uint64_t size)
   ParameterBuffer* const buffer = spare.back();
   spare.pop_back();
   buffer->in_use = true;
-  buffer->size = static_cast<std::uint32_t>(size);
   buffer->function = {};
   return buffer;
 }

@@ -13,7 +13,6 @@ struct ParameterBuffer {
   Address address;
   const std::byte* bytes = nullptr;
   std::uint32_t capacity = 0;
-  std::uint32_t size = 0;  // as asked for
   bool in_use = false;
   // What cudaGetParameterBufferV2 was told.
   Address function;

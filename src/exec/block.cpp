@@ -10,9 +10,6 @@
 namespace margay::exec {
 namespace {
 
-// Cards hand out shared memory in multiples of this, and do not notice an overrun into the rest.
-constexpr unsigned kSharedGranule = 128;
-
 std::uint64_t next_tag() {
   static std::atomic<std::uint64_t> blocks = 0;
   constexpr std::uint64_t kTags = (kTagMask + 1) / kMostThreads;
@@ -73,6 +70,7 @@ Stop Block::run(std::int32_t& budget) {
       run_turn(turn.warp, turn.budget);
       budget += turn.budget;
     }
+    if (std::exchange(environment_->slice_is_over, false)) budget = 0;
     if (failure_) return Stop::kFailed;
   }
   return Stop::kEnded;

@@ -12,8 +12,10 @@ class Cluster;
 
 inline constexpr unsigned kMostThreads = 1024;
 inline constexpr unsigned kBarriers = 16;
+// Cards hand out shared memory in multiples of this, and do not notice an overrun into the rest.
+inline constexpr unsigned kSharedGranule = 128;
 
-// Why a run returned, from the least hopeful of going on to the most.
+// Why a run returned. Of a cluster's blocks, the greatest counts.
 enum class Stop : std::uint8_t {
   kEnded,
   kDeadlocked,  // every thread waits at a barrier or for its warp, and none can come

@@ -62,7 +62,7 @@ class BuiltinCall {
       write(generic, &value, sizeof value);
     }
 
-    // The lane waits for child grids, and makes the call again later.
+    // The lane waits for child grids or for a launch slot, and makes the call again later.
     void retry() const { call_.retried_ |= lane_bit(lane_); }
 
    private:

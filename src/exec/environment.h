@@ -53,6 +53,7 @@ class Environment {
   const BuiltinFinder find_builtin;
   WarpPolicy* warp_policy = nullptr;  // null: in turn, each until it waits
   std::unique_ptr<Tier> tier;         // null: the interpreter alone
+  bool slice_is_over = false;         // a built-in asks that the block stop after the call, as if out of budget
   const std::unique_ptr<WarpPool> pool;
 };
 

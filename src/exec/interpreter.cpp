@@ -18,7 +18,6 @@ constexpr std::uint64_t kInstructionsBeforeOthersRun = 50'000'000;
 }  // namespace
 
 After interpret_group(Warp& warp, std::int32_t& budget) {
-  static const HandlerTable kHandlers = make_handler_table();
   Group& group = warp.running();
   std::byte* const registers = warp.registers();
   const LaneMask lanes = group.lanes;
@@ -42,7 +41,7 @@ After interpret_group(Warp& warp, std::int32_t& budget) {
       continue;
     }
     group.next = next;
-    const After after = kHandlers[static_cast<std::size_t>(instruction.kind)](warp, instruction, active);
+    const After after = handler_of(instruction)(warp, instruction, active);
     if (--budget <= 0 || after != After::kContinue) return after;
     next = group.next;
     traced = !warp.tracers().empty();
@@ -58,7 +57,7 @@ bool interpret(Warp& warp, std::int32_t& budget) {
     if (budget > 0) {
       const After after = tier != nullptr ? tier->run_group(warp, budget) : interpret_group(warp, budget);
       if (after == After::kFail) return false;
-      if (after == After::kEndTurn) return warp.select();
+      if (after == After::kEndTurn || warp.environment().slice_is_over) return warp.select();
       continue;
     }
     warp.run_while_others_wait = warp.has_other_runnable() ? warp.run_while_others_wait + given : 0;

@@ -6,6 +6,15 @@
 
 namespace margay::exec {
 
+std::uint64_t lineage_of(const Origin* origin) {
+  std::uint64_t hash = 0;
+  for (; origin != nullptr; origin = origin->ancestor.get()) {
+    if (origin->ancestor && origin->ancestor->kernel == origin->kernel) continue;
+    hash = (hash + reinterpret_cast<std::uintptr_t>(origin->kernel)) * 0x9e3779b97f4a7c15;
+  }
+  return hash;
+}
+
 std::string describe_thread(Dim3 thread, Dim3 block) {
   return fmt::format("thread {} of block {}", to_string(thread), to_string(block));
 }

@@ -41,6 +41,8 @@ struct alignas(Recycler::kAlignment) Origin {
   std::vector<std::uintptr_t> host_stack;
 };
 
+// Differs for grids whose launch paths have other kernels. Recursion counts once.
+std::uint64_t lineage_of(const Origin* origin);
 // "thread (3,0,0) of block (1,0,0)"
 std::string describe_thread(Dim3 thread, Dim3 block);
 // "refine, launched at tree.cu:42 by split"

@@ -71,6 +71,16 @@ enum class FaultKind : std::uint8_t {
   kAssertion,
 };
 
+constexpr bool is_bad_access(FaultKind kind) {
+  return kind <= FaultKind::kForeignAddress;
+}
+constexpr bool can_be_left_out(FaultKind kind) {
+  return is_bad_access(kind) || kind == FaultKind::kBadFree;
+}
+constexpr bool is_memory_fault(FaultKind kind) {
+  return can_be_left_out(kind) || kind == FaultKind::kStackOverflow || kind == FaultKind::kBadCall;
+}
+
 // What stops a kernel on a GPU.
 struct Fault {
   FaultKind kind = FaultKind::kTrap;

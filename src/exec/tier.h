@@ -17,8 +17,8 @@ class Tier {
  public:
   virtual ~Tier() = default;
 
-  // Before the warps of `block` take turns. Returns whether run_in_step can serve it, which it cannot if a tool or a
-  // policy cares how they take turns.
+  // Before the warps of `block` take turns. Returns whether run_in_step can serve it: the kernel must be compiled, and
+  // no tool or policy may care how they take turns.
   virtual bool prepare(Block& block) = 0;
   // All live warps are runnable, and none is at a barrier. Runs them for as long as they keep in step, and names the
   // one that fell out, if any.

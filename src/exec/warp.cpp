@@ -185,7 +185,7 @@ void Warp::trace(Observer& observer, bool on) {
 bool Warp::raise(const Fault& fault) {
   FaultResponse response = FaultResponse::kUnreported;
   for (Observer* observer : environment_->observers) response = std::max(response, observer->on_fault(*this, fault));
-  if (response == FaultResponse::kCarryOn && fault.kind <= FaultKind::kBadFree) return true;
+  if (response == FaultResponse::kCarryOn && can_be_left_out(fault.kind)) return true;
   block_->fail({.fault = fault,
                 .place = place_of(*fault.instruction),
                 .thread = thread_index(fault.lane),

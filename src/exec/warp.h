@@ -44,7 +44,7 @@ enum class Wait : std::uint8_t {
   // These are tried again whenever something may have changed.
   kSpin,      // in a loop that only another thread can end
   kYield,     // in a loop that may end by itself
-  kChildren,  // in cudaDeviceSynchronize
+  kChildren,  // in cudaDeviceSynchronize, or for a launch slot
 };
 
 constexpr bool is_retried(Wait wait) {

@@ -1,4 +1,4 @@
-// Where the host program is. Capturing takes raw addresses and no lock or memory, so that it can be done at every
+// Where the host program is. Capturing takes raw addresses and no memory, so that it can be done at every
 // API call and in a signal handler; frames.h turns them into names and lines when a report needs them.
 #pragma once
 

@@ -103,7 +103,8 @@ std::string DeviceCode::no_ptx_advice() const {
   return fmt::format(
       "has no PTX, only machine code ({0}), and margay runs PTX.\n"
       "  Rebuild with -arch=sm_{1}, or in CMake with CUDA_ARCHITECTURES {1} (not {1}-real or native).\n"
-      "  To leave the build files alone, rebuild with NVCC_APPEND_FLAGS='-gencode arch=compute_{1},code=compute_{1}'",
+      "  To leave the build files alone, rebuild from clean with NVCC_APPEND_FLAGS='-gencode "
+      "arch=compute_{1},code=compute_{1}'",
       image_.targets(), arch);
 }
 

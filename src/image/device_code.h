@@ -37,6 +37,11 @@ class DeviceCode {
   std::vector<const Entry*> ptx_for(unsigned capability) const;
   // The cubin that a device of this capability would run, or null.
   const Entry* cubin_for(unsigned capability) const { return image_.best(EntryKind::kCubin, capability); }
+  // Failing the card's own cubin, the one that was made from this PTX is much the best guide.
+  const Entry* cubin_beside(const Entry& ptx, unsigned capability) const {
+    const Entry* const own = cubin_for(capability);
+    return own != nullptr ? own : cubin_for(ptx.arch);
+  }
 
   // Why code without PTX cannot run and how to rebuild it, as the rest of a sentence that begins with its name.
   std::string no_ptx_advice() const;

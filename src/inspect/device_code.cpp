@@ -6,6 +6,7 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "device/support_code.h"
 #include "devrt/builtins.h"
 #include "hostcode/user_code.h"
 #include "image/cubin.h"
@@ -102,18 +103,21 @@ void survey_device_code(const image::DeviceCode& code, unsigned capability, File
     return;
   }
 
-  // A run takes the oldest PTX when all of it is newer than the card.
-  auto entries = code.ptx_for(capability);
+  const auto entries = code.ptx_for(std::max(capability, code.least_capability()));
   if (entries.empty()) {
-    for (const image::FatBinary& unit : code.units()) entries.push_back(unit.oldest_ptx());
-    std::erase(entries, nullptr);
+    summary.obstacles.push_back({"no-ptx", fmt::format("device code in {} has PTX only for another architecture.\n"
+                                                       "  Build with -arch=sm_{}, or choose another --device",
+                                                       summary.path, capability)});
+    return;
   }
   module.ptx = entries.front()->target();
   try {
     Modules modules;
     for (const image::Entry* entry : entries) modules.push_back(ptx::parse_module(entry->unpack()));
     note_sources(modules, module);
-    note_kernels(modules, code.cubin_for(std::max(capability, code.least_capability())), module, summary.obstacles);
+    device::Code linked{.units = modules};
+    device::link_multi_grid(linked);
+    note_kernels(linked.units, code.cubin_beside(*entries.front(), capability), module, summary.obstacles);
   } catch (const Error& error) {
     summary.obstacles.push_back(
         {"unreadable", fmt::format("device code in {} cannot be loaded: {}", summary.path, error.what())});

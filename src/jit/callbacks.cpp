@@ -16,12 +16,11 @@ using program::Instruction;
 
 // No exception can pass through compiled code.
 bool handle(Context& context, std::uint32_t index, LaneMask active) try {
-  static const exec::HandlerTable kHandlers = exec::make_handler_table();
   if (active == 0) return true;
   exec::Warp& warp = started_warp(context, *context.warp);
   const Instruction& instruction = context.instructions[index];
   warp.running().next = &instruction + 1;
-  const exec::After after = kHandlers[static_cast<std::size_t>(instruction.kind)](warp, instruction, active);
+  const exec::After after = exec::handler_of(instruction)(warp, instruction, active);
   return after == exec::After::kContinue && warp.tracers().empty();
 } catch (const std::exception&) {
   sched::refuse_for_exception();
@@ -35,7 +34,7 @@ std::uint64_t copy_for_load(Context& context, const exec::Access& access, std::u
   return reinterpret_cast<std::uintptr_t>(context.staging.data()) - lowest - origin;
 }
 
-std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) {
+std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) try {
   const RegularAccess& regular = context.plan->accesses[number];
   const Instruction& instruction = context.instructions[regular.instruction];
   exec::Warp& warp = *context.block->warp(context.warp->index);
@@ -48,13 +47,12 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
     return kNotAnnounced;
 
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
-  constexpr unsigned kPiece = kWarpSize / kMostLines;
   std::int64_t lowest = INT64_MAX;
   std::int64_t highest = INT64_MIN;
   std::uint64_t low_bits = 0;
-  for (unsigned first = 0; first < kWarpSize; first += kPiece) {
+  for (unsigned first = 0; first < kWarpSize; first += kShortestLine) {
     const std::uint64_t base = context.addresses[first * regular.bases / kWarpSize];
-    for (unsigned lane = first; lane < first + kPiece; ++lane)
+    for (unsigned lane = first; lane < first + kShortestLine; ++lane)
       offsets[lane] = base - region.origin + regular.offsets[lane];
     lowest = std::min(lowest, static_cast<std::int64_t>(base - region.origin + regular.lowest));
     highest = std::max(highest, static_cast<std::int64_t>(base - region.origin + regular.highest));
@@ -90,6 +88,8 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
   context.traced = !warp.tracers().empty();
   if (loads && !all_fit) return copy_for_load(context, access, region.origin, lowest);
   return reinterpret_cast<std::uintptr_t>(region.base) - region.origin;
+} catch (const std::exception&) {
+  sched::refuse_for_exception();
 }
 
 }  // namespace

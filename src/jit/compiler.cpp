@@ -45,7 +45,7 @@ std::string identify(const std::string& path) {
 
 }  // namespace
 
-// It refers to nothing of the function, which the program may unload meanwhile.
+// It refers to nothing of the function, since its thread is detached.
 struct Compiler::Job {
   std::shared_ptr<Variant> variant;
   std::string name;

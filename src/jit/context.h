@@ -1,4 +1,4 @@
-// What compiled code reads and writes besides the warp's registers. It holds no address of its own, so that another
+// What compiled code reads and writes besides the warp's registers. The code holds no address, so that another
 // process can load it from the cache.
 #pragma once
 
@@ -25,6 +25,7 @@ struct Plan;
 inline constexpr unsigned kMostBlocks = 4096;
 // The most lines of a thread block that a warp may span and still be followed line by line.
 inline constexpr unsigned kMostLines = 4;
+inline constexpr unsigned kShortestLine = kWarpSize / kMostLines;
 
 inline constexpr std::uint64_t kNotAnnounced = std::uint64_t{1} << 63;
 
@@ -72,6 +73,7 @@ struct Context {
   WarpContext* end_of_line = nullptr;
   std::uint32_t at_barrier = 0;  // how many of the line have come to __syncthreads in this round
   // The kernel whose next block can use the line as it is. Starting a warp takes its home, and so ends that.
+  // Plans are never freed, so the address tells them apart.
   const Plan* lined_up_for = nullptr;
 
   // Of the frame.

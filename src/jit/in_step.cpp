@@ -53,16 +53,16 @@ std::optional<unsigned> Runner::line_up(exec::Block& block) {
   return std::nullopt;
 }
 
-// Of the warps before `end`, which have had their turn in this round.
-void Runner::drop_exited(exec::Block& block, WarpContext*& end) {
+// Of the warps before `end`, which have had their turn in this round. Gives the new place of `end`.
+WarpContext* Runner::drop_exited(exec::Block& block, WarpContext* end) {
   std::uint32_t exited = 0;
   for (const WarpContext& warp : std::span(line_.data(), end)) exited |= warp.block == 0 ? lane_bit(warp.index) : 0;
   block.end_step(exited);
-  if (exited == 0 || block.ended()) return;
+  if (exited == 0 || block.ended()) return end;
   WarpContext* const kept = std::remove_if(line_.data(), end, [](const WarpContext& warp) { return warp.block == 0; });
   context_.end_of_line = std::move(end, context_.end_of_line, kept);
   context_.lined_up_for = nullptr;
-  end = kept;
+  return kept;
 }
 
 // Hands a warp that has been to a barrier back to the block. Which warp did what is not known, so each did it all.
@@ -77,9 +77,8 @@ Warp& Runner::fall_out(const WarpContext& member) {
 
 // The warps before the straggler are at the barrier, and those after it have yet to have their turn.
 unsigned Runner::break_step(exec::Block& block, const Exit& exit, std::int32_t& budget) {
-  WarpContext* straggler = context_.warp;
-  Warp& warp = started_warp(context_, *straggler);
-  drop_exited(block, straggler);
+  Warp& warp = started_warp(context_, *context_.warp);
+  WarpContext* const straggler = drop_exited(block, context_.warp);
   for (const WarpContext& later : std::span(straggler + 1, context_.end_of_line)) {
     if (later.block != 0) fall_out(later);
   }
@@ -110,8 +109,7 @@ std::optional<unsigned> Runner::run_in_step(exec::Block& block, std::int32_t& bu
     if (exit != kEndOfRound) return break_step(block, context_.plan->exits[exit], budget);
     if (context_.at_barrier == warps) continue;
     if (context_.at_barrier != 0) {
-      WarpContext* end = context_.end_of_line;
-      drop_exited(block, end);
+      drop_exited(block, context_.end_of_line);
       continue;
     }
     context_.activity = 0;

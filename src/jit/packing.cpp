@@ -94,12 +94,11 @@ template <class Cell>
   const Offsets& offsets = offsets_of(row.shape);
   std::array<Cell, kMostLines> bases{};
   std::copy_n(cells, kMostLines, bases.begin());
-  // No line is shorter than this.
-  constexpr unsigned kPiece = kWarpSize / kMostLines;
-  for (unsigned first = 0; first < kWarpSize; first += kPiece) {
+  for (unsigned first = 0; first < kWarpSize; first += kShortestLine) {
     const auto base =
         static_cast<Cell>(row.shape.constant.value_or(bases[row.shape.per_line ? first / line_lanes : 0]));
-    for (unsigned lane = first; lane < first + kPiece; ++lane) cells[lane] = static_cast<Cell>(base + offsets[lane]);
+    for (unsigned lane = first; lane < first + kShortestLine; ++lane)
+      cells[lane] = static_cast<Cell>(base + offsets[lane]);
   }
 }
 

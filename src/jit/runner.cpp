@@ -164,7 +164,9 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget) {
   count_activity(warp, std::exchange(context_.activity, 0));
   const bool whole = context_.lanes == warp.running().lanes;
   const bool failed = warp.block().failure().has_value();
-  if ((exit.is_barrier() || exit.reason == Reason::kEnd) && whole && !failed) {
+  // Lanes that are outside the frame could join it while it is packed.
+  const bool stays_packed = exit.is_barrier() && context_.lanes == warp.live();
+  if ((stays_packed || exit.reason == Reason::kEnd) && whole && !failed) {
     if (exit.is_barrier()) warp.frame().packed = &exit;
     --budget;
     const After after = handle(warp, exit);
@@ -185,7 +187,7 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget) {
 After Runner::handle(Warp& warp, const Exit& exit) const {
   const program::Instruction& instruction = context_.instructions[exit.instruction];
   warp.running().next = &instruction + 1;
-  return handlers_[static_cast<std::size_t>(instruction.kind)](warp, instruction, warp.running().lanes);
+  return exec::handler_of(instruction)(warp, instruction, warp.running().lanes);
 }
 
 // Points the slot at the allocation of the first lane's address. Returns whether that is news.

@@ -39,13 +39,12 @@ class Runner final : public exec::Tier {
 
   // Names a warp that is neither at the start of the kernel nor just past a barrier in it, if there is one.
   std::optional<unsigned> line_up(exec::Block& block);
-  void drop_exited(exec::Block& block, WarpContext*& end);
+  WarpContext* drop_exited(exec::Block& block, WarpContext* end);
   exec::Warp& fall_out(const WarpContext& member);
   unsigned break_step(exec::Block& block, const Exit& exit, std::int32_t& budget);
 
   const std::shared_ptr<Compiler> compiler_;
   exec::Environment& environment_;
-  const exec::HandlerTable handlers_ = exec::make_handler_table();
   Target target_;
   const program::Function* function_ = nullptr;
   Variant* variant_ = nullptr;

@@ -32,6 +32,12 @@ enum class Kind : std::uint8_t {
 constexpr bool is_host_visible(Kind kind) {
   return kind == Kind::kManaged || kind == Kind::kPinned || kind == Kind::kRegistered || kind == Kind::kManagedVariable;
 }
+constexpr bool is_managed(Kind kind) {
+  return kind == Kind::kManaged || kind == Kind::kManagedVariable;
+}
+constexpr bool is_page_locked(Kind kind) {
+  return kind == Kind::kPinned || kind == Kind::kRegistered;
+}
 constexpr bool is_variable(Kind kind) {
   return kind >= Kind::kGlobalVariable && kind <= Kind::kConstantVariable;
 }

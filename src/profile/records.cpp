@@ -43,6 +43,8 @@ Place place_from(const Json& json) {
 
 Json to_json(const KernelProfile& kernel) {
   Json json = {{"name", kernel.name},
+               {"symbol", kernel.symbol},
+               {"debug", kernel.is_debug_build},
                {"occupancy", kernel.occupancy},
                {"estimated", kernel.registers_estimated},
                {"lines", Json::array()}};
@@ -56,8 +58,11 @@ Json to_json(const KernelProfile& kernel) {
 }
 
 KernelProfile kernel_from(const Json& json) {
-  KernelProfile kernel = {
-      .name = json["name"], .occupancy = json["occupancy"], .registers_estimated = json["estimated"]};
+  KernelProfile kernel = {.name = json["name"],
+                          .symbol = json["symbol"],
+                          .is_debug_build = json["debug"],
+                          .occupancy = json["occupancy"],
+                          .registers_estimated = json["estimated"]};
   for (const Json& line : json["lines"]) {
     kernel.lines.push_back({place_from(line[0])});
     std::copy(line[1].begin(), line[1].end(), kernel.lines.back().counters.begin());
@@ -70,7 +75,7 @@ KernelProfile kernel_from(const Json& json) {
 
 // A kernel that several processes ran is one kernel, and so with sites. Each returns the number in `run`.
 std::uint32_t merge(Run& run, KernelProfile kernel) {
-  const auto known = std::ranges::find(run.kernels, kernel.name, &KernelProfile::name);
+  const auto known = std::ranges::find(run.kernels, kernel.symbol, &KernelProfile::symbol);
   if (known == run.kernels.end()) {
     run.kernels.push_back(std::move(kernel));
     return run.kernels.size() - 1;

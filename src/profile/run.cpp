@@ -1,12 +1,13 @@
 #include "profile/run.h"
 
 #include <fmt/core.h>
+#include "base/text.h"
 
 namespace margay::profile {
 
 std::string to_string(const Place& place) {
   if (place.file.empty()) return place.function;
-  return fmt::format("{}:{}", place.file.substr(place.file.rfind('/') + 1), place.line);
+  return fmt::format("{}:{}", base_name(place.file), place.line);
 }
 
 Counters KernelProfile::total() const {

@@ -65,6 +65,8 @@ struct KernelProfile {
     Counters counters;
   };
   std::string name;
+  std::string symbol;  // which tells overloads apart
+  bool is_debug_build = false;
   std::vector<Line> lines;
   std::optional<SerialLoop> loop;
   double occupancy = 0;  // of its first launch: the share of a multiprocessor's warps that it can use

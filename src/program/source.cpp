@@ -102,7 +102,7 @@ SourceFrame user_frame(CodePlace place) {
 
 std::string to_string(const SourceFrame& frame) {
   if (frame.file.empty()) return frame.function;
-  return fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+  return fmt::format("{}:{}", base_name(frame.file), frame.line);
 }
 
 }  // namespace margay::program

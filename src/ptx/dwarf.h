@@ -24,12 +24,10 @@ enum class Tag : std::uint16_t {
   kReference = 0x10,
   kUnit = 0x11,
   kStruct = 0x13,
-  kFunctionType = 0x15,
   kTypedef = 0x16,
   kUnion = 0x17,
   kInheritance = 0x1c,
   kInlinedCall = 0x1d,
-  kSubrange = 0x21,
   kBase = 0x24,
   kConst = 0x26,
   kEnumerator = 0x28,
@@ -38,7 +36,6 @@ enum class Tag : std::uint16_t {
   kVolatile = 0x35,
   kRestrict = 0x37,
   kNamespace = 0x39,
-  kUnspecified = 0x3b,
   kRvalueReference = 0x42,
 };
 

@@ -41,9 +41,6 @@ constexpr bool is_signed(Type type) {
 constexpr bool is_unsigned(Type type) {
   return type >= Type::kU8 && type <= Type::kU64;
 }
-constexpr bool is_bits(Type type) {
-  return type >= Type::kB8 && type <= Type::kB128;
-}
 constexpr bool is_float(Type type) {
   return type >= Type::kF16;
 }

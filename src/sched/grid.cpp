@@ -4,6 +4,8 @@
 
 namespace margay::sched {
 
+static_assert(sizeof(Grid) + Recycler::kAlignment <= Recycler::kLargestBytes, "with its count of references");
+
 exec::GridId Grid::take_ids(std::uint64_t count) {
   alignas(64) static std::atomic<std::uint64_t> grids = 0;
   return exec::GridId{grids.fetch_add(count, std::memory_order_relaxed) + 1};

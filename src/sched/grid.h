@@ -39,7 +39,7 @@ class Grid final : public Work, public exec::Launch {
 
   std::uint64_t cluster_count_;
   bool small_leaf_;
-  // Guarded by the scheduler's lock.
+  // Guarded by the dispatcher's lock.
   std::uint64_t clusters_taken_ = 0;
   std::uint64_t clusters_ended_ = 0;
   std::uint64_t most_resident_ = 0;

@@ -27,6 +27,7 @@ class ParallelPolicy final : public Policy {
   void arrange(std::vector<std::uint64_t>& ranks) override { std::ranges::reverse(ranks); }
   bool wants_more(std::size_t /*runnable*/) override { return false; }
   std::size_t choose_cluster(std::size_t /*runnable*/) override { return 0; }
+  bool yields_to_child() override { return false; }
   std::int32_t slice() override { return kSlice; }
   exec::WarpPolicy* warp_policy() override { return nullptr; }
 

@@ -25,6 +25,8 @@ class Policy {
   // Whether to start another cluster although `runnable` could go on.
   virtual bool wants_more(std::size_t runnable) = 0;
   virtual std::size_t choose_cluster(std::size_t runnable) = 0;
+  // Whether a parent stops just after a launch, so that the child can go first.
+  virtual bool yields_to_child() = 0;
   // The budget of a cluster's next run.
   virtual std::int32_t slice() = 0;
   virtual exec::WarpPolicy* warp_policy() = 0;

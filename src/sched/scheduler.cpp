@@ -44,12 +44,13 @@ void Scheduler::submit(const WorkPtr& work, std::span<const WorkPtr> after, Work
 
 void Scheduler::submit_child(WorkPtr work, std::span<const WorkPtr> after, Grid& parent, bool tail) {
   for (Tool* tool : tools()) tool->on_submit(*work, after);
+  auto& worker = static_cast<Worker&>(exec::Caller::current().warp->environment());
+  if (!tail && worker.policy().yields_to_child()) worker.slice_is_over = true;
   // Tail launches run in the order in which they are made, across workers too.
   if (tail || options_.seed || after.size() > 1) {
     dispatcher_->add(work, after, {.parent = &parent, .holds_launch_slot = true, .tail = tail});
     return;
   }
-  auto& worker = static_cast<Worker&>(exec::Caller::current().warp->environment());
   worker.defer_launch(std::move(work), after.empty() ? nullptr : after[0], parent);
 }
 

@@ -45,6 +45,7 @@ class SeededPolicy final : public Policy, exec::WarpPolicy {
 
   bool wants_more(std::size_t runnable) override { return runnable < concurrency_; }
   std::size_t choose_cluster(std::size_t runnable) override { return pick(grids_, runnable); }
+  bool yields_to_child() override { return pick(grids_, 2) == 1; }
   std::int32_t slice() override { return up_to_bits(kLongestSliceBits); }
   exec::WarpPolicy* warp_policy() override { return this; }
 

@@ -66,6 +66,8 @@ void refuse_for_exception() {
     refuse(error.what());
   } catch (const std::bad_alloc&) {
     refuse("this machine has run out of memory for the emulated device: use a smaller problem");
+  } catch (const std::exception& error) {
+    refuse(std::string("margay has a bug; please report it: ") + error.what());
   }
 }
 

@@ -11,7 +11,7 @@ namespace margay::sched {
 // An Error that escapes `body` ends the process as a refusal.
 std::thread start_thread(const char* name, std::function<void()> body);
 
-// In a catch block: ends the process as a refusal if the exception is an Error, or a lack of memory.
+// In a catch block: ends the process as a refusal that names the exception.
 [[noreturn]] void refuse_for_exception();
 
 // Whether the calling thread is one of those.

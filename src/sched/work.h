@@ -33,7 +33,7 @@ class Work : public std::enable_shared_from_this<Work> {
   bool is_complete() const { return complete_.load(std::memory_order_acquire); }
   // The work that cannot complete before this, or null; also null once this is complete.
   Work* parent() const { return parent_.get(); }
-  // When it completed, on the scheduler's clock.
+  // When it completed, on the scheduler's clock. Kept only for markers and for work without a parent.
   std::uint64_t completed_ns() const { return completed_ns_; }
 
   Attachments attachments;
@@ -49,7 +49,7 @@ class Work : public std::enable_shared_from_this<Work> {
   std::atomic<bool> complete_ = false;
   std::uint64_t completed_ns_ = 0;
 
-  // The rest is guarded by the scheduler's lock.
+  // The rest is guarded by the dispatcher's lock.
   WorkPtr parent_;
   std::vector<WorkPtr> successors_;
   std::uint32_t unmet_ = 0;

@@ -178,10 +178,12 @@ void Worker::share_if_slow() {
     assignments_begun_ = 0;
     return;
   }
-  if (assignments_begun_++ % kChildrenPerTiming != 0) return;
+  const unsigned begun = assignments_begun_++;
+  if (begun % kChildrenPerTiming != 0) return;
   const auto now = std::chrono::steady_clock::now();
-  if (now - std::exchange(timing_since_, now) > kChildrenPerTiming * kQuickChild && assignments_begun_ > 1)
-    dispatcher_.share(report_);
+  const auto elapsed = now - std::exchange(timing_since_, now);
+  const bool only_starts_clock = begun == 0;
+  if (!only_starts_clock && elapsed > kChildrenPerTiming * kQuickChild) dispatcher_.share(report_);
 }
 
 void Worker::start_cluster(std::shared_ptr<Grid> grid, std::uint64_t rank) {

@@ -89,6 +89,7 @@ class Worker final : public exec::Environment {
   // Takes the reference, unless the last clusters to end were of the same grid.
   template <class Kind>
   void note_ended(std::shared_ptr<Kind>& work, std::uint64_t count = 1);
+  // The rest of the batch, if it continues the ranks of this cluster, which may then run those too.
   std::uint64_t followers_of(const Resident& resident) const;
   void note_followers_ended(std::uint64_t count);
   bool streams_through_batch() const {

@@ -20,7 +20,7 @@ struct Membership {
   std::string folder;  // empty outside a run
   Json options = Json::object();
   std::mutex mutex;
-  std::vector<std::pair<pid_t, std::function<void()>>> exit_handlers;
+  std::vector<std::function<void()>> exit_handlers;
 };
 
 Membership& membership() {
@@ -54,9 +54,16 @@ void record(std::string_view section, const Json& data) {
   }
 }
 
+void record_in_outer_run(const Json& result) {
+  const char* folder = std::getenv(kFolderVariable);
+  if (folder == nullptr || access(folder, F_OK) != 0) return;
+  membership().folder = folder;
+  record(kNested, result);
+}
+
 void at_exit(std::function<void()> handler) {
   const std::lock_guard lock(membership().mutex);
-  membership().exit_handlers.emplace_back(getpid(), std::move(handler));
+  membership().exit_handlers.push_back(std::move(handler));
 }
 
 void leave() {
@@ -85,9 +92,9 @@ void join() {
 void run_exit_handlers() {
   auto& handlers = membership().exit_handlers;
   while (!handlers.empty()) {
-    const auto [owner, handler] = std::move(handlers.back());
+    const std::function<void()> handler = std::move(handlers.back());
     handlers.pop_back();
-    if (owner == getpid()) handler();
+    handler();
   }
 }
 

@@ -15,8 +15,12 @@ const Json* options(std::string_view section);
 // Appends a record for the command. If it cannot be written the process ends, and the run fails with kExitRefused.
 void record(std::string_view section, const Json& data);
 
+// For a margay command that the program of another has started.
+void record_in_outer_run(const Json& result);
+
 // Runs when the process exits normally, after all of the program's destructors; last registered, first run. It does
-// not run in a forked child, after a crash or at _exit, so record what cannot wait. See also margay::on_ending.
+// not run after a crash or at _exit, so record what cannot wait. A forked child runs it too. See also
+// margay::on_ending.
 void at_exit(std::function<void()> handler);
 
 // For a forked copy of the process that only replays it: from now on, records go nowhere.

@@ -28,6 +28,7 @@ inline constexpr const char* kListening = "listening";    // {}: it will answer 
 inline constexpr const char* kDescribed = "described";    // {}: it has answered
 inline constexpr const char* kRefused = "refused";        // {"message"}
 inline constexpr const char* kDeadlocked = "deadlocked";  // {"message"}
+inline constexpr const char* kNested = "nested";          // the result of a margay command that the program started
 
 // Asks a process to print where its grids and warps stand. Few programs use the upper real-time signals.
 inline int describe_signal() {

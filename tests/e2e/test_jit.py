@@ -58,8 +58,9 @@ def test_compiled_programs_print_what_the_gpu_printed(source):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_warps_and_blocks_may_fall_out_of_step_anywhere(threads):
-    arguments = ("--threads", threads, build("tiers.cu"), "uneven")
+@pytest.mark.parametrize("mode", ["uneven", "join", "slots"])
+def test_lanes_warps_and_blocks_may_fall_out_of_step_anywhere(mode, threads):
+    arguments = ("--threads", threads, build("tiers.cu"), mode)
     compiled = margay("run", *arguments, env=EAGER)
     assert compiled.out.startswith("cudaSuccess")
     assert compiled == margay("run", "--no-jit", *arguments)

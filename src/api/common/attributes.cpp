@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "api/table.h"
+#include "device/function_attributes.h"
 #include "device/registration.h"
 
 namespace margay::api {
@@ -60,8 +61,10 @@ card::LaunchShape LaunchConfiguration::shape_with_attributes() const {
 }
 
 void launch_kernel(const LaunchConfiguration& configuration, const void* kernel, device::Arguments arguments) {
-  device::Context& context = device::current_context();
   const device::StreamPtr stream = device::stream_of(configuration.stream);
+  // A CUkernel belongs to no context.
+  const bool by_stream = device::Call::current().api() == device::Api::kDriver && device::find<device::Kernel>(kernel);
+  device::Context& context = by_stream ? stream->context : device::current_context();
   device::KernelLaunch described = describe_launch(context, kernel, configuration.shape_with_attributes(), arguments);
   std::vector<device::EventPtr> events;
   for (const cudaLaunchAttribute& attribute : configuration.attributes) {

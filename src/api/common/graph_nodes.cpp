@@ -250,6 +250,13 @@ void set_node(cudaGraphNode_t handle, Operation operation) {
   require(same_type(node.operation, operation), "the node is of another type");
   check_changeable(operation);
   keep_attributes(node.operation, operation);
+  // Programs go on using the pointers to arguments that GetParams lent them.
+  auto* const was = std::get_if<device::KernelLaunch>(&node.operation);
+  auto* const now = std::get_if<device::KernelLaunch>(&operation);
+  if (was != nullptr && was->arguments.size() == now->arguments.size()) {
+    std::ranges::copy(now->arguments, was->arguments.begin());
+    now->arguments = std::move(was->arguments);
+  }
   node.operation = std::move(operation);
 }
 

@@ -19,9 +19,7 @@ std::vector<Advice*> advice_for(const void* pointer, std::size_t size) {
   device::current_context();
   const Address address = Address::of(pointer);
   const memory::AllocationPtr allocation = device::allocation_at(address);
-  require(
-      allocation && (allocation->kind == memory::Kind::kManaged || allocation->kind == memory::Kind::kManagedVariable),
-      "the pointer is not to managed memory");
+  require(allocation && (is_managed(allocation->kind)), "the pointer is not to managed memory");
   require(size != 0 && allocation->contains(address, size), "the range is empty, or reaches beyond the allocation");
   device::AllocationRecord* record = device::find_record(allocation->address);
   if (record == nullptr) record = &device::record_allocation(allocation, nullptr);

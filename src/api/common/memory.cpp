@@ -79,8 +79,7 @@ void unregister_host(void* pointer) {
 memory::AllocationPtr page_locked(void* pointer) {
   device::current_context();
   memory::AllocationPtr allocation = device::allocation_at(Address::of(pointer));
-  require(allocation && (allocation->kind == Kind::kPinned || allocation->kind == Kind::kRegistered),
-          "the pointer is not to pinned or registered host memory");
+  require(allocation && (is_page_locked(allocation->kind)), "the pointer is not to pinned or registered host memory");
   return allocation;
 }
 

@@ -71,6 +71,7 @@ void launch_on_all(const RuntimeLaunch* list, unsigned count, unsigned flags) {
   for (Part& part : parts) {
     const device::MultiGridWorkspace workspace = {
         .shared_barrier = barrier->address.value(), .rank = static_cast<std::uint32_t>(grids.size()), .grids = count};
+    part.launch.function->note_launch();
     const std::shared_ptr<sched::Grid> grid = make_work(std::move(part.launch));
     grid->workspace_allocation = allocate_internal(part, sizeof workspace);
     grid->workspace = grid->workspace_allocation->address;

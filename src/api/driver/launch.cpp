@@ -1,10 +1,10 @@
-// Launches, function attributes, and kernel and memcpy nodes.
+// Launches and function attributes.
 #include <cuda.h>
 
 #include "api/common/attributes.h"
-#include "api/common/graph_nodes.h"
-#include "api/driver/copies.h"
+#include "api/driver/launch_shape.h"
 #include "api/lists.h"
+#include "device/function_attributes.h"
 #include "device/registration.h"
 
 namespace margay::api {
@@ -12,13 +12,6 @@ namespace {
 
 using device::Function;
 using device::FunctionAttribute;
-
-template <class Parameters>
-card::LaunchShape shape_of(const Parameters& launch) {
-  return {.grid = {launch.gridDimX, launch.gridDimY, launch.gridDimZ},
-          .block = {launch.blockDimX, launch.blockDimY, launch.blockDimZ},
-          .dynamic_shared = launch.sharedMemBytes};
-}
 
 LaunchConfiguration configuration_of(const CUlaunchConfig* config) {
   static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
@@ -73,6 +66,7 @@ void get_kernel_attribute(int* value, FunctionAttribute attribute, CUkernel kern
 
 void set_kernel_attribute(FunctionAttribute attribute, int value, CUkernel kernel, CUdevice device) {
   set_attribute(function_on(device, kernel), attribute, value);
+  device::lookup<device::Kernel>(kernel)->attributes[{device, static_cast<int>(attribute)}] = value;
 }
 
 void set_kernel_cache_config(CUkernel kernel, CUfunc_cache config, CUdevice device) {
@@ -125,63 +119,6 @@ void get_largest_cluster(int* blocks, CUfunction function, const CUlaunchConfig*
   need(blocks) = largest_cluster(configuration_of(config), function);
 }
 
-device::KernelLaunch describe_kernel(const CUDA_KERNEL_NODE_PARAMS* parameters) {
-  const CUDA_KERNEL_NODE_PARAMS& node = need(parameters);
-  const bool by_kernel = node.func == nullptr;
-  device::Context& context =
-      by_kernel && node.ctx != nullptr ? device::context_of(node.ctx) : device::current_context();
-  const void* const named = by_kernel ? static_cast<const void*>(node.kern) : node.func;
-  return describe_launch(context, named, shape_of(node), {node.kernelParams, node.extra});
-}
-
-void get_kernel_node(cudaGraphNode_t node, CUDA_KERNEL_NODE_PARAMS* parameters) {
-  const auto& described = operation_of<device::KernelLaunch>(node);
-  const Function& function = *described.function;
-  const card::LaunchShape& shape = described.shape;
-  need(parameters) = {.func = function.handle(),
-                      .gridDimX = shape.grid.x,
-                      .gridDimY = shape.grid.y,
-                      .gridDimZ = shape.grid.z,
-                      .blockDimX = shape.block.x,
-                      .blockDimY = shape.block.y,
-                      .blockDimZ = shape.block.z,
-                      .sharedMemBytes = static_cast<unsigned>(shape.dynamic_shared),
-                      .kernelParams = lend_arguments(node),
-                      .kern = function.module.library.kernel(function.name).handle(),
-                      .ctx = function.module.context.handle()};
-}
-
-void get_copy_node(cudaGraphNode_t node, CUDA_MEMCPY3D* parameters) {
-  const device::Copy& copy = copy_of(node);
-  const sched::Region& from = *copy.source;
-  const sched::Region& to = copy.destination;
-  const auto type_of = [](const sched::Region& region) {
-    return device::is_host(region) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-  };
-  const auto rows_of = [](const sched::Region& region) {
-    return region.pitch != 0 ? region.slice_pitch / region.pitch : 0;
-  };
-  need(parameters) = {.srcMemoryType = type_of(from),
-                      .srcHost = from.address.as_pointer(),
-                      .srcDevice = from.address.value(),
-                      .srcPitch = from.pitch,
-                      .srcHeight = rows_of(from),
-                      .dstMemoryType = type_of(to),
-                      .dstHost = to.address.as_pointer(),
-                      .dstDevice = to.address.value(),
-                      .dstPitch = to.pitch,
-                      .dstHeight = rows_of(to),
-                      .WidthInBytes = copy.extent.width,
-                      .Height = copy.extent.height,
-                      .Depth = copy.extent.depth};
-}
-
-device::Operation describe_own(const cudaGraphNodeParams& parameters) {
-  const auto& node = reinterpret_cast<const CUgraphNodeParams&>(parameters);
-  if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) return describe_driver_3d(&node.memcpy.copyParams);
-  return describe_kernel(reinterpret_cast<const CUDA_KERNEL_NODE_PARAMS*>(&node.kernel));
-}
-
 }  // namespace
 
 void list_driver_launch(Table& table) {
@@ -199,21 +136,6 @@ void list_driver_launch(Table& table) {
   table.add<suggest_block, "cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSizeWithFlags">();
   table.add<get_active_clusters, "cuOccupancyMaxActiveClusters">();
   table.add<get_largest_cluster, "cuOccupancyMaxPotentialClusterSize">();
-
-  table.add<kAddNode<describe_kernel>, "cuGraphAddKernelNode_v2">();
-  table.add<kSetNode<describe_kernel>, "cuGraphKernelNodeSetParams_v2">();
-  table.add<kSetExecutableNode<describe_kernel>, "cuGraphExecKernelNodeSetParams_v2">();
-  table.add<get_kernel_node, "cuGraphKernelNodeGetParams_v2">();
-  table.add<kAddNode<describe_driver_3d>, "cuGraphAddMemcpyNode">();
-  table.add<kSetNode<describe_driver_3d>, "cuGraphMemcpyNodeSetParams">();
-  table.add<kSetExecutableNode<describe_driver_3d>, "cuGraphExecMemcpyNodeSetParams">();
-  table.add<get_copy_node, "cuGraphMemcpyNodeGetParams">();
-
-  using Any = AnyNodeCalls<describe_own>;
-  table.add<Any::add, "cuGraphAddNode">();
-  table.add<Any::add_with_data, "cuGraphAddNode_v2">();
-  table.add<Any::set, "cuGraphNodeSetParams">();
-  table.add<Any::set_executable, "cuGraphExecNodeSetParams">();
 }
 
 }  // namespace margay::api

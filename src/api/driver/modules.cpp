@@ -15,7 +15,9 @@ void load_with_options(CUmodule* module, const void* image, unsigned count, cons
   device::Context& context = device::current_context();
   CUmodule& result = need(module);
   device::Code code = JitOptions(count, options, values).logged([&] { return device::code_in_memory(image); });
-  result = create_library(std::move(code)).module_in(context).handle();
+  device::Library& library = create_library(std::move(code));
+  library.is_module = true;
+  result = library.module_in(context).handle();
 }
 
 void load_data(CUmodule* module, const void* image) {
@@ -27,7 +29,9 @@ void load_file(CUmodule* module, const char* path) {
 }
 
 void unload(CUmodule module) {
-  lookup<Module>(module)->library.unload();
+  device::Library& library = lookup<Module>(module)->library;
+  require(library.is_module, "the module belongs to a library", Status::kNotPermitted);
+  library.unload();
 }
 
 void get_loading_mode(CUmoduleLoadingMode* mode) {

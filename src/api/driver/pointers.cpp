@@ -21,7 +21,7 @@ void read_attribute(void* data, CUpointer_attribute attribute, Address address, 
   const bool found = allocation != nullptr;
   const memory::Allocation& about = found ? *allocation : *kNothing;
   const device::AllocationRecord* const record = device::find_record(about.address);
-  const bool managed = about.kind == Kind::kManaged || about.kind == Kind::kManagedVariable;
+  const bool managed = is_managed(about.kind);
   const CUmemorytype type = is_host_visible(about.kind) && !managed ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: {

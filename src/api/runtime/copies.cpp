@@ -47,22 +47,16 @@ Copy describe_2d(void* to, std::size_t to_pitch, const void* from, std::size_t f
                        Place{Address::of(from), direction.from, from_pitch}, {width, height});
 }
 
-device::Context& context_on(int ordinal) {
-  device::Context& context = primary_context(device::device_at(ordinal));
-  context.activate();
-  return context;
-}
-
 Copy describe_peer(void* to, int to_device, const void* from, int from_device, std::size_t size) {
-  context_on(to_device);
-  context_on(from_device);
+  device::runtime_context(to_device);
+  device::runtime_context(from_device);
   return describe_1d(to, from, size, cudaMemcpyDeviceToDevice);
 }
 
 Copy describe_3d_peer(const cudaMemcpy3DPeerParms* parameters) {
   const cudaMemcpy3DPeerParms& peer = need(parameters);
-  context_on(peer.dstDevice);
-  context_on(peer.srcDevice);
+  device::runtime_context(peer.dstDevice);
+  device::runtime_context(peer.srcDevice);
   const cudaMemcpy3DParms plain = {peer.srcArray, peer.srcPos, peer.srcPtr, peer.dstArray,
                                    peer.dstPos,   peer.dstPtr, peer.extent, cudaMemcpyDeviceToDevice};
   return describe_3d(&plain);
@@ -70,12 +64,13 @@ Copy describe_3d_peer(const cudaMemcpy3DPeerParms* parameters) {
 
 void copy_peer(void* to, int to_device, const void* from, int from_device, std::size_t size) {
   Copy copy = describe_peer(to, to_device, from, from_device, size);
-  copy_between(context_on(to_device), context_on(from_device), std::move(copy));
+  copy_between(device::runtime_context(to_device), device::runtime_context(from_device), std::move(copy));
 }
 
 void copy_3d_peer(const cudaMemcpy3DPeerParms* parameters) {
   Copy copy = describe_3d_peer(parameters);
-  copy_between(context_on(parameters->dstDevice), context_on(parameters->srcDevice), std::move(copy));
+  copy_between(device::runtime_context(parameters->dstDevice), device::runtime_context(parameters->srcDevice),
+               std::move(copy));
 }
 
 // The attributes are hints, but for a source that must be read during the call.
@@ -142,6 +137,12 @@ void copy_3d_batch(std::size_t count, const cudaMemcpy3DBatchOp* list, unsigned 
     copy.reads_source_late = each.srcAccessOrder == cudaMemcpySrcAccessOrderStream;
   }
   for (Copy& copy : copies) copy_async(*stream, std::move(copy));
+}
+
+void copy_3d_batch_with_index(std::size_t count, const cudaMemcpy3DBatchOp* list, std::size_t* failed,
+                              unsigned long long flags, cudaStream_t stream) {
+  give(failed, SIZE_MAX);
+  copy_3d_batch(count, list, flags, stream);
 }
 
 Copy describe_fill_3d(cudaPitchedPtr to, int value, cudaExtent extent) {
@@ -222,6 +223,8 @@ void list_runtime_copies(Table& table) {
   table.add<copy_batch_with_index, "cuMemcpyBatchAsync">();
   table.add<copy_3d_batch, "cudaMemcpy3DBatchAsync">(Cudart::k13);
   table.add<copy_3d_batch, "cuMemcpy3DBatchAsync_v2">();
+  table.add<copy_3d_batch_with_index, "cudaMemcpy3DBatchAsync">(Cudart::k12);
+  table.add<copy_3d_batch_with_index, "cuMemcpy3DBatchAsync">();
   table.add<kNow<describe_fill_1d>, "cudaMemset">();
   table.add<kInStream<describe_fill_1d>, "cudaMemsetAsync">();
   table.add<kNow<describe_fill_2d>, "cudaMemset2D">();

@@ -11,6 +11,7 @@ namespace {
 
 using device::Context;
 using device::device_at;
+using device::runtime_context;
 
 template <int Version>
 void get_runtime_version(int* version) {
@@ -23,15 +24,8 @@ Context& chosen_context() {
   return thread.contexts.empty() ? primary_context(device_at(thread.first_device)) : *thread.contexts.back();
 }
 
-Context& activate(int ordinal) {
-  Context& context = primary_context(device_at(ordinal));
-  context.activate();
-  context.used_by_runtime = true;
-  return context;
-}
-
 void set_device(int ordinal) {
-  make_current(activate(ordinal));
+  make_current(runtime_context(ordinal));
 }
 
 void get_device(int* ordinal) {
@@ -56,7 +50,7 @@ void get_flags(unsigned* flags) {
 void initialize_device(int ordinal, unsigned device_flags, unsigned flags) {
   require(flags <= cudaInitDeviceFlagsAreValid, "the flags are unknown");
   if (flags == cudaInitDeviceFlagsAreValid) check_flags(device_flags);
-  Context& context = activate(ordinal);
+  Context& context = runtime_context(ordinal);
   if (flags == cudaInitDeviceFlagsAreValid) context.flags = device_flags;
 }
 
@@ -74,11 +68,12 @@ void set_valid_devices(const int* ordinals, int count) {
 }
 
 void reset() {
-  primary_context(chosen_context().device).reset();
+  // A context that the driver API made is not the runtime's to destroy.
+  if (Context& context = chosen_context(); context.primary) context.reset();
 }
 
 void enable_peer(int ordinal, unsigned flags) {
-  enable_peer_access(activate(ordinal), flags);
+  enable_peer_access(runtime_context(ordinal), flags);
 }
 
 void disable_peer(int ordinal) {
@@ -86,7 +81,7 @@ void disable_peer(int ordinal) {
 }
 
 cudaMemoryType memory_type(memory::Kind kind) {
-  if (kind == memory::Kind::kManaged || kind == memory::Kind::kManagedVariable) return cudaMemoryTypeManaged;
+  if (is_managed(kind)) return cudaMemoryTypeManaged;
   return is_host_visible(kind) ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
 }
 

@@ -35,12 +35,13 @@ cudaPitchedPtr pitched_pointer(const sched::Region& region, const sched::Extent&
 
 void get_copy(cudaGraphNode_t node, cudaMemcpy3DParms* parameters) {
   const device::Copy& copy = copy_of(node);
-  const int to_device = device::is_host(copy.destination) ? 0 : cudaMemcpyHostToDevice;
-  const int from_device = device::is_host(*copy.source) ? 0 : cudaMemcpyDeviceToHost;
+  const bool to_host = device::is_host(copy.destination);
+  const cudaMemcpyKind from_host = to_host ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice;
+  const cudaMemcpyKind from_device = to_host ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice;
   need(parameters) = {.srcPtr = pitched_pointer(*copy.source, copy.extent),
                       .dstPtr = pitched_pointer(copy.destination, copy.extent),
                       .extent = {copy.extent.width, copy.extent.height, copy.extent.depth},
-                      .kind = static_cast<cudaMemcpyKind>(to_device + from_device)};
+                      .kind = device::is_host(*copy.source) ? from_host : from_device};
 }
 
 device::Operation describe_own(const cudaGraphNodeParams& node) {

@@ -1,6 +1,7 @@
 // Launches and function attributes.
 #include "api/common/attributes.h"
 #include "api/lists.h"
+#include "device/function_attributes.h"
 #include "device/registration.h"
 
 namespace margay::api {
@@ -94,9 +95,7 @@ void set_function_attribute(const void* kernel, FunctionAttribute attribute, int
 }
 
 void set_attribute_for_device(const void* kernel, FunctionAttribute attribute, int value, int ordinal) {
-  device::Context& context = primary_context(device::device_at(ordinal));
-  context.activate();
-  set_attribute(function_in(context, kernel), attribute, value);
+  set_attribute(function_in(device::runtime_context(ordinal), kernel), attribute, value);
 }
 
 void get_active_clusters(int* clusters, const void* kernel, const cudaLaunchConfig_t* config) {

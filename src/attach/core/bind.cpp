@@ -33,8 +33,7 @@ void* bind_nvrtc(const Slot& slot) {
   std::call_once(introduced, [&] {
     for (const Slot& each : std::span(slot.family, slot.family_size)) api::wrap_nvrtc(each.name, each.original);
   });
-  void* wrapper = api::wrap_nvrtc(slot.name, slot.original);
-  return wrapper != nullptr ? wrapper : slot.original;
+  return api::wrap_nvrtc(slot.name, slot.original);
 }
 
 void* find_entry(const Slot& slot) {

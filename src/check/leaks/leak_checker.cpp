@@ -58,7 +58,8 @@ class LeakChecker final : public sched::Tool {
     std::map<Key, std::vector<ObjectPtr>> by_place;
     for (const ObjectPtr& object : objects_.live()) {
       if (how_to_free(object->kind).empty() || has_failed(object->device)) continue;
-      if (resetting != nullptr && resetting->ordinal != object->device) continue;
+      const bool outlives_reset = object->kind == memory::Kind::kStreamOrdered;
+      if (resetting != nullptr && (resetting->ordinal != object->device || outlives_reset)) continue;
       const std::uint64_t other = hash_of(object->made.host_stack) + (resetting != nullptr ? 1 : 0);
       by_place[{.kind = Kind::kLeak, .first = object->made.code, .other = other}].push_back(object);
     }

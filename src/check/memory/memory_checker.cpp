@@ -42,7 +42,7 @@ class MemoryChecker final : public sched::Tool {
   }
 
   FaultResponse on_fault(Warp& warp, const Fault& fault) override {
-    if (fault.kind > FaultKind::kBadCall) return FaultResponse::kUnreported;
+    if (!is_memory_fault(fault.kind)) return FaultResponse::kUnreported;
     // on_failed_call has reported it.
     if (fault.kind == FaultKind::kBadFree) return carry_on_ ? FaultResponse::kCarryOn : FaultResponse::kReported;
     const bool narrow = fault.space == Space::kShared || fault.space == Space::kLocal || fault.space == Space::kParam;

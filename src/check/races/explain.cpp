@@ -118,10 +118,9 @@ std::optional<Diagnosis> diagnose_fences(const Race& race, const Sites& sites) {
                      "use the device-scoped form: atomicAdd for atomicAdd_block, or cuda::thread_scope_device"};
   }
   const bool lacks_acquire = race.twist == Twist::kLacksOnlyAcquire;
-  const Job& suspect = *(lacks_acquire ? later : earlier).job;
-  if (apart && suspect.narrow_fence != 0 && !(lacks_acquire ? later : earlier).site->traits().in_library) {
-    const program::CodePlace fence = sites.at(suspect.narrow_fence).place;
-    const Party& owner = lacks_acquire ? later : earlier;
+  const Party& owner = lacks_acquire ? later : earlier;
+  if (apart && owner.job->narrow_fence != 0 && !owner.site->traits().in_library) {
+    const program::CodePlace fence = sites.at(owner.job->narrow_fence).place;
     const Party& other = lacks_acquire ? earlier : later;
     Place place = place_of(owner);
     place.code = fence;

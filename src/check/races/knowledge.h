@@ -19,8 +19,6 @@ class Knowledge {
   struct Node;
 
   bool empty() const { return root_ == nullptr; }
-  // Whether one is an unchanged copy of the other.
-  bool is_copy_of(const Knowledge& other) const { return root_ == other.root_; }
 
   Time at(Key key) const;
   // The 32 times from `first`, a multiple of 32, or null if all are zero.

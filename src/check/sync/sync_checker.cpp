@@ -87,7 +87,7 @@ class SyncChecker final : public sched::Tool {
   }
 
   FaultResponse on_fault(Warp& warp, const exec::Fault& fault) override {
-    if (fault.kind <= FaultKind::kBadCall) return FaultResponse::kUnreported;
+    if (is_memory_fault(fault.kind)) return FaultResponse::kUnreported;
     const bool grid_sync = fault.kind == FaultKind::kGridSyncWithoutWorkspace;
     Finding finding{
         .kind = grid_sync ? Kind::kInvalidGridSync : Kind::kAssertion,

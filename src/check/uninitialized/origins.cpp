@@ -61,11 +61,11 @@ Taint Origins::remember(const Key& key, const std::function<std::optional<Findin
 }
 
 Taint Origins::of_load(exec::Warp& warp, const exec::Access& access, unsigned lane) {
-  Key key{.first = warp.place_of(*access.instruction)};
+  Key key{.first = warp.place_of(*access.instruction), .other = exec::lineage_of(warp.launch().origin.get())};
   if (access.allocation != nullptr) {
     const Place& made = Objects::of(*access.allocation).made;
     key.second = made.code;
-    key.other = hash_of(made.host_stack) + 1;
+    key.other += hash_of(made.host_stack) + 1;
   }
   return remember(key, [&]() -> std::optional<Finding> {
     if (access.allocation == nullptr && is_in_cub(key.first)) return std::nullopt;
@@ -75,7 +75,7 @@ Taint Origins::of_load(exec::Warp& warp, const exec::Access& access, unsigned la
 
 Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle, unsigned lane, unsigned source,
                           LaneMask members) {
-  const Key key{.first = warp.place_of(shuffle)};
+  const Key key{.first = warp.place_of(shuffle), .other = exec::lineage_of(warp.launch().origin.get())};
   return remember(key, [&]() -> std::optional<Finding> {
     if (is_in_cub(key.first)) return std::nullopt;
     const Place place = Place::of(warp, shuffle, lane);
@@ -94,7 +94,7 @@ void Origins::report(Taint taint, const std::function<Place()>& place, std::stri
   std::unique_lock lock(mutex_);
   const Finding& origin = findings_[taint.origin()];
   lock.unlock();
-  reporter_.report({.kind = origin.kind, .other = taint.origin() + 1}, count, [&] {
+  const auto make = [&] {
     Finding finding = origin;
     finding.message = fmt::format("a value {}{} {}",
                                   taint.is_computed() && origin.kind == Kind::kUninitializedRead ? "computed " : "",
@@ -102,7 +102,14 @@ void Origins::report(Taint taint, const std::function<Place()>& place, std::stri
     finding.locations.insert(finding.locations.begin(), {"use", place(), fmt::format("the value {}", use)});
     finding.identifying = 2;
     return finding;
-  });
+  };
+  Key key{.kind = origin.kind, .other = taint.origin() + 1};
+  if (reporter_.report(key, count, make)) return;
+  // The first use is hidden, but this one may not be.
+  const Place here = place();
+  key.first = here.code;
+  key.other += hash_of(here.host_stack);
+  reporter_.report(key, count, make);
 }
 
 }  // namespace margay::check

@@ -13,8 +13,6 @@ using isa::Flow;
 using isa::Operand;
 using program::Instruction;
 
-constexpr Bits128 kEveryBit = ~Bits128{0};
-
 Bits128 get(const Operand& row, std::byte* registers, unsigned lane) {
   Bits128 bits = 0;
   const std::size_t size = row.lane_bytes();

@@ -12,6 +12,8 @@
 
 namespace margay::check {
 
+inline constexpr isa::Bits128 kEveryBit = ~isa::Bits128{0};
+
 class ShadowRegisters {
  public:
   explicit ShadowRegisters(std::uint32_t register_bytes);

@@ -10,7 +10,7 @@ namespace margay::check {
 struct GlobalShadow {
   ShadowMemory memory;
   // The host's writes to managed memory cannot be seen, but a page that nothing has touched is certainly unset.
-  // That is asked at the device's first access, and holds until the host next synchronises.
+  // That is asked at the device's first access, and holds until the host next submits work or synchronises.
   std::atomic<bool> awaits_first_access = false;
 };
 

@@ -40,15 +40,11 @@ class UninitializedChecker final : public WarpTracker {
     WarpTracker::on_access(warp, access);
   }
 
-  void on_host_synchronize(sched::Work& /*work*/) override {
-    const std::lock_guard lock(mutex_);
-    for (const memory::AllocationPtr& allocation : std::exchange(partly_unset_, {})) {
-      allocation->attachments.find<GlobalShadow>()->memory.define(0, allocation->size);
-    }
-  }
+  void on_host_synchronize(sched::Work& /*work*/) override { forget_untouched_pages(); }
 
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> /*after*/) override {
     const exec::Caller& caller = exec::Caller::current();
+    if (!caller.on_device()) forget_untouched_pages();
     if (work.kind() != sched::WorkKind::kGrid || !caller.on_device()) return;
     auto& grid = static_cast<sched::Grid&>(work);
     const std::uint64_t size = grid.parameters.size();
@@ -84,6 +80,14 @@ class UninitializedChecker final : public WarpTracker {
   }
 
  private:
+  // The host may have written them since.
+  void forget_untouched_pages() {
+    const std::lock_guard lock(mutex_);
+    for (const memory::AllocationPtr& allocation : std::exchange(partly_unset_, {})) {
+      allocation->attachments.find<GlobalShadow>()->memory.define(0, allocation->size);
+    }
+  }
+
   void note_first_access(exec::Warp& warp, const Allocation& allocation) {
     GlobalShadow& shadow = *allocation.attachments.find<GlobalShadow>();
     if (!shadow.awaits_first_access.load(std::memory_order_acquire)) return;

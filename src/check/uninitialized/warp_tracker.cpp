@@ -13,8 +13,6 @@ using isa::Bits128;
 using isa::Operand;
 using program::Instruction;
 
-constexpr Bits128 kEveryBit = ~Bits128{0};
-
 // Where byte `index` of an access lies among the instruction's data registers.
 struct BytePlace {
   unsigned element;
@@ -223,7 +221,7 @@ void WarpTracker::store_taint(Warp& warp, const Access& access, const AccessShad
   if (!taint) return;
   if (access.allocation == nullptr || !memory::is_host_visible(access.allocation->kind)) {
     shadow.set(lane, index, taint);
-  } else if (taint.is_computed() && index == 0) {
+  } else if (taint.is_computed() && place_of_byte(*access.instruction, access.first_byte + index).shift == 0) {
     origins_.report(taint, [&] { return Place::of(warp, *access.instruction, lane); }, "reaches the host", 1);
   }
 }

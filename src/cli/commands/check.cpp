@@ -22,9 +22,9 @@ int run_check(const Arguments& arguments) {
   if (explores) return explore(arguments, job, verdict);
   job.options(check::kSection)["announce"] = isatty(STDERR_FILENO) != 0;
   const Outcome outcome = job.run();
-  const session::Json result = findings_of(outcome);
+  const session::Json result = verdict.result_of(outcome, findings_of(outcome, arguments));
   present(arguments, result);
-  return verdict.give(outcome, result);
+  return verdict.give_stored(result);
 }
 
 }  // namespace

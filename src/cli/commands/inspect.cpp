@@ -68,13 +68,6 @@ std::vector<FileSummary> survey(const std::string& program, unsigned capability)
   return files;
 }
 
-template <class Words>
-std::string joined(const Words& words, std::string_view separator) {
-  std::string text;
-  for (const std::string& word : words) text.append(text.empty() ? "" : separator).append(word);
-  return text;
-}
-
 std::string describe(const inspect::ModuleSummary& module, std::size_t number) {
   std::string text = fmt::format("  module {}{}{}\n    targets: {}", number, module.source.empty() ? "" : ": ",
                                  module.source, joined(module.targets, ", "));

@@ -17,6 +17,7 @@ using session::Json;
 
 void tell(const Json& joined, std::size_t file_count) {
   for (const Json& finding : joined["findings"]) write_to_stderr(describe_finding(finding) + "\n\n");
+  for (const Json& caveat : joined["caveats"]) remark(printable(caveat));
   for (const Json& error : joined["errors"]) remark("error: " + error.get<std::string>());
   if (joined["program_status"] != 0)
     remark(fmt::format("a program ended with status {}", joined["program_status"].get<int>()));
@@ -30,8 +31,7 @@ int merge(const Arguments& arguments) {
   for (const std::string& path : arguments.operands) results.push_back(parse_result(session::read_file(path), path));
   Json joined = join_results(results);
   tell(joined, results.size());
-  const int own_status = joined["program_status"];
-  return verdict.give_stored(std::move(joined), own_status);
+  return verdict.give_stored(std::move(joined));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/diagnostics.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/installation.h"
 #include "cli/job.h"
@@ -21,16 +22,9 @@ std::optional<std::string> output_path(const Arguments& arguments, const char* o
   return path;
 }
 
-std::string command_line(const Arguments& arguments) {
-  std::string line;
-  for (const std::string& word : arguments.operands) line += (line.empty() ? "" : " ") + word;
-  return line;
-}
-
 int profile_program(const Arguments& arguments) {
   Verdict verdict(arguments);
-  // -g gives the host's launches their lines, and changes no device code.
-  Job job(arguments, {"-lineinfo", "-g"});
+  Job job(arguments);
   const auto html_path = output_path(arguments, "html");
   const auto trace_path = output_path(arguments, "trace");
   const session::ScratchFolder graphs(session::temporary_folder());
@@ -43,7 +37,7 @@ int profile_program(const Arguments& arguments) {
   const profile::Report report(std::move(run), device.empty() ? card::default_for(0) : card::load(device));
 
   write_to_stderr(profile::to_summary(report));
-  if (html_path) session::write_file(*html_path, profile::to_html(report, command_line(arguments)));
+  if (html_path) session::write_file(*html_path, profile::to_html(report, joined(arguments.operands, " ")));
   if (trace_path) session::write_file(*trace_path, profile::to_trace(report));
   if (arguments.has("json")) verdict.add_json_text("launches", profile::launches_json(report));
   return verdict.give(outcome, profile::to_json(report));

@@ -10,7 +10,6 @@
 #include "cli/commands.h"
 #include "cli/formats.h"
 #include "cli/verdict.h"
-#include "session/protocol.h"
 
 namespace margay::cli {
 namespace {
@@ -21,9 +20,7 @@ using session::Json;
 std::string choice(const Arguments& arguments, std::string_view option, const std::vector<std::string>& choices) {
   std::string value = arguments.text(option).value_or(choices.front());
   if (std::ranges::find(choices, value) != choices.end()) return value;
-  std::string list;
-  for (const std::string& each : choices) list += (list.empty() ? "" : ", ") + each;
-  throw Error(fmt::format("--{} is '{}': it must be one of {}", option, value, list));
+  throw Error(fmt::format("--{} is '{}': it must be one of {}", option, value, joined(choices, ", ")));
 }
 
 Arguments as_check_arguments(const Arguments& given) {
@@ -36,14 +33,14 @@ Arguments as_check_arguments(const Arguments& given) {
 }
 
 // CTest counts a defect for each line that has these signs and then a capitalised word, and names it by that line.
-std::string log_of(const Json& result, const Outcome& outcome) {
+std::string log_of(const Json& result) {
   std::string log;
   for (const Json& finding : result["findings"]) {
     log += fmt::format("========= Margay {}\n{}\n\n", finding["kind"].get<std::string>(), describe_finding(finding));
   }
-  for (const session::Record& record : outcome.records.in(session::kRefused)) {
-    log += fmt::format("========= Margay could not do the job\n{}\n\n", record.data->value("message", ""));
-  }
+  for (const std::string error : result["errors"])
+    log += fmt::format("========= Margay could not do the job\n{}\n\n", error);
+  for (const std::string caveat : result["caveats"]) log += fmt::format("margay: {}\n", caveat);
   return log + fmt::format("========= ERROR SUMMARY: {}\n", counted(result["findings"].size(), "error"));
 }
 
@@ -58,10 +55,10 @@ int sanitize(const Arguments& given) {
   Job job(arguments);
   job.options(check::kSection) = options;
   const Outcome outcome = job.run();
-  const Json result = findings_of(outcome);
+  const Json result = verdict.result_of(outcome, findings_of(outcome, arguments));
   present(arguments, result);
-  if (log_pattern) session::write_file(log_path, log_of(result, outcome));
-  return verdict.give(outcome, result);
+  if (log_pattern) session::write_file(log_path, log_of(result));
+  return verdict.give_stored(result);
 }
 
 std::vector<Option> sanitizer_options() {

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/dap/server.h"
 
 namespace margay::cli {
@@ -36,7 +37,7 @@ Json DapServer::set_breakpoints(const Json& arguments) {
   const std::string path = arguments.at("source").at("path");
   // The sources may have moved since the program was built.
   const bool as_built = std::ranges::count(session().sources.files(), path) > 0;
-  const std::string_view file = as_built ? path : debug::base_name(path);
+  const std::string_view file = as_built ? path : base_name(path);
   return replace_breakpoints("file " + path, arguments.value("breakpoints", Json::array()), [&](const Json& each) {
     return UserBreakpoint{{.subject = fmt::format("{}:{}", file, each.at("line").get<unsigned>() + 1 - first_line_)}};
   });

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/dap/server.h"
 
 namespace margay::cli {
@@ -92,7 +93,7 @@ Json DapServer::stack_trace(const Json& arguments) {
         {"name", frame.heading.empty() ? frame.function : fmt::format("{} [{}]", frame.function, frame.heading)},
         {"line", frame.line == 0 ? 0 : frame.line - 1 + first_line_},
         {"column", frame.line == 0 ? 0 : 1}};
-    if (frame.line != 0) entry["source"] = {{"name", debug::base_name(frame.file)}, {"path", frame.file}};
+    if (frame.line != 0) entry["source"] = {{"name", base_name(frame.file)}, {"path", frame.file}};
     shown.push_back(std::move(entry));
   }
   return {{"stackFrames", shown}, {"totalFrames", frames.size() - hidden}};

@@ -106,7 +106,7 @@ void DapServer::handle(const Json& request) {
 void DapServer::set_running(bool running) {
   is_running_ = running;
   std::vector<Inferior::SideInput>& inputs = session_->inferior.side_inputs;
-  inputs.resize(kStreams.size());
+  inputs.resize(kStreams.size());  // drops the editor's input
   if (running) inputs.push_back({wire_.input(), [this] { listen_while_running(); }});
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/debug/console.h"
 #include "debug/values/expression.h"
 
@@ -37,7 +38,7 @@ std::string what_of(const UserBreakpoint& breakpoint) {
 std::string why_pending(const debug::LineSpec& spec) {
   if (!spec.function.empty())
     return fmt::format("Function \"{}\" not defined in the program's device code.", spec.function);
-  return fmt::format("No device code for line {} in file \"{}\".", spec.line, debug::base_name(spec.file));
+  return fmt::format("No device code for line {} in file \"{}\".", spec.line, base_name(spec.file));
 }
 
 }  // namespace
@@ -75,8 +76,8 @@ void Console::add_breakpoint(UserBreakpoint breakpoint, std::string_view conditi
   } else if (added.subject == debug::LineSpec::kEveryKernel) {
     write_(title + " in every kernel.\n");
   } else if (added.place && added.place->line != 0) {
-    write_(fmt::format("{} at {}: file {}, line {}.\n", title, added.place->function,
-                       debug::base_name(added.place->file), added.place->line));
+    write_(fmt::format("{} at {}: file {}, line {}.\n", title, added.place->function, base_name(added.place->file),
+                       added.place->line));
   } else if (added.place) {
     write_(fmt::format("{} at {}.\n", title, added.place->function));
   } else {

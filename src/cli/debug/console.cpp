@@ -31,11 +31,6 @@ std::string_view take_name(std::string_view& line) {
 
 }  // namespace
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 std::string_view take_word(std::string_view& text) {
   text = trimmed(text);
   const std::string_view word = text.substr(0, text.find_first_of(kBlanks));
@@ -159,8 +154,7 @@ std::vector<std::string> Console::complete(std::string_view line) {
       for (const Entry& entry : takes == Takes::kCommand ? commands() : topics()) words.emplace_back(entry.name);
     } else if (takes == Takes::kPlace && line.find(" if ") == std::string_view::npos) {
       words = session_.sources.functions();
-      for (const std::string& file : session_.sources.files())
-        words.push_back(std::string(debug::base_name(file)) + ":");
+      for (const std::string& file : session_.sources.files()) words.push_back(std::string(base_name(file)) + ":");
     } else if (takes != Takes::kText) {
       for (const debug::Item& item : session_.ask(debug::Verb::kNames).items) words.push_back(item.name);
     }

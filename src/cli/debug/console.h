@@ -3,11 +3,11 @@
 
 #include <span>
 
+#include "base/text.h"
 #include "cli/debug/session.h"
 
 namespace margay::cli {
 
-std::string_view trimmed(std::string_view text);
 // Takes the first word off `text`.
 std::string_view take_word(std::string_view& text);
 // Throws Error unless it is a whole number; `otherwise` if there is no text.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/debug/console.h"
 
 namespace margay::cli {
@@ -16,7 +17,7 @@ constexpr std::int64_t kLinesToList = 10;
 
 std::string Console::describe(const debug::Frame& frame) {
   const std::string call = fmt::format("{} ({})", frame.function.empty() ? "??" : frame.function, frame.arguments);
-  return frame.line == 0 ? call : fmt::format("{} at {}:{}", call, debug::base_name(frame.file), frame.line);
+  return frame.line == 0 ? call : fmt::format("{} at {}:{}", call, base_name(frame.file), frame.line);
 }
 
 void Console::show_line(const debug::Frame& frame) {
@@ -140,8 +141,8 @@ void Console::list(const Call& call) {
   if (lines == nullptr)
     throw Error(fmt::format("{}: No such file. `directory` names a folder to look in.", place.file));
   if (first > std::ssize(*lines)) {
-    throw Error(fmt::format("Line number {} out of range; \"{}\" has {} lines.", first, debug::base_name(place.file),
-                            lines->size()));
+    throw Error(
+        fmt::format("Line number {} out of range; \"{}\" has {} lines.", first, base_name(place.file), lines->size()));
   }
   const std::int64_t last = std::min<std::int64_t>(number_in(end, first + kLinesToList - 1), std::ssize(*lines));
   for (std::int64_t line = first; line <= last; ++line) write_(fmt::format("{}\t{}\n", line, (*lines)[line - 1]));

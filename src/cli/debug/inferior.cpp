@@ -46,7 +46,7 @@ void replace_handler(int signal_number, sighandler_t from, sighandler_t to) {
 
 Inferior::Inferior(const Arguments& arguments)
     : verdict_(arguments),
-      job_(arguments, {"-G", "-g"}),
+      job_(arguments, {"-G"}),
       folder_(session::temporary_folder()),
       listener_(debug::listen_in(folder_.path())) {
   job_.options(session::kDeviceSection)["seed"] = arguments.number("seed").value_or(0);
@@ -95,11 +95,8 @@ void Inferior::supervise(const debug::Descriptor& result) {
     if (prepare_child) prepare_child();
     const Outcome outcome = job_.run();
     exit = {outcome.ended.exit_status, outcome.ended.killed_by, verdict_.give(outcome, session::Json::object())};
-  } catch (const CannotStart& error) {
-    remark(fmt::format("error: {}", error.what()));
-    exit = {.status = error.exit_status(), .verdict = error.exit_status()};
   } catch (const std::exception& error) {
-    remark(fmt::format("error: {}", error.what()));
+    exit.status = exit.verdict = report_failure(error);
   }
   _exit(write(result.get(), &exit, sizeof exit) > 0 ? 0 : kExitRefused);
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <fstream>
 
+#include <filesystem>
 #include "base/diagnostics.h"
+#include "base/text.h"
 #include "debug/symbols/module_info.h"
 #include "hostcode/user_code.h"
 #include "image/device_code.h"
@@ -81,9 +83,13 @@ const std::vector<std::string>* Sources::lines_of(const std::string& path) {
   if (const auto found = texts_.find(path); found != texts_.end()) return &found->second;
   std::ifstream file(path);
   for (const std::string& folder : folders) {
-    if (!file.is_open()) file.open(fmt::format("{}/{}", folder, debug::base_name(path)));
+    if (!file.is_open()) file.open(fmt::format("{}/{}", folder, base_name(path)));
   }
   if (!file.is_open() || path.empty()) return nullptr;
+  std::error_code unknown;
+  if (std::filesystem::last_write_time(path, unknown) > std::filesystem::last_write_time(program_, unknown) && !unknown)
+    remark(
+        fmt::format("warning: {} is newer than the program, so its lines may not be those that run", base_name(path)));
   std::vector<std::string>& lines = texts_[path];
   for (std::string line; std::getline(file, line);) lines.push_back(line.substr(0, line.find('\r')));
   return &lines;

@@ -42,7 +42,9 @@ Debugger::Debugger(const Settings& settings, Channel channel, Request first)
 
 void Debugger::watch_for_interrupts() {
   for (bool waited = false;; std::this_thread::sleep_for(kPatienceWithDevice)) {
-    if (!std::exchange(waited, interrupted_) || !interrupted_ || !stopped_.try_lock()) continue;
+    const bool was_pending = std::exchange(waited, interrupted_);
+    if (!was_pending || !interrupted_) continue;
+    if (!stopped_.try_lock()) continue;  // it has stopped already
     stopped_.unlock();
     halt({.reason = Stop::Reason::kInterrupt,
           .message = "No kernel is running. The host goes on until it next uses the device."},

@@ -1,4 +1,4 @@
-// Stops in the middle of something: launches, refusals, faults, findings and deadlocks.
+// Stops in the middle of something: launches, refusals, faults and deadlocks.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -87,7 +87,7 @@ void Debugger::stop_at_problem(std::string message, std::optional<ThreadId> thre
 
 exec::FaultResponse Debugger::on_fault(exec::Warp& warp, const exec::Fault& fault) {
   // The checkers report a bad access once for its line, and carry on.
-  const bool is_access = fault.kind <= exec::FaultKind::kForeignAddress;
+  const bool is_access = is_bad_access(fault.kind);
   if (last_problem_ != now_.tick && !(is_access && settings_.checking)) {
     stop_at_problem(fmt::format("The kernel fails with {}: {}.", error_name(fault.status), fault.message),
                     id_of(warp, fault.lane), Phase::kInsideInstruction);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <csignal>
 #include "base/diagnostics.h"
 #include "debug/engine/debugger.h"
 #include "hostcode/backtrace.h"
@@ -65,7 +66,7 @@ void Debugger::halt(Stop stop, Phase phase) {
       channel_.send(Reply{.error = error.what()});
     }
   }
-  _exit(0);
+  _exit(is_copy_ ? 0 : 128 + SIGKILL);  // so that no result file takes the run for a whole one
 }
 
 void Debugger::announce(Stop stop, Inspector& inspector, bool has_returned) const {

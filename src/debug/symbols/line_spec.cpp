@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/diagnostics.h"
+#include "base/text.h"
 #include "debug/symbols/module_info.h"
 #include "hostcode/user_code.h"
 
@@ -46,10 +47,6 @@ SourceLine line_of(const ptx::Module& module, const ptx::Function& function, con
 }
 
 }  // namespace
-
-std::string_view base_name(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
-}
 
 std::string to_string(const SourceLine& place) {
   return place.file.empty() ? place.function

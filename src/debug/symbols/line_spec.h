@@ -17,7 +17,6 @@ struct SourceLine {
 };
 
 // "tree.cu"
-std::string_view base_name(std::string_view path);
 // "refine at tree.cu:31", or "refine" without line information.
 std::string to_string(const SourceLine& place);
 

@@ -29,7 +29,6 @@ class ModuleInfo {
   const Type* find_type(std::string_view name);
   // The type and value of an enumerator; a null type if there is none.
   std::pair<const Type*, std::int64_t> find_enumerator(std::string_view name);
-  const std::multimap<std::string, const Entry*, std::less<>>& globals() const { return globals_; }
 
   // Of a variable or member, or what a function returns.
   const Type& type_of(const Entry& entry, unsigned depth = 0);

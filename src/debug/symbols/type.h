@@ -41,7 +41,6 @@ struct Type {
   mutable std::map<std::uint64_t, std::shared_ptr<const Type>> arrays;
 
   bool is_integral() const { return kind == Kind::kBool || kind == Kind::kInteger || kind == Kind::kEnum; }
-  bool is_arithmetic() const { return is_integral() || kind == Kind::kFloat; }
   bool is_character() const { return kind == Kind::kInteger && size == 1; }
 };
 

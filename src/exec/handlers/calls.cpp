@@ -49,7 +49,7 @@ After call_builtin(Warp& warp, const Instruction& instruction, const Function& c
   builtin->run(call);
   if (warp.block().failure()) return After::kFail;
   if (call.retried() != lanes) ++warp.activity.effects;
-  if (call.retried() == 0) return After::kContinue;
+  if (call.retried() == 0) return warp.environment().slice_is_over ? After::kSelect : After::kContinue;
   Group& group = warp.split(call.retried());
   group.wait = Wait::kChildren;
   group.next = &instruction;

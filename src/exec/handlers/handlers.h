@@ -21,6 +21,11 @@ using HandlerTable = std::array<Handler, static_cast<std::size_t>(isa::Kind::kUn
 // For this CPU.
 HandlerTable make_handler_table();
 
+inline Handler handler_of(const program::Instruction& instruction) {
+  static const HandlerTable kHandlers = make_handler_table();
+  return kHandlers[static_cast<std::size_t>(instruction.kind)];
+}
+
 // Each file of this folder fills in its kinds.
 class HandlerRegistry {
  public:

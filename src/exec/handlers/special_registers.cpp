@@ -47,7 +47,7 @@ After read(Warp& warp, const Instruction& instruction, LaneMask active) {
   const program::SpecialRegister reg{static_cast<Special>(instruction.modes), instruction.target};
   if (reg.special == Special::kTid) {
     read_thread_index(warp, instruction, active);
-  } else if (reg.special <= Special::kLanemaskGt) {
+  } else if (is_of_lane_alone(reg.special)) {
     fill_row(instruction.operands[0], warp.registers(), active,
              [&](unsigned lane) { return read_special(warp, reg, lane); });
   } else {
@@ -116,7 +116,7 @@ After read(Warp& warp, const Instruction& instruction, LaneMask active) {
     case Special::kDynamicSmemSize:
       return launch.shape().dynamic_shared;
     case Special::kTotalSmemSize:
-      return round_up(launch.kernel().needs.static_shared + launch.shape().dynamic_shared, 128);
+      return round_up(launch.kernel().needs.static_shared + launch.shape().dynamic_shared, kSharedGranule);
     case Special::kReservedSmemOffset:
       return reg.index == 0 ? 0 : kReservedScratchOffset;
     case Special::kReservedSmemEnd:

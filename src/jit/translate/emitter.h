@@ -112,7 +112,7 @@ bool translate_special(Emitter& emitter);
 bool translate_address(Emitter& emitter);
 void translate_collective(Emitter& emitter);
 
-// Any instruction that does not end a basic block.
+// Any instruction that does not end a basic block, and calls to built-ins.
 void translate_instruction(Emitter& emitter);
 
 }  // namespace margay::jit

@@ -11,13 +11,6 @@ using ir::Scalar;
 // Far larger than any element, and far from overflow.
 constexpr unsigned kWidestIndexShift = 16;
 
-template <class OffsetOf>
-Value with_offsets(Emitter& emitter, const Value& base, OffsetOf offset_of) {
-  Offsets offsets{};
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) offsets[lane] = static_cast<std::int64_t>(offset_of(lane));
-  return emitter.values.with_offsets(base, offsets);
-}
-
 Value base_of(Value value) {
   value.shape.offsets = nullptr;
   return value;

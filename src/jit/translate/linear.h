@@ -8,6 +8,14 @@ namespace margay::jit {
 // Whether the offsets of a linear value fit below the bits in which its bases can differ, so that no lane carries.
 bool is_separable(const Shape& shape);
 
+// A uniform value plus `offset_of(lane)`.
+template <class OffsetOf>
+Value with_offsets(Emitter& emitter, const Value& base, OffsetOf offset_of) {
+  Offsets offsets{};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) offsets[lane] = static_cast<std::int64_t>(offset_of(lane));
+  return emitter.values.with_offsets(base, offsets);
+}
+
 Value add(Emitter& emitter, const Value& a, const Value& b);
 Value multiply(Emitter& emitter, const Value& a, const Value& b);
 // "and", "or", "xor", or a shift to the right by less than the width.

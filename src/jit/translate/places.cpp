@@ -22,23 +22,16 @@ Value first_thread(Emitter& emitter, unsigned axis, unsigned zero_bits = 0) {
   return Values::uniform(emitter.get_of_warp(offset, Scalar::kI32), zero_bits);
 }
 
-template <class OffsetOf>
-Value by_lane(Emitter& emitter, const Value& base, OffsetOf offset_of) {
-  Offsets offsets{};
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) offsets[lane] = offset_of(lane);
-  return emitter.values.with_offsets(base, offsets);
-}
-
 std::optional<Value> thread_index(Emitter& emitter, unsigned axis) {
   const Layout layout = emitter.target().layout;
   if (layout == Layout::kIrregular) return std::nullopt;
   const unsigned line = line_lanes(layout);
   if (axis == 0) {
     const Value first = line == kWarpSize ? first_thread(emitter, 0, kWarpBits) : Values::constant(0, false);
-    return by_lane(emitter, first, [&](unsigned lane) { return lane % line; });
+    return with_offsets(emitter, first, [&](unsigned lane) { return lane % line; });
   }
   const Value first = first_thread(emitter, axis);
-  return by_lane(emitter, first, [&](unsigned lane) { return axis == 1 ? lane / line : 0; });
+  return with_offsets(emitter, first, [&](unsigned lane) { return axis == 1 ? lane / line : 0; });
 }
 
 Value block_size(Emitter& emitter, unsigned axis) {
@@ -49,7 +42,8 @@ Value block_size(Emitter& emitter, unsigned axis) {
 
 std::optional<Value> read_special(Emitter& emitter, Special special, unsigned axis) {
   if (is_of_lane_alone(special))
-    return by_lane(emitter, Values::constant(0, false), [&](unsigned lane) { return value_in_lane(special, lane); });
+    return with_offsets(emitter, Values::constant(0, false),
+                        [&](unsigned lane) { return value_in_lane(special, lane); });
   switch (special) {
     case Special::kTid:
       return thread_index(emitter, axis);

@@ -169,7 +169,7 @@ class Scattered {
       const ir::Value outside = ir_.compare("icmp uge", ir_.binary("sub", index, begins), counts);
       any_wrong = ir_.binary("or", any_wrong, ir_.binary("and", active_[chunk], outside));
     }
-    // From a base that is this far off no index reaches the window, and the sums above may have overflowed.
+    // From a base that is 2^60 or more away no index reaches the window, and the sums above may have overflowed.
     const ir::Value too_far = ir_.binary("lshr", ir_.binary("add", to_window, ir::i64(1LL << 60)), ir::i64(61));
     leave_if(window, any_wrong, ir_.binary("or", too_far, ir_.binary("and", base, ir::i64(memory_.bytes() - 1))));
   }

@@ -68,7 +68,8 @@ bool is_simple_barrier(const Instruction& instruction) {
 
 // Its handler is done when it returns. It still ends the block, since it may free what an earlier access has tested.
 bool calls_builtin(const program::Code& code, const Instruction& instruction) {
-  if (instruction.kind != Kind::kCall) return false;
+  // Lanes that must retry run the call again, and by then its guard would be dead.
+  if (instruction.kind != Kind::kCall || is_guarded(instruction)) return false;
   const program::Function* const callee = code.calls[instruction.target].callee;
   return callee != nullptr && !callee->is_defined();
 }

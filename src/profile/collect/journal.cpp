@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "hostcode/frames.h"
 #include "profile/records.h"
+#include "program/program.h"
 #include "session/member.h"
 #include "session/protocol.h"
 
@@ -42,8 +43,10 @@ std::uint32_t Journal::kernel_number(const program::Kernel& kernel) {
   const auto known = std::ranges::find(kernels_, &kernel);
   if (known != kernels_.end()) return known - kernels_.begin();
   kernels_.push_back(&kernel);
-  catalog_.kernels.push_back(
-      {.name = plain_name(kernel.function.name()), .registers_estimated = kernel.needs.registers_estimated});
+  catalog_.kernels.push_back({.name = plain_name(kernel.function.name()),
+                              .symbol = std::string(kernel.function.name()),
+                              .is_debug_build = kernel.function.unit().module().debug,
+                              .registers_estimated = kernel.needs.registers_estimated});
   return kernels_.size() - 1;
 }
 

@@ -84,6 +84,10 @@ void warn_of_launches(Report& report) {
   const Run& run = report.run;
   if (!run.complete)
     report.warnings.emplace_back("incomplete", "the program did not end normally, so its last launches may be missing");
+  if (std::ranges::any_of(run.kernels, &KernelProfile::is_debug_build)) {
+    report.warnings.emplace_back("debug-build",
+                                 "the program was built with -G, whose code is not what a release runs; use -lineinfo");
+  }
   for (const Site& site : run.sites) {
     if (site.refused == 0) continue;
     report.warnings.emplace_back("launch-failed",

@@ -37,7 +37,6 @@ class StepBuilder {
   Value carry_flag();
   Value write(const ptx::Operand& operand, ptx::Type type);
   Value read_name(const ptx::Operand& operand, ptx::Type type);
-  Value read_address(const ptx::Operand& base);
   std::optional<Step> materialize(const ptx::Operand& operand);
   std::optional<std::uint64_t> constant_address(const Meaning& meaning) const;
   std::vector<ptx::Operand> flatten(const ptx::Operand& operand) const;

@@ -50,6 +50,32 @@ __global__ void uneven(int* data) {
   atomicAdd(&data[2], block);
 }
 
+__device__ __noinline__ int swap_with_neighbour(int* cells) {
+  cells[threadIdx.x] = threadIdx.x + 100;
+  __barrier_sync(0);
+  return cells[threadIdx.x ^ 1];
+}
+
+// Half of the warp waits inside the call when the other half makes it.
+__global__ void join_at_barrier(int* data, int passes) {
+  __shared__ int cells[32];
+  int got = 0;
+#pragma unroll 1
+  for (int pass = 0; pass < passes; ++pass) {
+    if (threadIdx.x % 2 == pass) got = swap_with_neighbour(cells);
+    data[32 + threadIdx.x] += pass;
+  }
+  atomicAdd(&data[1], got);
+}
+
+__global__ void leaf(int* data, int value) { atomicAdd(&data[1], value); }
+
+__global__ void wait_for_slots(int* data) {
+  for (int pass = 0; pass < 100; ++pass) {
+    if ((threadIdx.x * threadIdx.x + pass) % 3 == 0) leaf<<<1, 1>>>(data, pass);
+  }
+}
+
 __global__ void shared_overrun(int* data, int offset) {
   __shared__ int tile[64];
   tile[threadIdx.x] = 1;
@@ -74,8 +100,6 @@ __global__ void wait_for_ever(volatile int* flag) {
   while (*flag == 0) {
   }
 }
-
-__global__ void leaf(int* data, int value) { atomicAdd(&data[1], value); }
 
 // Each thread takes a lock, notes its turn and launches a child.
 __global__ void take_turns(int* data) {
@@ -129,6 +153,11 @@ int main(int, char** argv) {
   if (mode == "after") step_over_edge<int>(data, kCount - 513, 512);
   if (mode == "bytes") step_over_edge<signed char>(data, 4 * (kCount - 512) - 1, 2048);
   if (mode == "uneven") uneven<<<dim3(37, 41), 160>>>(data);
+  if (mode == "join") join_at_barrier<<<1, 32>>>(data, 2);
+  if (mode == "slots") {
+    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32);
+    wait_for_slots<<<2, 64>>>(data);
+  }
   if (mode == "shared") shared_overrun<<<1, 64>>>(data, 1000);
   if (mode == "misaligned" || mode == "constant") {
     for (const int wrong : {0, 1}) {

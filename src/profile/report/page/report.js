@@ -341,4 +341,3 @@ drawSizes();
 drawTimeline();
 drawKernels();
 drawSources();
-document.body.dataset.drawnMs = Math.round(performance.now());
