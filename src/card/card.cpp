@@ -68,13 +68,20 @@ std::string read_profile(const std::string& path) {
   return text;
 }
 
+// People often type nvcc's name for an architecture.
+std::string likeliest_card(const std::string& name) {
+  for (const Card& card : built_in_cards()) {
+    if (name == fmt::format("sm_{}", card.capability)) return card.short_name;
+  }
+  return nearest_name(name, built_in_names());
+}
+
 [[noreturn]] void unknown_card(const std::string& name) {
-  const std::vector<std::string> names = built_in_names();
   if (name.find(',') != std::string::npos) throw Error("only `margay check` takes a list of devices; name one");
   throw Error(
       fmt::format("unknown device `{}`; did you mean `{}`? The built-in cards are {}, and a path names a "
                   "profile of your own.",
-                  name, nearest_name(name, names), joined(names, ", ")));
+                  name, likeliest_card(name), joined(built_in_names(), ", ")));
 }
 
 // A built-in card's name wins over a file of that name, so that a command means the same in every folder.

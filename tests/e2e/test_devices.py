@@ -29,6 +29,7 @@ def test_a_misspelt_card_gets_the_nearest_and_the_list():
         assert run.status == 125
         assert "did you mean `rtx2080`" in run.err
         assert all(card in run.err for card in CARDS)
+    assert "did you mean `a100`" in margay("devices", "sm_80").err
 
 
 @pytest.mark.parametrize(

@@ -49,11 +49,7 @@ void get_name(const char** name, const void* kernel) {
 }
 
 void get_parameter(const void* kernel, std::size_t index, std::size_t* offset, std::size_t* size) {
-  // A CUkernel needs no context.
-  const auto unloaded = device::this_thread().contexts.empty() ? device::find<device::Kernel>(kernel) : nullptr;
-  const device::Function& function =
-      unloaded ? device::function_of(*unloaded, primary_context(device::device_at(0))) : function_of(kernel);
-  const auto& parameters = function.kernel.parameters;
+  const auto& parameters = function_of(kernel).kernel.parameters;
   require(index < parameters.size(), "the kernel has fewer parameters");
   need(offset) = parameters[index].offset;
   give(size, parameters[index].size);

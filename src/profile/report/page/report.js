@@ -341,3 +341,4 @@ drawSizes();
 drawTimeline();
 drawKernels();
 drawSources();
+document.body.dataset.drawnMs = Math.round(performance.now());  // for tests and benchmarks
