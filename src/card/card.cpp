@@ -70,10 +70,11 @@ std::string read_profile(const std::string& path) {
 
 // People often type nvcc's name for an architecture.
 std::string likeliest_card(const std::string& name) {
-  for (const Card& card : built_in_cards()) {
-    if (name == fmt::format("sm_{}", card.capability)) return card.short_name;
+  const std::vector<std::string> names = built_in_names();
+  for (const std::string& each : names) {
+    if (name == fmt::format("sm_{}", load(each).capability)) return each;
   }
-  return nearest_name(name, built_in_names());
+  return nearest_name(name, names);
 }
 
 [[noreturn]] void unknown_card(const std::string& name) {
