@@ -23,16 +23,18 @@ requirements:
     - sysroot_linux-64 2.28.*
     - cmake >=3.25
     - ninja
-    - pkg-config
+    - pkgconf
   host:
     - elfutils
     - fmt >=9,<12
     - libedit
+    - liblzma-devel  # the pkg-config files of elfutils name this and zlib
     - llvmdev 19.*
     - lz4-c
     - nlohmann_json
     - tomlplusplus
     - xxhash
+    - zlib
     - zstd
 
 tests:

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/diagnostics.h"
+#include "session/files.h"
 
 namespace margay::jit {
 namespace {
@@ -75,7 +76,7 @@ int stand_between(void* argument) {
   dup2(request.input, STDIN_FILENO);
   dup2(request.output, STDOUT_FILENO);
   dup2(request.output, STDERR_FILENO);
-  closefrom(STDERR_FILENO + 1);
+  session::close_descriptors_from(STDERR_FILENO + 1);
   (void)std::signal(SIGCHLD, SIG_DFL);
   const int helper =
       clone(become_helper, request.stacks.data() + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, argument);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -85,6 +86,13 @@ ScratchFolder::~ScratchFolder() {
 std::string temporary_folder() {
   const char* chosen = std::getenv("TMPDIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+void close_descriptors_from(int first) {
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+  // Linux before 5.9 has no close_range. This is four times the usual limit on open files.
+  constexpr int kDescriptorsToTry = 4096;
+  for (int number = first; number < kDescriptorsToTry; ++number) close(number);
 }
 
 }  // namespace margay::session

@@ -32,4 +32,7 @@ class ScratchFolder {
 // $TMPDIR, or /tmp.
 std::string temporary_folder();
 
+// For a new process. Safe between fork and exec.
+void close_descriptors_from(int first);
+
 }  // namespace margay::session

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,13 +14,11 @@
 
 #include "base/diagnostics.h"
 #include "sched/dispatcher.h"
+#include "session/files.h"
 #include "session/member.h"
 
 namespace margay::debug {
 namespace {
-
-// Where a system has no close_range.
-constexpr int kDescriptorsToClose = 4096;
 
 // Managed, registered and mapped memory may be in shared mappings, which a fork does not copy.
 bool make_guest_memory_private(const memory::AddressSpace& space) {
@@ -56,9 +53,7 @@ bool make_guest_memory_private(const memory::AddressSpace& space) {
 Channel keep_only(Channel channel) {
   constexpr int kKept = STDERR_FILENO + 1;
   dup2(channel.socket().release(), kKept);
-  if (syscall(SYS_close_range, kKept + 1, ~0U, 0) != 0) {
-    for (int number = kKept + 1; number < kDescriptorsToClose; ++number) close(number);
-  }
+  session::close_descriptors_from(kKept + 1);
   const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   for (int number = 0; number < kKept; ++number) dup2(nothing.get(), number);
   return Channel(Descriptor(kKept));
