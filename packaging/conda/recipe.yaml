@@ -13,7 +13,11 @@ build:
   number: 0
   skip: not (linux and x86_64)
   script:
-    - cmake -S . -B build-conda -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX" -DMARGAY_LLVM_CONFIG="$PREFIX/bin/llvm-config" -DMARGAY_TESTS=OFF
+    # The emulator enters programs that have already loaded the system's libstdc++, which may be older than conda's.
+    - >-
+      cmake -S . -B build-conda -G Ninja -DCMAKE_BUILD_TYPE=Release -DMARGAY_TESTS=OFF
+      -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX" -DMARGAY_LLVM_CONFIG="$PREFIX/bin/llvm-config"
+      -DCMAKE_MODULE_LINKER_FLAGS="$LDFLAGS -static-libstdc++"
     - cmake --build build-conda --target margay
     - cmake --install build-conda
 
@@ -43,6 +47,7 @@ tests:
       - margay devices h100
       - margay run true
       - test -x "$PREFIX/lib/margay/margay-jit"
+      - test -z "$(grep -l 'GLIBCXX_3' "$PREFIX"/lib/margay/libmargay*.so)"
 
 about:
   summary: Run, check, debug and profile CUDA programs without a GPU
