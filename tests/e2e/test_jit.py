@@ -40,7 +40,9 @@ def test_random_programs_give_the_same_results(ptx_runner, tmp_path, words, cpu)
     assert compiled.status == interpreted.status
 
 
-@pytest.mark.parametrize("mode", ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant"])
+@pytest.mark.parametrize(
+    "mode", ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant"]
+)
 def test_a_fault_names_the_same_thread_and_line(mode):
     arguments = ("--threads", 1, build("tiers.cu"), mode)
     compiled = margay("run", *arguments, env=EAGER)
