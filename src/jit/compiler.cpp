@@ -30,8 +30,9 @@ struct Threshold {
 constexpr Threshold kWorthLookingUp{20'000, 200};
 // A fraction of what compiling costs, since that is on another thread and is kept for later runs.
 constexpr Threshold kWorthCompiling{400'000, 2'000};
-// Compiling a larger function takes minutes.
+// Compiling a larger function takes minutes, while others wait. Thrust's sort kernels come to 5 MB of IR.
 constexpr std::size_t kMostInstructions = 30'000;
+constexpr std::size_t kMostModuleBytes = std::size_t{8} << 20;
 
 const std::shared_ptr<void>& variants_of(const program::Function& function) {
   return function.compiled.get([] { return std::make_unique<std::shared_ptr<void>>(std::make_shared<Variants>()); });
@@ -101,6 +102,7 @@ std::optional<Compiler::Job> Compiler::prepare(const program::Function& function
   Plan& plan = *(job.variant->plan = std::make_unique<Plan>(function.code(), target));
   if (plan.flow.blocks().size() > kMostBlocks) return std::nullopt;
   job.module = translate(function, plan);
+  if (job.module.size() > kMostModuleBytes) return std::nullopt;
   job.key = Cache::key_for(fmt::format("{} {} {}", identity_, job.level, job.module));
   return job;
 }
