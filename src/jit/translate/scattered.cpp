@@ -138,7 +138,7 @@ class Scattered {
   // The window becomes a range of indices, once for the warp.
   void test_indices(const Indexed& address) {
     const program::Instruction& instruction = emitter_.instruction();
-    const ir::Value base = ir_.binary("add", address.base, ir::i64(instruction.displacement));
+    ir::Value base = ir_.binary("add", address.base, ir::i64(instruction.displacement));
     const Window window = window_for(emitter_, instruction.kind != Kind::kLoad, [&] { return base; });
     const bool in_words = instruction.kind == Kind::kLoad && memory_.bytes() < 4;
     ir::Value room = in_words ? ir_.binary("and", window.length, ir::i64(~std::uint64_t{3}))
