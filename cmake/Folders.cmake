@@ -43,13 +43,29 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
   target_precompile_headers(margay_json_headers PRIVATE <filesystem> <nlohmann/json.hpp>)
 endif()
 
-# margay_folder(NAME [USES folder...] [LINKS library...]): every source below the current folder, as margay_NAME.
+# Compiles the sources of each directory as one, which takes a third of the time: most of it goes to the headers and
+# templates that they share. Names that are private to a file must therefore differ within its directory.
+function(margay_compile_by_directory target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH directory)
+    cmake_path(GET directory FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+endfunction()
+
+# margay_folder(NAME [BY_FILE] [USES folder...] [LINKS library...]): every source below the current folder, as
+# margay_NAME. With BY_FILE each is compiled by itself.
 function(margay_folder name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BY_FILE" "" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(TRANSFORM arg_USES PREPEND margay_)
   add_library(margay_${name} STATIC ${sources})
   target_link_libraries(margay_${name} PUBLIC margay_options ${arg_USES} ${arg_LINKS})
+  if(NOT arg_BY_FILE)
+    margay_compile_by_directory(margay_${name})
+  endif()
   if(TARGET margay_headers AND (name STREQUAL session OR margay_session IN_LIST arg_USES))
     target_precompile_headers(margay_${name} REUSE_FROM margay_json_headers)
   elseif(TARGET margay_headers)

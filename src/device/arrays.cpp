@@ -19,17 +19,17 @@ constexpr unsigned kDeferredMapping = 0x80;
 
 // The cudaDeviceAttr of the longest width, height and depth; 0 for a side that is not limited by itself.
 using Limits = std::array<int, 3>;
-struct Kind {
+struct ArrayKind {
   Limits texture;
   Limits surface;
 };
-constexpr Kind k1d = {{21, 0, 0}, {55, 0, 0}};
-constexpr Kind k2d = {{22, 23, 0}, {56, 57, 0}};
-constexpr Kind k3d = {{24, 25, 26}, {58, 59, 60}};
-constexpr Kind kLayered1d = {{42, 0, 43}, {61, 0, 62}};
-constexpr Kind kLayered2d = {{27, 28, 29}, {63, 64, 65}};
-constexpr Kind kCube = {{52, 0, 0}, {66, 0, 0}};
-constexpr Kind kLayeredCube = {{53, 0, 54}, {67, 0, 68}};
+constexpr ArrayKind k1d = {{21, 0, 0}, {55, 0, 0}};
+constexpr ArrayKind k2d = {{22, 23, 0}, {56, 57, 0}};
+constexpr ArrayKind k3d = {{24, 25, 26}, {58, 59, 60}};
+constexpr ArrayKind kLayered1d = {{42, 0, 43}, {61, 0, 62}};
+constexpr ArrayKind kLayered2d = {{27, 28, 29}, {63, 64, 65}};
+constexpr ArrayKind kCube = {{52, 0, 0}, {66, 0, 0}};
+constexpr ArrayKind kLayeredCube = {{53, 0, 54}, {67, 0, 68}};
 constexpr Limits kAlternative3d = {47, 48, 49};
 constexpr Limits kGather = {45, 46, 0};
 
@@ -38,7 +38,7 @@ unsigned dimensions_of(const Shape& shape) {
   return shape.depth == 0 || shape.has(Shape::kLayered | Shape::kCube) ? 2 : 3;
 }
 
-const Kind& kind_of(const Shape& shape) {
+const ArrayKind& kind_of(const Shape& shape) {
   if (shape.has(Shape::kCube)) return shape.has(Shape::kLayered) ? kLayeredCube : kCube;
   if (shape.has(Shape::kLayered)) return shape.height == 0 ? kLayered1d : kLayered2d;
   if (shape.height == 0) return k1d;
@@ -54,7 +54,7 @@ void check_size(const Shape& shape, const Device& device) {
     }
     return true;
   };
-  const Kind& kind = kind_of(shape);
+  const ArrayKind& kind = kind_of(shape);
   if ((fits(kind.texture) || (&kind == &k3d && fits(kAlternative3d))) &&
       (!shape.has(Shape::kSurface) || fits(kind.surface)) && (!shape.has(Shape::kGather) || fits(kGather))) {
     return;

@@ -25,7 +25,7 @@ void join(Stream& stream, const std::shared_ptr<Capture>& capture) {
 }
 
 // `capture` must not be a stream's own pointer to it.
-void close(const std::shared_ptr<Capture>& capture) {
+void end_capture_of_streams(const std::shared_ptr<Capture>& capture) {
   std::erase(lasting<Captures>().active, capture);
   capture->graph->is_being_captured = false;
   for (Stream* stream : std::exchange(capture->streams, {})) {
@@ -35,7 +35,7 @@ void close(const std::shared_ptr<Capture>& capture) {
 }
 
 void discard(const std::shared_ptr<Capture>& capture) {
-  close(capture);
+  end_capture_of_streams(capture);
   if (capture->owns_graph) capture->graph->destroy();
 }
 
@@ -95,7 +95,7 @@ GraphPtr end_capture(Stream& stream) {
     discard(capture);
     throw;
   }
-  close(capture);
+  end_capture_of_streams(capture);
   return capture->graph;
 }
 

@@ -15,13 +15,13 @@ using Type = Resource::Type;
 
 // Of cudaDeviceAttr.
 constexpr int kTextureAlignment = 14;
-constexpr int kPitchAlignment = 51;
+constexpr int kPitchAlignmentAttribute = 51;
 constexpr int kWidestLinear = 69;
 constexpr int kWidestPitched = 70;
 constexpr int kTallestPitched = 71;
-constexpr int kLargestPitch = 72;
+constexpr int kLargestPitchAttribute = 72;
 
-struct Records {
+struct TextureRecords {
   std::map<std::uint64_t, TextureRecord> by_handle;
   // Destroyed while kernels may still use them, with the work to wait for.
   std::vector<std::pair<std::uint64_t, std::vector<sched::WorkPtr>>> retiring;
@@ -42,10 +42,10 @@ texture::Image image_in_memory(const Resource& resource, const Device& device) {
   if (linear) {
     require(width <= widest_linear_texture(device, resource.format), "the texture has too many texels");
   } else {
-    require(resource.bytes % limit(device, kPitchAlignment) == 0,
+    require(resource.bytes % limit(device, kPitchAlignmentAttribute) == 0,
             "the pitch is not a multiple of texturePitchAlignment");
     require(width <= limit(device, kWidestPitched) && resource.height <= limit(device, kTallestPitched) &&
-                resource.bytes <= limit(device, kLargestPitch),
+                resource.bytes <= limit(device, kLargestPitchAttribute),
             "the texture is too large");
     require(width != 0, "the width is 0");
   }
@@ -82,7 +82,7 @@ texture::Image image_of(const Resource& resource, const std::optional<View>& vie
 }
 
 void withdraw_retired() {
-  std::erase_if(lasting<Records>().retiring, [](const auto& entry) {
+  std::erase_if(lasting<TextureRecords>().retiring, [](const auto& entry) {
     const bool unused = std::ranges::all_of(entry.second, &sched::Work::is_complete);
     if (unused) texture::withdraw(entry.first);
     return unused;
@@ -93,7 +93,7 @@ std::uint64_t record(texture::Object object, TextureRecord entry) {
   entry.is_surface = object.is_surface;
   entry.context = &current_context();
   const std::uint64_t handle = texture::publish(std::move(object));
-  lasting<Records>().by_handle.emplace(handle, entry);
+  lasting<TextureRecords>().by_handle.emplace(handle, entry);
   return handle;
 }
 
@@ -135,7 +135,7 @@ std::uint64_t create_surface(const Resource& resource) {
 }
 
 const TextureRecord& texture_record(std::uint64_t handle, bool is_surface) {
-  const auto& records = lasting<Records>().by_handle;
+  const auto& records = lasting<TextureRecords>().by_handle;
   const auto found = records.find(handle);
   if (found == records.end() || found->second.is_surface != is_surface) {
     fail(Status::kInvalidValue,
@@ -147,14 +147,14 @@ const TextureRecord& texture_record(std::uint64_t handle, bool is_surface) {
 // Programs destroy an object straight after the launch that uses it, and get away with that on a GPU.
 void destroy_texture(std::uint64_t handle) {
   current_context();
-  Records& records = lasting<Records>();
+  TextureRecords& records = lasting<TextureRecords>();
   if (const auto entry = records.by_handle.extract(handle))
     records.retiring.emplace_back(handle, entry.mapped().context->all_work());
   withdraw_retired();
 }
 
 void release_textures(const Context& context) {
-  std::erase_if(lasting<Records>().by_handle, [&](const auto& entry) {
+  std::erase_if(lasting<TextureRecords>().by_handle, [&](const auto& entry) {
     if (entry.second.context == &context) texture::withdraw(entry.first);
     return entry.second.context == &context;
   });

@@ -44,7 +44,7 @@ void error_text(const Thread& thread) {
   for (sched::Tool* tool : scheduler_of(thread).tools()) tool->on_error_seen(status);
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kErrorBuiltins = std::to_array<exec::Builtin>({
     {"cudaGetLastError", exec::per_thread<last_error<true>>},
     {"cudaPeekAtLastError", exec::per_thread<last_error<false>>},
     {"cudaGetErrorName", exec::per_thread<error_text<error_name>>},
@@ -77,7 +77,7 @@ void record_failure(const Thread& thread, const sched::FailedCall& call) {
 }
 
 std::span<const exec::Builtin> error_builtins() {
-  return kBuiltins;
+  return kErrorBuiltins;
 }
 
 }  // namespace margay::devrt

@@ -11,14 +11,14 @@ void set_conditional(const Thread& thread) {
   thread.write(thread.argument<std::uint64_t>(0), thread.argument<std::uint32_t>(1));
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kGraphBuiltins = std::to_array<exec::Builtin>({
     {"cudaGraphSetConditional", exec::per_thread<set_conditional>},
 });
 
 }  // namespace
 
 std::span<const exec::Builtin> graph_builtins() {
-  return kBuiltins;
+  return kGraphBuiltins;
 }
 
 }  // namespace margay::devrt

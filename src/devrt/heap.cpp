@@ -77,7 +77,7 @@ Outcome cuda_malloc(const Thread& thread) {
       .kind = sched::FailureKind::kAllocation};
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kHeapBuiltins = std::to_array<exec::Builtin>({
     {"malloc", exec::per_thread<device_malloc>},
     {"__nv_aligned_device_malloc", exec::per_thread<device_malloc>},
     {"free", exec::per_thread<device_free>},
@@ -88,7 +88,7 @@ constexpr auto kBuiltins = std::to_array<exec::Builtin>({
 }  // namespace
 
 std::span<const exec::Builtin> heap_builtins() {
-  return kBuiltins;
+  return kHeapBuiltins;
 }
 
 }  // namespace margay::devrt

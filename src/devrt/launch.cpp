@@ -151,7 +151,7 @@ Outcome launch_device_v2(const Thread& thread) {
   return launch(thread, buffer->function, buffer->shape, buffer, thread.argument<StreamHandle>(1));
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kLaunchBuiltins = std::to_array<exec::Builtin>({
     {"cudaGetParameterBuffer", exec::per_thread<get_parameter_buffer>},
     {"cudaGetParameterBufferV2", exec::per_thread<get_parameter_buffer_v2>},
     {"cudaLaunchDevice", api_call<launch_device>},
@@ -161,7 +161,7 @@ constexpr auto kBuiltins = std::to_array<exec::Builtin>({
 }  // namespace
 
 std::span<const exec::Builtin> launch_builtins() {
-  return kBuiltins;
+  return kLaunchBuiltins;
 }
 
 }  // namespace margay::devrt

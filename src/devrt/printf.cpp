@@ -140,7 +140,7 @@ void assert_fail(exec::BuiltinCall& call) {
   for (const exec::Fault& fault : faults) warp.raise(fault);
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kPrintfBuiltins = std::to_array<exec::Builtin>({
     {"vprintf", exec::per_thread<device_printf>},
     {"__assertfail", assert_fail},
 });
@@ -148,7 +148,7 @@ constexpr auto kBuiltins = std::to_array<exec::Builtin>({
 }  // namespace
 
 std::span<const exec::Builtin> printf_builtins() {
-  return kBuiltins;
+  return kPrintfBuiltins;
 }
 
 }  // namespace margay::devrt

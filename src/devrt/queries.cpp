@@ -97,7 +97,7 @@ Outcome get_occupancy(const Thread& thread) {
                                                         thread.argument<std::uint64_t>(3)));
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kQueryBuiltins = std::to_array<exec::Builtin>({
     {"cudaGetDevice", api_call<get_device>},
     {"cudaGetDeviceCount", api_call<get_device_count>},
     {"cudaDeviceGetAttribute", api_call<get_attribute>},
@@ -124,7 +124,7 @@ Outcome not_a_kernel(Address address) {
 }
 
 std::span<const exec::Builtin> query_builtins() {
-  return kBuiltins;
+  return kQueryBuiltins;
 }
 
 }  // namespace margay::devrt

@@ -176,7 +176,7 @@ Outcome device_synchronize(const Thread& thread) {
   return std::nullopt;
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kStreamBuiltins = std::to_array<exec::Builtin>({
     {"cudaStreamCreateWithFlags", api_call<stream_create>},
     {"cudaStreamDestroy", api_call<stream_destroy>},
     {"cudaStreamWaitEvent", api_call<stream_wait_event>},
@@ -244,7 +244,7 @@ Outcome enqueue(const Thread& thread, StreamHandle stream, WorkPtr work) {
 }
 
 std::span<const exec::Builtin> stream_builtins() {
-  return kBuiltins;
+  return kStreamBuiltins;
 }
 
 }  // namespace margay::devrt

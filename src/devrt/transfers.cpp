@@ -129,7 +129,7 @@ Outcome memset_3d_async(const Thread& thread) {
                   thread.argument<Extent>(2), 3);
 }
 
-constexpr auto kBuiltins = std::to_array<exec::Builtin>({
+constexpr auto kTransferBuiltins = std::to_array<exec::Builtin>({
     {"cudaMemcpyAsync", api_call<memcpy_async>},
     {"cudaMemcpy2DAsync", api_call<memcpy_2d_async>},
     {"cudaMemcpy3DAsync", api_call<memcpy_3d_async>},
@@ -141,7 +141,7 @@ constexpr auto kBuiltins = std::to_array<exec::Builtin>({
 }  // namespace
 
 std::span<const exec::Builtin> transfer_builtins() {
-  return kBuiltins;
+  return kTransferBuiltins;
 }
 
 }  // namespace margay::devrt

@@ -5,8 +5,6 @@
 
 namespace margay::jit {
 
-using Form = Shape::Form;
-
 Layout layout_of(Dim3 block) {
   if (block.x % kWarpSize == 0) return Layout::kWholeWarps;
   if (block.y == 1 && block.z == 1) return Layout::kOneLine;
@@ -42,8 +40,8 @@ Shape Shapes::by_lines(const Shape& shape) {
 }
 
 Shape Shapes::join(const Shape& a, const Shape& b) {
-  if (a.form == Form::kUndefined || a == b) return b;
-  if (b.form == Form::kUndefined) return a;
+  if (a.form == Shape::Form::kUndefined || a == b) return b;
+  if (b.form == Shape::Form::kUndefined) return a;
   const Nans nans = jit::join(a.nans, b.nans);
   if (a.is_linear() && b.is_linear()) {
     const bool alike = a.offsets == b.offsets && a.per_line == b.per_line;

@@ -14,7 +14,7 @@ enum class Order : std::uint8_t { kOldestFirst, kNewestFirst, kRandom };
 enum class Warps : std::uint8_t { kLowestFirst, kHighestFirst, kRandom, kSomeStarve };
 
 // Bounds the memory of blocks that are shuffled, and the time that reversed blocks wait for earlier ones.
-constexpr std::uint64_t kLargestBatch = 1024;
+constexpr std::uint64_t kLargestSeededBatch = 1024;
 // How seldom the work that a temperament neglects still gets a turn, so that nothing waits for it for ever.
 constexpr std::uint64_t kNeglect = 1024;
 // Slices and turns are at most two to these powers. Short ones interleave finely, and run slowly.
@@ -34,7 +34,7 @@ class SeededPolicy final : public Policy, exec::WarpPolicy {
   std::size_t choose_work(std::size_t ready) override { return pick(grids_, ready); }
 
   std::uint64_t batch_size(const Grid& /*grid*/, std::uint64_t /*left*/, std::uint64_t available) override {
-    return blocks_ == Order::kOldestFirst ? 1 : std::min(available, kLargestBatch);
+    return blocks_ == Order::kOldestFirst ? 1 : std::min(available, kLargestSeededBatch);
   }
 
   void arrange(std::vector<std::uint64_t>& ranks) override {

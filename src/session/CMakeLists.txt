@@ -1,2 +1,3 @@
 find_package(nlohmann_json REQUIRED)
-margay_folder(session USES base LINKS nlohmann_json::nlohmann_json)
+# The NVTX library links only the files that it needs of this.
+margay_folder(session BY_FILE USES base LINKS nlohmann_json::nlohmann_json)

@@ -26,7 +26,7 @@ void get_count(int* count) {
   need(count) = device::device_count();
 }
 
-void get_attribute(int* value, int attribute, int ordinal) {
+void get_device_attribute(int* value, int attribute, int ordinal) {
   const std::optional<int> answer = device_at(ordinal).attribute(attribute);
   if (!answer) fail(Status::kInvalidValue, fmt::format("{} is not a device attribute", attribute));
   need(value) = *answer;
@@ -55,7 +55,7 @@ void get_cache_config(int* config) {
   need(config) = current_context().cache_config;
 }
 
-void set_cache_config(int config) {
+void set_device_cache_config(int config) {
   require(config >= cudaFuncCachePreferNone && config <= cudaFuncCachePreferEqual, "that is not a cache configuration");
   current_context().cache_config = config;
 }
@@ -65,7 +65,7 @@ void get_bank_size(int* config) {
   need(config) = kFourByteBanks;
 }
 
-void set_bank_size(int config) {
+void set_device_bank_size(int config) {
   current_context();
   require(config >= 0 && config <= 2, "that is not a shared memory configuration");
 }
@@ -145,14 +145,14 @@ void disable_peer_access(const device::Context& peer) {
 void list_devices(Table& table) {
   table.add<get_driver_version, "cudaDriverGetVersion", "cuDriverGetVersion">();
   table.add<get_count, "cudaGetDeviceCount", "cuDeviceGetCount">();
-  table.add<get_attribute, "cudaDeviceGetAttribute", "cuDeviceGetAttribute">();
+  table.add<get_device_attribute, "cudaDeviceGetAttribute", "cuDeviceGetAttribute">();
   table.add<synchronize, "cudaDeviceSynchronize", "cuCtxSynchronize">();
   table.add<get_limit, "cudaDeviceGetLimit", "cuCtxGetLimit">();
   table.add<set_limit, "cudaDeviceSetLimit", "cuCtxSetLimit">();
   table.add<get_cache_config, "cudaDeviceGetCacheConfig", "cuCtxGetCacheConfig">();
-  table.add<set_cache_config, "cudaDeviceSetCacheConfig", "cuCtxSetCacheConfig">();
+  table.add<set_device_cache_config, "cudaDeviceSetCacheConfig", "cuCtxSetCacheConfig">();
   table.add<get_bank_size, "cudaDeviceGetSharedMemConfig", "cuCtxGetSharedMemConfig">();
-  table.add<set_bank_size, "cudaDeviceSetSharedMemConfig", "cuCtxSetSharedMemConfig">();
+  table.add<set_device_bank_size, "cudaDeviceSetSharedMemConfig", "cuCtxSetSharedMemConfig">();
   table.add<do_nothing, "cudaCtxResetPersistingL2Cache", "cuCtxResetPersistingL2Cache">();
   table.add<do_nothing, "cudaProfilerStart", "cudaProfilerStop", "cuProfilerStart", "cuProfilerStop">();
   table.add<get_memory, "cudaMemGetInfo", "cuMemGetInfo_v2">();
@@ -165,7 +165,7 @@ void list_devices(Table& table) {
   table.add<get_limit, "cudaThreadGetLimit">(Cudart::k12);
   table.add<set_limit, "cudaThreadSetLimit">(Cudart::k12);
   table.add<get_cache_config, "cudaThreadGetCacheConfig">(Cudart::k12);
-  table.add<set_cache_config, "cudaThreadSetCacheConfig">(Cudart::k12);
+  table.add<set_device_cache_config, "cudaThreadSetCacheConfig">(Cudart::k12);
 }
 
 }  // namespace margay::api

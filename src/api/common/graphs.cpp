@@ -22,14 +22,14 @@ constexpr unsigned long long kInstantiateFlags = cudaGraphInstantiateFlagAutoFre
                                                  cudaGraphInstantiateFlagUpload | cudaGraphInstantiateFlagDeviceLaunch |
                                                  cudaGraphInstantiateFlagUseNodePriority;
 
-void create(cudaGraph_t* graph, unsigned flags) {
+void create_graph(cudaGraph_t* graph, unsigned flags) {
   device::current_context();
   require(flags == 0, "the flags are not zero");
   cudaGraph_t& result = need(graph);
   result = device::create<Graph>()->handle();
 }
 
-void destroy(cudaGraph_t handle) {
+void destroy_graph(cudaGraph_t handle) {
   const device::GraphPtr graph = lookup<Graph>(handle);
   require(!graph->is_body, "the graph belongs to a node, and goes with it");
   require(!graph->is_being_captured, "a stream is being captured into the graph", Status::kIllegalState);
@@ -196,7 +196,7 @@ void instantiate_with_parameters(cudaGraphExec_t* executable, cudaGraph_t graph,
   parameters->result_out = cudaGraphInstantiateSuccess;
 }
 
-void get_flags(cudaGraphExec_t executable, unsigned long long* flags) {
+void get_executable_flags(cudaGraphExec_t executable, unsigned long long* flags) {
   need(flags) = lookup<Executable>(executable)->flags & ~std::uint64_t{cudaGraphInstantiateFlagUpload};
 }
 
@@ -288,8 +288,8 @@ void add_edge_call(Table& table) {
 }  // namespace
 
 void list_graphs(Table& table) {
-  table.add<create, "cudaGraphCreate", "cuGraphCreate">();
-  table.add<destroy, "cudaGraphDestroy", "cuGraphDestroy">();
+  table.add<create_graph, "cudaGraphCreate", "cuGraphCreate">();
+  table.add<destroy_graph, "cudaGraphDestroy", "cuGraphDestroy">();
   table.add<clone, "cudaGraphClone", "cuGraphClone">();
   table.add<find_in_clone, "cudaGraphNodeFindInClone", "cuGraphNodeFindInClone">();
   table.add<get_type, "cudaGraphNodeGetType", "cuGraphNodeGetType">();
@@ -311,7 +311,7 @@ void list_graphs(Table& table) {
   table.add<write_dot, "cudaGraphDebugDotPrint", "cuGraphDebugDotPrint">();
   table.add<instantiate, "cudaGraphInstantiate", "cudaGraphInstantiateWithFlags", "cuGraphInstantiateWithFlags">();
   table.add<instantiate_with_parameters, "cudaGraphInstantiateWithParams", "cuGraphInstantiateWithParams">();
-  table.add<get_flags, "cudaGraphExecGetFlags", "cuGraphExecGetFlags">();
+  table.add<get_executable_flags, "cudaGraphExecGetFlags", "cuGraphExecGetFlags">();
   table.add<launch, "cudaGraphLaunch", "cuGraphLaunch">();
   table.add<upload, "cudaGraphUpload", "cuGraphUpload">();
   table.add<destroy_executable, "cudaGraphExecDestroy", "cuGraphExecDestroy">();

@@ -48,7 +48,7 @@ void free_in_stream(void* pointer, cudaStream_t stream) {
   free_async(*device::stream_of(stream), Address::of(pointer));
 }
 
-void create(cudaMemPool_t* handle, const cudaMemPoolProps* properties) {
+void create_pool(cudaMemPool_t* handle, const cudaMemPoolProps* properties) {
   cudaMemPool_t& result = need(handle);
   const auto [device, kind] = home_of(need(properties).location, properties->allocType);
   const device::PoolPtr pool = create_pool(device, kind);
@@ -56,7 +56,7 @@ void create(cudaMemPool_t* handle, const cudaMemPoolProps* properties) {
   result = pool->handle();
 }
 
-void destroy(cudaMemPool_t pool) {
+void destroy_pool(cudaMemPool_t pool) {
   destroy_pool(lookup<Pool>(pool));
 }
 
@@ -115,7 +115,7 @@ std::uint64_t& figure_of(Pool& pool, cudaMemPoolAttr attribute) {
   }
 }
 
-void get_attribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
+void get_pool_attribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
   Pool& pool = *lookup<Pool>(handle);
   if (is_reuse_policy(attribute)) {
     need(static_cast<int*>(value)) = pool.reuse_policies.at(attribute - cudaMemPoolReuseFollowEventDependencies);
@@ -124,7 +124,7 @@ void get_attribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value)
   }
 }
 
-void set_attribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
+void set_pool_attribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
   Pool& pool = *lookup<Pool>(handle);
   if (is_reuse_policy(attribute)) {
     pool.reuse_policies.at(attribute - cudaMemPoolReuseFollowEventDependencies) =
@@ -191,8 +191,8 @@ void list_pools(Table& table) {
   table.add<allocate, "cudaMallocAsync", "cuMemAllocAsync">();
   table.add<allocate_from_pool, "cudaMallocFromPoolAsync", "cuMemAllocFromPoolAsync">();
   table.add<free_in_stream, "cudaFreeAsync", "cuMemFreeAsync">();
-  table.add<create, "cudaMemPoolCreate", "cuMemPoolCreate">();
-  table.add<destroy, "cudaMemPoolDestroy", "cuMemPoolDestroy">();
+  table.add<create_pool, "cudaMemPoolCreate", "cuMemPoolCreate">();
+  table.add<destroy_pool, "cudaMemPoolDestroy", "cuMemPoolDestroy">();
   table.add<get_default, "cudaDeviceGetDefaultMemPool", "cuDeviceGetDefaultMemPool">();
   table.add<get_current, "cudaDeviceGetMemPool", "cuDeviceGetMemPool">();
   table.add<set_current, "cudaDeviceSetMemPool", "cuDeviceSetMemPool">();
@@ -200,8 +200,8 @@ void list_pools(Table& table) {
   table.add<get_current_at, "cudaMemGetMemPool", "cuMemGetMemPool">();
   table.add<set_current_at, "cudaMemSetMemPool", "cuMemSetMemPool">();
   table.add<trim, "cudaMemPoolTrimTo", "cuMemPoolTrimTo">();
-  table.add<get_attribute, "cudaMemPoolGetAttribute", "cuMemPoolGetAttribute">();
-  table.add<set_attribute, "cudaMemPoolSetAttribute", "cuMemPoolSetAttribute">();
+  table.add<get_pool_attribute, "cudaMemPoolGetAttribute", "cuMemPoolGetAttribute">();
+  table.add<set_pool_attribute, "cudaMemPoolSetAttribute", "cuMemPoolSetAttribute">();
   table.add<set_access, "cudaMemPoolSetAccess", "cuMemPoolSetAccess">();
   table.add<get_access, "cudaMemPoolGetAccess", "cuMemPoolGetAccess">();
   table.add<trim_graph_memory, "cudaDeviceGraphMemTrim", "cuDeviceGraphMemTrim">();

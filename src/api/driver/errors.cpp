@@ -127,7 +127,7 @@ const Description& describe(Status status) {
   return *found;
 }
 
-void get_name(Status status, const char** name) {
+void get_error_name(Status status, const char** name) {
   need(name) = nullptr;
   *name = describe(status).name;
 }
@@ -141,7 +141,7 @@ void get_text(Status status, const char** text) {
 }  // namespace
 
 void list_driver_errors(Table& table) {
-  table.add<get_name, "cuGetErrorName">();
+  table.add<get_error_name, "cuGetErrorName">();
   table.add<get_text, "cuGetErrorString">();
 }
 

@@ -45,7 +45,7 @@ void free_addresses(CUdeviceptr address, std::size_t size) {
   device::free_addresses(Address(address), size);
 }
 
-void create(CUmemGenericAllocationHandle* handle, std::size_t size, const CUmemAllocationProp* properties,
+void create_allocation(CUmemGenericAllocationHandle* handle, std::size_t size, const CUmemAllocationProp* properties,
             unsigned long long flags) {
   CUmemGenericAllocationHandle& result = need(handle);
   require(flags == 0 && size != 0 && size % device::kMappingGranule == 0,
@@ -64,7 +64,7 @@ void retain(CUmemGenericAllocationHandle* handle, void* address) {
   if (memory->references++ == 0) publish(memory);
 }
 
-void get_properties(CUmemAllocationProp* properties, CUmemGenericAllocationHandle handle) {
+void get_allocation_properties(CUmemAllocationProp* properties, CUmemGenericAllocationHandle handle) {
   need(properties) = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, memory_of(handle)->device.ordinal()}};
 }
@@ -95,10 +95,10 @@ void list_driver_virtual_memory(Table& table) {
   table.add<get_granularity, "cuMemGetAllocationGranularity">();
   table.add<reserve, "cuMemAddressReserve">();
   table.add<free_addresses, "cuMemAddressFree">();
-  table.add<create, "cuMemCreate">();
+  table.add<create_allocation, "cuMemCreate">();
   table.add<release, "cuMemRelease">();
   table.add<retain, "cuMemRetainAllocationHandle">();
-  table.add<get_properties, "cuMemGetAllocationPropertiesFromHandle">();
+  table.add<get_allocation_properties, "cuMemGetAllocationPropertiesFromHandle">();
   table.add<map, "cuMemMap">();
   table.add<unmap, "cuMemUnmap">();
   table.add<set_access, "cuMemSetAccess">();

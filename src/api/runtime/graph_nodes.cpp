@@ -15,7 +15,7 @@ device::KernelLaunch describe_kernel(const cudaKernelNodeParams* parameters) {
   return describe_launch(device::current_context(), node.func, shape, {node.kernelParams, node.extra});
 }
 
-void get_kernel(cudaGraphNode_t node, cudaKernelNodeParams* parameters) {
+void get_kernel_node(cudaGraphNode_t node, cudaKernelNodeParams* parameters) {
   const auto& launch = operation_of<device::KernelLaunch>(node);
   const card::LaunchShape& shape = launch.shape;
   // Programs compare it with their own functions, though <<<...>>> launches by a handle.
@@ -55,7 +55,7 @@ void list_runtime_graph_nodes(Table& table) {
   table.add<kAddNode<describe_kernel>, "cudaGraphAddKernelNode">();
   table.add<kSetNode<describe_kernel>, "cudaGraphKernelNodeSetParams">();
   table.add<kSetExecutableNode<describe_kernel>, "cudaGraphExecKernelNodeSetParams">();
-  table.add<get_kernel, "cudaGraphKernelNodeGetParams">();
+  table.add<get_kernel_node, "cudaGraphKernelNodeGetParams">();
   table.add<kAddNode<describe_3d>, "cudaGraphAddMemcpyNode">();
   table.add<kSetNode<describe_3d>, "cudaGraphMemcpyNodeSetParams">();
   table.add<kSetExecutableNode<describe_3d>, "cudaGraphExecMemcpyNodeSetParams">();

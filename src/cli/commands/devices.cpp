@@ -51,7 +51,7 @@ std::string nesting_text(const Card& card) {
   return text;
 }
 
-std::string describe(const Card& card) {
+std::string describe_card(const Card& card) {
   const std::pair<std::string_view, std::string> rows[] = {
       {"Compute capability",
        card::capability_text(card.capability) + (card.architecture.empty() ? "" : " (" + card.architecture + ")")},
@@ -87,7 +87,7 @@ std::string describe(const Card& card) {
 
 int show_devices(const Arguments& arguments) {
   if (arguments.operands.size() > 1) throw Error("`margay devices` describes one card at a time");
-  print(arguments.operands.empty() ? list_cards() : describe(card::load(arguments.operands.front())));
+  print(arguments.operands.empty() ? list_cards() : describe_card(card::load(arguments.operands.front())));
   return 0;
 }
 
@@ -97,12 +97,12 @@ Command devices_command() {
   return {
       .name = "devices",
       .operands = "[NAME|FILE]",
-      .summary = "list the device profiles, or describe one",
+      .summary = "list the device profiles, or describe_card one",
       .description =
           "Lists the cards that margay can be, or describes one. A profile of your own is a TOML file, which can "
           "extend a built-in card; describing it also checks it.",
       .examples = {{"margay devices gtx1080-wddm", "Describe a built-in card."},
-                   {"margay devices mine.toml", "Check and describe your own profile."}},
+                   {"margay devices mine.toml", "Check and describe_card your own profile."}},
       .run = show_devices,
   };
 }

@@ -13,7 +13,6 @@
 namespace margay::debug {
 namespace {
 
-using Kind = Expression::Kind;
 
 // Bounds the depth of the tree, and so the stack that parsing and evaluating it take.
 constexpr unsigned kMostOperands = 400;
@@ -84,7 +83,7 @@ class Parser {
 
   Expression whole() {
     if (peek() == '\0') throw Error("Argument required (expression to compute).");
-    if (std::optional<TypeName> type = sure_type('\0')) return {.kind = Kind::kType, .type = std::move(*type)};
+    if (std::optional<TypeName> type = sure_type('\0')) return {.kind = Expression::Kind::kType, .type = std::move(*type)};
     Expression expression = assignment();
     skip_blanks();
     if (!rest_.empty()) fail();
@@ -185,12 +184,12 @@ class Parser {
 
   Expression assignment() {
     Expression left = conditional();
-    if (accept("=")) return node({.kind = Kind::kAssignment}, std::move(left), assignment());
+    if (accept("=")) return node({.kind = Expression::Kind::kAssignment}, std::move(left), assignment());
     const Spelling* compound = next_binary();
     if (compound == nullptr) return left;
     take(compound->text.size() + 1);
-    Expression value = node({.kind = Kind::kBinary, .op = compound->op}, left, assignment());
-    return node({.kind = Kind::kAssignment}, std::move(left), std::move(value));
+    Expression value = node({.kind = Expression::Kind::kBinary, .op = compound->op}, left, assignment());
+    return node({.kind = Expression::Kind::kAssignment}, std::move(left), std::move(value));
   }
 
   Expression conditional() {
@@ -198,7 +197,7 @@ class Parser {
     if (!accept("?")) return condition;
     Expression chosen = assignment();
     expect(":");
-    return node({.kind = Kind::kConditional}, std::move(condition), std::move(chosen), conditional());
+    return node({.kind = Expression::Kind::kConditional}, std::move(condition), std::move(chosen), conditional());
   }
 
   const Spelling* next_binary() {
@@ -214,7 +213,7 @@ class Parser {
          next = next_binary()) {
       if (rest_.substr(next->text.size()).starts_with('=')) break;
       take(next->text.size());
-      left = node({.kind = Kind::kBinary, .op = next->op}, std::move(left), binary(next->precedence + 1));
+      left = node({.kind = Expression::Kind::kBinary, .op = next->op}, std::move(left), binary(next->precedence + 1));
     }
     return left;
   }
@@ -222,24 +221,24 @@ class Parser {
   Expression unary() {
     count_operand();
     for (const Spelling& each : kUnary) {
-      if (accept(each.text)) return node({.kind = Kind::kUnary, .op = each.op}, unary());
+      if (accept(each.text)) return node({.kind = Expression::Kind::kUnary, .op = each.op}, unary());
     }
     if (next_word() == "sizeof") {
       take(next_word().size());
-      if (std::optional<TypeName> type = cast()) return {.kind = Kind::kSizeOf, .type = std::move(*type)};
-      return node({.kind = Kind::kSizeOf}, unary());
+      if (std::optional<TypeName> type = cast()) return {.kind = Expression::Kind::kSizeOf, .type = std::move(*type)};
+      return node({.kind = Expression::Kind::kSizeOf}, unary());
     }
-    if (std::optional<TypeName> type = cast()) return node({.kind = Kind::kCast, .type = std::move(*type)}, unary());
+    if (std::optional<TypeName> type = cast()) return node({.kind = Expression::Kind::kCast, .type = std::move(*type)}, unary());
     return postfix(primary());
   }
 
   Expression postfix(Expression operand) {
     for (;; count_operand()) {
       if (accept("[")) {
-        operand = node({.kind = Kind::kIndex}, std::move(operand), assignment());
+        operand = node({.kind = Expression::Kind::kIndex}, std::move(operand), assignment());
         expect("]");
       } else if (accept(".") || accept("->")) {
-        operand = node({.kind = Kind::kMember, .text = name()}, std::move(operand));
+        operand = node({.kind = Expression::Kind::kMember, .text = name()}, std::move(operand));
         if (operand.text.empty()) fail();
       } else if (peek() == '(') {
         throw Error("The debugger cannot call functions.");
@@ -262,7 +261,7 @@ class Parser {
     if (word.empty()) fail();
     if (word == "true" || word == "false") return literal("bool", word == "true");
     if (word == "nullptr" || word == "NULL") return literal("long", std::int64_t{0});
-    return {.kind = Kind::kName, .text = word};
+    return {.kind = Expression::Kind::kName, .text = word};
   }
 
   std::optional<Expression> character() {

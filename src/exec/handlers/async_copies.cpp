@@ -153,7 +153,7 @@ void bulk_copy(Warp& warp, const Instruction& instruction, unsigned lane, AsyncC
   }
 }
 
-void store(Warp& warp, const Instruction& instruction, unsigned lane, AsyncCopies& copies) {
+void store_asynchronously(Warp& warp, const Instruction& instruction, unsigned lane, AsyncCopies& copies) {
   const Issue issue(warp, instruction);
   const isa::MemoryForm& memory = instruction.memory;
   const auto values = std::make_shared<std::array<std::uint64_t, 2>>();
@@ -221,7 +221,7 @@ After async_copy(Warp& warp, const Instruction& instruction, LaneMask active) {
       break;
   }
   for (const unsigned lane : Lanes(active)) {
-    (modes.op == AsyncOp::kBulkCopy ? bulk_copy : store)(warp, instruction, lane, copies);
+    (modes.op == AsyncOp::kBulkCopy ? bulk_copy : store_asynchronously)(warp, instruction, lane, copies);
     if (warp.block().failure()) return After::kFail;
   }
   return signal(warp);

@@ -17,7 +17,7 @@ double rounded(double microseconds) {
   return std::round(microseconds * 100) / 100;
 }
 
-Json to_json(const Place& place) {
+Json place_json(const Place& place) {
   return {{"file", place.file}, {"line", place.line}, {"function", place.function}};
 }
 
@@ -34,7 +34,7 @@ Json kernels_json(const Run& run) {
         kernel.total());
     json["lines"] = Json::array();
     for (const KernelProfile::Line& line : kernel.lines)
-      json["lines"].push_back(with_counters(to_json(line.place), line.counters));
+      json["lines"].push_back(with_counters(place_json(line.place), line.counters));
     kernels.push_back(std::move(json));
   }
   return kernels;
@@ -44,7 +44,7 @@ Json sites_json(const Report& report) {
   Json sites = Json::array();
   for (std::size_t index = 0; index < report.sites.size(); ++index) {
     const Site& site = report.run.sites[index];
-    Json json = to_json(site.place);
+    Json json = place_json(site.place);
     json.update({{"kernel", report.run.kernels[site.kernel].name},
                  {"stream", kStreamNames[static_cast<unsigned>(site.stream)]},
                  {"launches", report.sites[index].launches},
@@ -59,7 +59,7 @@ Json advice_json(const Report& report) {
   Json list = Json::array();
   for (const Advice& advice : report.advice) {
     Json json = {{"action", advice.action}};
-    json.update(to_json(advice.place));
+    json.update(place_json(advice.place));
     json.update(
         {{"estimated_us", rounded(advice.estimated_us)}, {"message", advice.message}, {"sketch", advice.sketch}});
     if (advice.threshold) json["threshold"] = *advice.threshold;
