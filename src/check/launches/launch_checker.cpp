@@ -14,11 +14,11 @@ using sched::Work;
 
 // The launch sites below one host launch, to name the busiest.
 struct Family {
-  struct Site {
+  struct LaunchSite {
     Place place;
     std::uint64_t launches = 0;
   };
-  std::map<program::CodePlace, Site> sites;
+  std::map<program::CodePlace, LaunchSite> sites;
 };
 
 // Work in one stream. Only one piece runs at a time, and by then the earlier ones have given their slots back.
@@ -83,7 +83,7 @@ class LaunchChecker final : public sched::Tool {
     child.position = child.chain->length++;
     ++parent.launches;
     if (is_tail(work)) ++parent.tails;
-    Family::Site& site = parent.family->sites[caller.place()];
+    Family::LaunchSite& site = parent.family->sites[caller.place()];
     if (site.launches++ == 0) site.place = Place::of_caller();
   }
 
@@ -118,7 +118,7 @@ class LaunchChecker final : public sched::Tool {
 
   void report_hazard(const Demand& root, const sched::Gpu& gpu) {
     const auto launches = [](const auto& entry) { return entry.second.launches; };
-    const Family::Site& site = std::ranges::max_element(root.family->sites, {}, launches)->second;
+    const Family::LaunchSite& site = std::ranges::max_element(root.family->sites, {}, launches)->second;
     const std::uint64_t limit = gpu.limits.pending_launch_count;
     const std::uint64_t peak = root.peak(false);
     reporter_.report({.kind = Kind::kLaunchFailed, .first = site.place.code, .other = 1}, peak - limit, [&] {

@@ -3,55 +3,55 @@
 namespace margay::check::races {
 
 bool Accessor::follows_other_block(const Record& earlier) const {
-  if (jobs.precedes(earlier.block, job)) return true;
-  return block_ != nullptr && earlier.clock < block_->view().known.at(keys::block(earlier.block));
+  if (work_cache.precedes(earlier.block, work)) return true;
+  return block_ != nullptr && earlier.epoch < block_->clocks().known.at(keys::block(earlier.block));
 }
 
-LaneMask Accessor::lanes_known(const Knowledge& knowledge, const Record& earlier) const {
+LaneMask Accessor::lanes_known(const VectorClock& knowledge, const Record& earlier) const {
   if (knowledge.empty()) return 0;
-  if (earlier.clock < knowledge.at(keys::block(earlier.block))) return kAllLanes;
-  if (earlier.clock < knowledge.at(keys::warp(earlier.block, earlier.warp))) return kAllLanes;
+  if (earlier.epoch < knowledge.at(keys::block(earlier.block))) return kAllLanes;
+  if (earlier.epoch < knowledge.at(keys::warp(earlier.block, earlier.warp))) return kAllLanes;
   LaneMask known = 0;
-  if (const PerLane<Time>* times = knowledge.row_at(keys::threads(earlier.block, earlier.warp))) {
-    for (const unsigned lane : Lanes(earlier.lanes)) known |= earlier.clock < (*times)[lane] ? lane_bit(lane) : 0;
+  if (const PerLane<Epoch>* epochs = knowledge.row_at(keys::threads(earlier.block, earlier.warp))) {
+    for (const unsigned lane : Lanes(earlier.lanes)) known |= earlier.epoch < (*epochs)[lane] ? lane_bit(lane) : 0;
   }
-  if (known == earlier.lanes || job.owns(earlier.block)) return known;
-  const Job* const other = jobs.find(earlier.block);
+  if (known == earlier.lanes || work.owns(earlier.block)) return known;
+  const WorkState* const other = work_cache.find(earlier.block);
   return other == nullptr || other->is_known_to(knowledge) ? kAllLanes : known;
 }
 
 bool Accessor::has_observed(const Record& earlier, unsigned earlier_lane, unsigned warp, unsigned lane) const {
   if (block_ == nullptr) return false;
-  for (const View* view : {&block_->view(), block_->view_of(warp, lane)}) {
-    for (unsigned reach = 0; view != nullptr && reach < kReaches; ++reach) {
-      if (has_lane(lanes_known(view->observed[reach], earlier), earlier_lane)) return true;
+  for (const ThreadClocks* clocks : {&block_->clocks(), block_->clocks_of(warp, lane)}) {
+    for (unsigned reach = 0; clocks != nullptr && reach < kReaches; ++reach) {
+      if (has_lane(lanes_known(clocks->observed[reach], earlier), earlier_lane)) return true;
     }
   }
   return false;
 }
 
 std::optional<Conflict> Accessor::find_conflict(const Record& earlier, const Record& now, WordMask words) const {
-  LaneMask unknown = earlier.lanes & ~lanes_known(job.base, earlier);
-  if (block_ != nullptr && unknown != 0) unknown &= ~lanes_known(block_->view().known, earlier);
+  LaneMask unknown = earlier.lanes & ~lanes_known(work.base, earlier);
+  if (block_ != nullptr && unknown != 0) unknown &= ~lanes_known(block_->clocks().known, earlier);
   if (unknown == 0) return std::nullopt;
 
-  const View* last_view = nullptr;
-  LaneMask known_by_view = 0;
+  const ThreadClocks* last_clocks = nullptr;
+  LaneMask known_by_lane = 0;
   const auto unknown_to = [&](unsigned lane) {
     if (block_ == nullptr) return unknown;
-    if (const View* view = block_->view_of(now.warp, lane); view != last_view) {
-      last_view = view;
-      known_by_view = view != nullptr ? lanes_known(view->known, earlier) : 0;
+    if (const ThreadClocks* clocks = block_->clocks_of(now.warp, lane); clocks != last_clocks) {
+      last_clocks = clocks;
+      known_by_lane = clocks != nullptr ? lanes_known(clocks->known, earlier) : 0;
     }
-    const LaneMask mates = earlier.block == now.block ? block_->warp_mates_before(earlier, now.warp, lane) : 0;
-    return unknown & ~known_by_view & ~mates;
+    const LaneMask synced = earlier.block == now.block ? block_->lanes_synced_before(earlier, now.warp, lane) : 0;
+    return unknown & ~known_by_lane & ~synced;
   };
 
   std::optional<Conflict> conflict;
   LaneMask conflicting = 0;
   const unsigned pattern = earlier.pattern & now.pattern;
   // Lanes of a word or more cover whole words, so one byte of each will do.
-  const bool by_byte = earlier.step % kWordBytes != 0 || now.step % kWordBytes != 0;
+  const bool by_byte = earlier.stride % kWordBytes != 0 || now.stride % kWordBytes != 0;
   for (const unsigned word : Lanes(words & earlier.words & now.words)) {
     for (const unsigned position : Lanes(by_byte ? pattern : lane_bit(first_lane(pattern)))) {
       const unsigned byte = (word * kWordBytes) + position;

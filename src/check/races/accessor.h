@@ -1,6 +1,6 @@
 // Whoever is making the access at hand: answers "did that happen before me", and collects the conflicts.
 //
-// The answer comes from the hierarchy, cheapest first: the block's barriers, the jobs that were complete when this one
+// The answer comes from the hierarchy, cheapest first: the block's barriers, the work that was complete when this grid
 // started, and only then what each lane has acquired.
 #pragma once
 
@@ -23,19 +23,19 @@ struct Conflict {
   bool lacks_only_acquire = false;
 };
 
-// What tidying a line needs.
-struct Keeper {
-  const Job& job;  // whose record is being added
-  JobCache& jobs;
+// What a shadow cell needs in order to tell which of its records can go.
+struct HistoryContext {
+  const WorkState& work;  // whose record is being added
+  WorkCache& work_cache;
   Budget& budget;
-  Serial floor = jobs.floor();
+  Serial floor = work_cache.floor();
 };
 
-class Accessor : public Keeper {
+class Accessor : public HistoryContext {
  public:
   // `block` is null for a transfer or the host.
-  Accessor(const Keeper& keeper, const BlockOrder* block, std::vector<Conflict>& conflicts)
-      : Keeper(keeper), block_(block), conflicts_(conflicts) {}
+  Accessor(const HistoryContext& context, const BlockOrder* block, std::vector<Conflict>& conflicts)
+      : HistoryContext(context), block_(block), conflicts_(conflicts) {}
 
   // Whether all of `earlier` plainly precedes all of `now`. If not, it may still, lane by lane.
   bool follows(const Record& earlier, const Record& now) const {
@@ -43,13 +43,13 @@ class Accessor : public Keeper {
     return earlier.block < floor || follows_other_block(earlier);
   }
 
-  // Compares them lane by lane on `words` of the line.
+  // Compares them lane by lane on `words` of the cell.
   std::optional<Conflict> find_conflict(const Record& earlier, const Record& now, WordMask words) const;
   void add(const Conflict& conflict) const { conflicts_.push_back(conflict); }
 
  private:
   bool follows_other_block(const Record& earlier) const;
-  LaneMask lanes_known(const Knowledge& knowledge, const Record& earlier) const;
+  LaneMask lanes_known(const VectorClock& knowledge, const Record& earlier) const;
   bool has_observed(const Record& earlier, unsigned earlier_lane, unsigned warp, unsigned lane) const;
 
   const BlockOrder* block_;

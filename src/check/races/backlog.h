@@ -1,4 +1,4 @@
-// Accesses that cannot have raced with anything so far, kept as they came. They are sorted into lines only if something
+// Accesses that cannot have raced with anything so far, kept as they came. They are sorted into cells only if something
 // comes that could race with them, and most never are: a barrier or the host's waiting voids them first.
 #pragma once
 

@@ -7,58 +7,58 @@
 namespace margay::check::races {
 namespace {
 
-PerLane<Time> only(const PerLane<Time>& times, LaneMask lanes) {
-  PerLane<Time> kept{};
-  for (const unsigned lane : Lanes(lanes)) kept[lane] = times[lane];
+PerLane<Epoch> only(const PerLane<Epoch>& epochs, LaneMask lanes) {
+  PerLane<Epoch> kept{};
+  for (const unsigned lane : Lanes(lanes)) kept[lane] = epochs[lane];
   return kept;
 }
 
-void set_lanes(PerLane<Time>& times, LaneMask lanes, Time time) {
-  for (const unsigned lane : Lanes(lanes)) times[lane] = time;
+void set_lanes(PerLane<Epoch>& epochs, LaneMask lanes, Epoch epoch) {
+  for (const unsigned lane : Lanes(lanes)) epochs[lane] = epoch;
 }
 
 }  // namespace
 
-void BlockOrder::WarpDetails::clear_views() {
-  if (!std::exchange(has_views, false)) return;
-  views = {};
-  fence_times = {};
+void BlockOrder::WarpDetails::clear_clocks() {
+  if (!std::exchange(has_clocks, false)) return;
+  lane_clocks = {};
+  fence_epochs = {};
 }
 
-void BlockOrder::start(Job& job, Serial serial, Serial cluster, unsigned warps) {
-  job_ = &job;
+void BlockOrder::start(WorkState& work, Serial serial, Serial cluster, unsigned warps) {
+  work_ = &work;
   serial_ = serial;
   cluster_ = cluster;
-  clock_ = 1;
-  barrier_time_ = 1;
+  epoch_ = 1;
+  barrier_epoch_ = 1;
   busy_warps_ = 0;
   has_fenced_ = false;
   published_ = false;
-  std::fill_n(warp_times_.begin(), warps, 0);
+  std::fill_n(warp_epochs_.begin(), warps, 0);
 }
 
-// Whoever waits for the job learns what its threads had acquired from other jobs.
+// Whoever waits for the grid learns what its threads had acquired from other grids.
 void BlockOrder::end() {
-  if (!published_) job_->seal(serial_);
-  Knowledge acquired;
-  const auto keep = [&](Knowledge known) {
-    keys::forget_blocks(known, job_->first, job_->first + job_->blocks);
+  if (!published_) work_->seal(serial_);
+  VectorClock acquired;
+  const auto keep = [&](VectorClock known) {
+    keys::forget_blocks(known, work_->first, work_->first + work_->blocks);
     acquired.join(known);
   };
-  if (!view_.known.empty()) keep(view_.known);
-  view_ = {};
+  if (!clocks_.known.empty()) keep(clocks_.known);
+  clocks_ = {};
   for (const unsigned warp : Lanes(std::exchange(detailed_warps_, 0))) {
     WarpDetails& details = *details_[warp];
-    const View* previous = nullptr;
-    for (const ViewPtr& view : details.views) {
-      if (view && view.get() != std::exchange(previous, view.get())) keep(view->known);
+    const ThreadClocks* previous = nullptr;
+    for (const ClocksPtr& clocks : details.lane_clocks) {
+      if (clocks && clocks.get() != std::exchange(previous, clocks.get())) keep(clocks->known);
     }
-    details.mate_times.reset();
-    details.clear_views();
+    details.lane_sync_epochs.reset();
+    details.clear_clocks();
   }
   if (acquired.empty()) return;
-  const std::lock_guard lock(job_->acquired_lock);
-  job_->acquired.join(acquired);
+  const std::lock_guard lock(work_->acquired_lock);
+  work_->acquired.join(acquired);
 }
 
 Reach BlockOrder::reach_of(isa::Scope scope) const {
@@ -72,180 +72,181 @@ BlockOrder::WarpDetails& BlockOrder::details_of(unsigned warp) {
   return *details_[warp];
 }
 
-LaneMask BlockOrder::warp_mates_before(const Record& earlier, unsigned warp, unsigned lane) const {
+LaneMask BlockOrder::lanes_synced_before(const Record& earlier, unsigned warp, unsigned lane) const {
   const WarpDetails* const details = has_lane(detailed_warps_, warp) ? details_[warp].get() : nullptr;
   if (earlier.warp != warp) return 0;
-  LaneMask mates = lane_bit(lane);
-  if (details == nullptr || !details->mate_times) return mates;
-  for (const unsigned mate : Lanes(earlier.lanes)) {
-    if (earlier.clock < (*details->mate_times)[lane][mate]) mates |= lane_bit(mate);
+  LaneMask synced = lane_bit(lane);
+  if (details == nullptr || !details->lane_sync_epochs) return synced;
+  for (const unsigned other_lane : Lanes(earlier.lanes)) {
+    if (earlier.epoch < (*details->lane_sync_epochs)[lane][other_lane]) synced |= lane_bit(other_lane);
   }
-  return mates;
+  return synced;
 }
 
-void BlockOrder::raise_lanes(Knowledge& knowledge, unsigned warp, const PerLane<Time>& times) const {
+void BlockOrder::raise_lanes(VectorClock& knowledge, unsigned warp, const PerLane<Epoch>& epochs) const {
   if (!has_lane(busy_warps_, warp)) return;
-  if (std::ranges::count(times, times[0]) == kWarpSize) {
-    knowledge.raise(keys::warp(serial_, warp), times[0]);
+  if (std::ranges::count(epochs, epochs[0]) == kWarpSize) {
+    knowledge.raise(keys::warp(serial_, warp), epochs[0]);
   } else {
-    knowledge.raise_row(keys::threads(serial_, warp), times);
+    knowledge.raise_row(keys::threads(serial_, warp), epochs);
   }
 }
 
-View BlockOrder::gather(unsigned warp, LaneMask lanes) const {
-  View all;
-  if (!has_lane(detailed_warps_, warp) || !details_[warp]->has_views) return all;
+ThreadClocks BlockOrder::gather(unsigned warp, LaneMask lanes) const {
+  ThreadClocks all;
+  if (!has_lane(detailed_warps_, warp) || !details_[warp]->has_clocks) return all;
   const WarpDetails& details = *details_[warp];
-  const View* previous = nullptr;
+  const ThreadClocks* previous = nullptr;
   for (const unsigned lane : Lanes(lanes)) {
-    const View* const view = details.views[lane].get();
-    if (view != nullptr && view != std::exchange(previous, view)) all.join(*view);
+    const ThreadClocks* const clocks = details.lane_clocks[lane].get();
+    if (clocks != nullptr && clocks != std::exchange(previous, clocks)) all.join(*clocks);
   }
   for (unsigned reach = 0; reach < kReaches; ++reach) {
-    raise_lanes(all.fenced[reach], warp, only(details.fence_times[reach], lanes));
+    raise_lanes(all.fenced[reach], warp, only(details.fence_epochs[reach], lanes));
   }
   return all;
 }
 
-void BlockOrder::assign(unsigned warp, LaneMask lanes, const ViewPtr& view) {
+void BlockOrder::assign(unsigned warp, LaneMask lanes, const ClocksPtr& clocks) {
   WarpDetails& details = details_of(warp);
-  details.has_views = true;
-  for (const unsigned lane : Lanes(lanes)) details.views[lane] = view;
+  details.has_clocks = true;
+  for (const unsigned lane : Lanes(lanes)) details.lane_clocks[lane] = clocks;
 }
 
-// Calls `change(view, lanes)` on a copy of each View that some of `lanes` have.
+// Calls `change(clocks, lanes)` on a copy of each ThreadClocks that some of `lanes` have.
 template <class Change>
-void BlockOrder::change_views(unsigned warp, LaneMask lanes, Change change) {
+void BlockOrder::change_clocks(unsigned warp, LaneMask lanes, Change change) {
   while (lanes != 0) {
-    const View* const old = view_of(warp, first_lane(lanes));
+    const ThreadClocks* const old = clocks_of(warp, first_lane(lanes));
     LaneMask alike = 0;
-    for (const unsigned lane : Lanes(lanes)) alike |= view_of(warp, lane) == old ? lane_bit(lane) : 0;
-    auto view = old != nullptr ? std::make_shared<View>(*old) : std::make_shared<View>();
-    change(*view, alike);
-    assign(warp, alike, view);
+    for (const unsigned lane : Lanes(lanes)) alike |= clocks_of(warp, lane) == old ? lane_bit(lane) : 0;
+    auto clocks = old != nullptr ? std::make_shared<ThreadClocks>(*old) : std::make_shared<ThreadClocks>();
+    change(*clocks, alike);
+    assign(warp, alike, clocks);
     lanes &= ~alike;
   }
 }
 
 void BlockOrder::sync_block() {
-  barrier_time_ = ++clock_;
+  barrier_epoch_ = ++epoch_;
   for (const unsigned warp : Lanes(detailed_warps_)) {
     WarpDetails& details = *details_[warp];
-    details.mate_times.reset();
-    if (!details.has_views) continue;
-    view_.join(gather(warp, kAllLanes));
-    details.clear_views();
+    details.lane_sync_epochs.reset();
+    if (!details.has_clocks) continue;
+    clocks_.join(gather(warp, kAllLanes));
+    details.clear_clocks();
   }
   detailed_warps_ = 0;
   busy_warps_ = 0;
 }
 
 void BlockOrder::sync_warp(unsigned warp, LaneMask lanes) {
-  ++clock_;
+  ++epoch_;
   if (lanes == kAllLanes) {
-    warp_times_[warp] = clock_;
-    if (has_lane(detailed_warps_, warp)) details_[warp]->mate_times.reset();
+    warp_epochs_[warp] = epoch_;
+    if (has_lane(detailed_warps_, warp)) details_[warp]->lane_sync_epochs.reset();
   } else {
-    PerLane<Time> times = mates_known_to(warp, lanes);
-    set_lanes(times, lanes, clock_);
-    auto& mate_times = details_of(warp).mate_times;
-    if (!mate_times) mate_times = std::make_unique<PerLane<PerLane<Time>>>();
-    for (const unsigned lane : Lanes(lanes)) (*mate_times)[lane] = times;
+    PerLane<Epoch> epochs = lane_epochs_known_to(warp, lanes);
+    set_lanes(epochs, lanes, epoch_);
+    auto& lane_sync_epochs = details_of(warp).lane_sync_epochs;
+    if (!lane_sync_epochs) lane_sync_epochs = std::make_unique<PerLane<PerLane<Epoch>>>();
+    for (const unsigned lane : Lanes(lanes)) (*lane_sync_epochs)[lane] = epochs;
   }
-  share_views(warp, lanes);
+  share_clocks(warp, lanes);
 }
 
-void BlockOrder::share_views(unsigned warp, LaneMask lanes) {
-  if (!has_lane(detailed_warps_, warp) || !details_[warp]->has_views) return;
+void BlockOrder::share_clocks(unsigned warp, LaneMask lanes) {
+  if (!has_lane(detailed_warps_, warp) || !details_[warp]->has_clocks) return;
   WarpDetails& details = *details_[warp];
   bool alike = true;
   for (const unsigned lane : Lanes(lanes)) {
-    alike =
-        alike && details.views[lane] == details.views[first_lane(lanes)] && details.fence_times[kBlockReach][lane] == 0;
+    alike = alike && details.lane_clocks[lane] == details.lane_clocks[first_lane(lanes)] &&
+            details.fence_epochs[kBlockReach][lane] == 0;
   }
   if (alike) return;
-  assign(warp, lanes, std::make_shared<View>(gather(warp, lanes)));
-  for (PerLane<Time>& times : details.fence_times) set_lanes(times, lanes, 0);
+  assign(warp, lanes, std::make_shared<ThreadClocks>(gather(warp, lanes)));
+  for (PerLane<Epoch>& epochs : details.fence_epochs) set_lanes(epochs, lanes, 0);
 }
 
-PerLane<Time> BlockOrder::mates_known_to(unsigned warp, LaneMask lanes) const {
-  PerLane<Time> times{};
-  if (!has_lane(detailed_warps_, warp) || !details_[warp]->mate_times) return times;
+PerLane<Epoch> BlockOrder::lane_epochs_known_to(unsigned warp, LaneMask lanes) const {
+  PerLane<Epoch> epochs{};
+  if (!has_lane(detailed_warps_, warp) || !details_[warp]->lane_sync_epochs) return epochs;
   for (const unsigned lane : Lanes(lanes)) {
-    const PerLane<Time>& row = (*details_[warp]->mate_times)[lane];
-    for (unsigned mate = 0; mate < kWarpSize; ++mate) times[mate] = std::max(times[mate], row[mate]);
+    const PerLane<Epoch>& row = (*details_[warp]->lane_sync_epochs)[lane];
+    for (unsigned other_lane = 0; other_lane < kWarpSize; ++other_lane)
+      epochs[other_lane] = std::max(epochs[other_lane], row[other_lane]);
   }
-  return times;
+  return epochs;
 }
 
-Knowledge BlockOrder::common_knowledge(unsigned warp) const {
-  Knowledge knowledge = job_->base;
-  knowledge.join(view_.known);
+VectorClock BlockOrder::common_clock(unsigned warp) const {
+  VectorClock knowledge = work_->base;
+  knowledge.join(clocks_.known);
   // Never zero, so that what is released is never empty.
-  knowledge.raise(keys::block(serial_), barrier_time_);
-  if (has_lane(busy_warps_, warp) && warp_times_[warp] > barrier_time_)
-    knowledge.raise(keys::warp(serial_, warp), warp_times_[warp]);
+  knowledge.raise(keys::block(serial_), barrier_epoch_);
+  if (has_lane(busy_warps_, warp) && warp_epochs_[warp] > barrier_epoch_)
+    knowledge.raise(keys::warp(serial_, warp), warp_epochs_[warp]);
   return knowledge;
 }
 
-Knowledge BlockOrder::snapshot(unsigned warp, LaneMask lanes) {
-  Knowledge knowledge = common_knowledge(warp);
+VectorClock BlockOrder::snapshot(unsigned warp, LaneMask lanes) {
+  VectorClock knowledge = common_clock(warp);
   knowledge.join(gather(warp, lanes).known);
-  PerLane<Time> times = mates_known_to(warp, lanes);
-  set_lanes(times, lanes, ++clock_);
-  raise_lanes(knowledge, warp, times);
+  PerLane<Epoch> epochs = lane_epochs_known_to(warp, lanes);
+  set_lanes(epochs, lanes, ++epoch_);
+  raise_lanes(knowledge, warp, epochs);
   return knowledge;
 }
 
-View BlockOrder::depart(unsigned warp, LaneMask lanes, bool beyond_block) {
-  View view = gather(warp, lanes);
+ThreadClocks BlockOrder::clocks_at_arrival(unsigned warp, LaneMask lanes, bool beyond_block) {
+  ThreadClocks clocks = gather(warp, lanes);
   if (beyond_block) {
-    view.join(view_);
-    view.known = snapshot(warp, lanes);
+    clocks.join(clocks_);
+    clocks.known = snapshot(warp, lanes);
     publish();
   } else {
-    view.known.raise(keys::warp(serial_, warp), ++clock_);
+    clocks.known.raise(keys::warp(serial_, warp), ++epoch_);
   }
-  return view;
+  return clocks;
 }
 
-void BlockOrder::learn(unsigned warp, LaneMask lanes, const View& view) {
-  has_fenced_ = has_fenced_ || !view.fenced[kBlockReach].empty();
-  change_views(warp, lanes, [&](View& own, LaneMask /*alike*/) { own.join(view); });
+void BlockOrder::learn(unsigned warp, LaneMask lanes, const ThreadClocks& clocks) {
+  has_fenced_ = has_fenced_ || !clocks.fenced[kBlockReach].empty();
+  change_clocks(warp, lanes, [&](ThreadClocks& own, LaneMask /*alike*/) { own.join(clocks); });
 }
 
 void BlockOrder::fence(unsigned warp, LaneMask lanes, Reach reach, bool acquires, bool releases) {
-  const Knowledge common = releases ? common_knowledge(warp) : Knowledge();
+  const VectorClock common = releases ? common_clock(warp) : VectorClock();
   WarpDetails& details = details_of(warp);
-  const auto pass = [&](View& view, LaneMask alike) {
+  const auto pass = [&](ThreadClocks& clocks, LaneMask alike) {
     for (unsigned within = 0; acquires && within <= reach; ++within) {
-      view.known.join(view_.observed[within]);
-      view.known.join(std::exchange(view.observed[within], {}));
+      clocks.known.join(clocks_.observed[within]);
+      clocks.known.join(std::exchange(clocks.observed[within], {}));
     }
     if (!releases) return;
-    Knowledge released = common;
-    released.join(view.known);
-    raise_lanes(released, warp, mates_known_to(warp, alike));
-    std::fill_n(view.fenced.begin(), reach + 1, released);
+    VectorClock released = common;
+    released.join(clocks.known);
+    raise_lanes(released, warp, lane_epochs_known_to(warp, alike));
+    std::fill_n(clocks.fenced.begin(), reach + 1, released);
   };
-  if (details.mate_times) {
-    for (const unsigned lane : Lanes(lanes)) change_views(warp, lane_bit(lane), pass);
+  if (details.lane_sync_epochs) {
+    for (const unsigned lane : Lanes(lanes)) change_clocks(warp, lane_bit(lane), pass);
   } else {
-    change_views(warp, lanes, pass);
+    change_clocks(warp, lanes, pass);
   }
   if (!releases) return;
   has_fenced_ = true;
-  ++clock_;
+  ++epoch_;
   if (!has_lane(busy_warps_, warp)) return;
-  for (unsigned within = 0; within <= reach; ++within) set_lanes(details.fence_times[within], lanes, clock_);
+  for (unsigned within = 0; within <= reach; ++within) set_lanes(details.fence_epochs[within], lanes, epoch_);
 }
 
-Knowledge BlockOrder::fenced(unsigned warp, unsigned lane, Reach reach) const {
-  Knowledge knowledge = view_.fenced[reach];
+VectorClock BlockOrder::fenced(unsigned warp, unsigned lane, Reach reach) const {
+  VectorClock knowledge = clocks_.fenced[reach];
   if (!has_lane(detailed_warps_, warp)) return knowledge;
   const WarpDetails& details = *details_[warp];
-  if (details.views[lane]) knowledge.join(details.views[lane]->fenced[reach]);
-  knowledge.raise(keys::threads(serial_, warp) + lane, details.fence_times[reach][lane]);
+  if (details.lane_clocks[lane]) knowledge.join(details.lane_clocks[lane]->fenced[reach]);
+  knowledge.raise(keys::threads(serial_, warp) + lane, details.fence_epochs[reach][lane]);
   return knowledge;
 }
 

@@ -15,7 +15,7 @@ class Budget {
   std::uint64_t limit() const { return limit_; }
 
   std::atomic<std::uint64_t> dropped_readers = 0;
-  std::atomic<std::uint64_t> dropped_jobs = 0;
+  std::atomic<std::uint64_t> dropped_grids = 0;
 
  private:
   std::int64_t limit_;

@@ -8,35 +8,35 @@ namespace {
 
 using sched::WorkKind;
 
-JobPtr make_job(sched::Work& work) {
+WorkStatePtr make_state(sched::Work& work) {
   if (work.kind() == WorkKind::kGrid) {
     const auto& grid = static_cast<sched::Grid&>(work);
-    auto job = std::make_shared<Job>(Job::Kind::kGrid, grid.shape().grid.volume());
-    job->origin = grid.origin;
-    job->is_tail = grid.origin->stream == exec::StreamKind::kTail;
-    return job;
+    auto state = std::make_shared<WorkState>(WorkState::Kind::kGrid, grid.shape().grid.volume());
+    state->origin = grid.origin;
+    state->is_tail = grid.origin->stream == exec::StreamKind::kTail;
+    return state;
   }
   const bool transfers = work.kind() == WorkKind::kTransfer;
-  auto job = std::make_shared<Job>(transfers ? Job::Kind::kTransfer : Job::Kind::kOther, 1);
-  if (transfers) job->call = static_cast<sched::Transfer&>(work).call;
-  if (transfers || work.kind() == WorkKind::kTask) job->place = std::make_unique<Place>(Place::of_caller());
-  return job;
+  auto state = std::make_shared<WorkState>(transfers ? WorkState::Kind::kTransfer : WorkState::Kind::kOther, 1);
+  if (transfers) state->call = static_cast<sched::Transfer&>(work).call;
+  if (transfers || work.kind() == WorkKind::kTask) state->place = std::make_unique<Place>(Place::of_caller());
+  return state;
 }
 
 }  // namespace
 
 Detector::Detector(const Options& options, std::unique_ptr<RaceSink> sink) : WarpEvents(options, std::move(sink)) {
   if (!options.watches_host) return;
-  core().host_watch = std::make_unique<HostWatch>([this](const HostWatch::Touch& touch) { on_host_touch(touch); });
+  detector().host_watch = std::make_unique<HostWatch>([this](const HostWatch::Touch& touch) { on_host_touch(touch); });
 }
 
 void Detector::on_allocate(const memory::AllocationPtr& allocation) {
   allocation->attachments.attach(std::make_shared<GlobalHistory>(allocation->size));
-  if (core().host_watch) core().host_watch->add(allocation);
+  if (detector().host_watch) detector().host_watch->add(allocation);
 }
 
 void Detector::on_release(const memory::AllocationPtr& allocation) {
-  if (core().host_watch) core().host_watch->remove(*allocation);
+  if (detector().host_watch) detector().host_watch->remove(*allocation);
   if (allocation->size == 0) return;
   if (allocation->kind == memory::Kind::kHeap && exec::Caller::current().on_device()) {
     check_device_free(*allocation, history_of(*allocation));
@@ -46,47 +46,47 @@ void Detector::on_release(const memory::AllocationPtr& allocation) {
 }
 
 void Detector::on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) {
-  const JobPtr job = make_job(work);
-  work.attachments.attach(job);
+  const WorkStatePtr state = make_state(work);
+  work.attachments.attach(state);
   for (const sched::WorkPtr& predecessor : after) {
-    if (predecessor) job->predecessors.push_back(job_of(*predecessor).shared_from_this());
+    if (predecessor) state->predecessors.push_back(state_of(*predecessor).shared_from_this());
   }
   const exec::Caller& caller = exec::Caller::current();
   // A tail launch follows all of its parent, and so needs nothing from the thread.
-  if (caller.on_device() && !job->is_tail && job->kind != Job::Kind::kOther) {
+  if (caller.on_device() && !state->is_tail && state->kind != WorkState::Kind::kOther) {
     BlockOrder& order = order_of(*caller.warp);
-    job->base = order.snapshot(caller.warp->index(), lane_bit(caller.lane));
+    state->base = order.snapshot(caller.warp->index(), lane_bit(caller.lane));
     order.publish();
   }
-  core().timeline.submit(job, !caller.on_device());
-  if (caller.on_device() || !core().host_watch || core().host_watch->is_idle()) return;
+  detector().timeline.submit(state, !caller.on_device());
+  if (caller.on_device() || !detector().host_watch || detector().host_watch->is_idle()) return;
   forget_host_sites();
-  claim_host_memory(work, *job);
+  claim_host_memory(work, *state);
 }
 
-void Detector::claim_host_memory(sched::Work& work, const Job& job) {
-  HostWatch& watch = *core().host_watch;
-  if (work.kind() == WorkKind::kGrid) watch.claim_reachable(static_cast<sched::Grid&>(work).parameters, job);
+void Detector::claim_host_memory(sched::Work& work, const WorkState& state) {
+  HostWatch& watch = *detector().host_watch;
+  if (work.kind() == WorkKind::kGrid) watch.claim_reachable(static_cast<sched::Grid&>(work).parameters, state);
   if (work.kind() != WorkKind::kTransfer) return;
   const auto& transfer = static_cast<sched::Transfer&>(work);
   const auto claim = [&](const sched::Region& region, bool writes) {
     if (!region.allocation || !is_host_visible(region.allocation->kind)) return;
     watch.claim(*region.allocation, region.address - region.allocation->address, region.span(transfer.extent), writes,
-                job);
+                state);
   };
   claim(transfer.destination, true);
   if (transfer.source) claim(*transfer.source, false);
 }
 
 void Detector::on_start(sched::Work& work) {
-  Job& job = job_of(work);
-  core().timeline.start(job, work.parent() != nullptr ? &job_of(*work.parent()) : nullptr);
+  WorkState& state = state_of(work);
+  detector().timeline.start(state, work.parent() != nullptr ? &state_of(*work.parent()) : nullptr);
   if (work.kind() == WorkKind::kTask) {
     const std::lock_guard lock(mutex_);
-    running_tasks_.push_back(job.shared_from_this());
+    running_tasks_.push_back(state.shared_from_this());
   } else if (work.kind() == WorkKind::kHostFunction) {
     // It may tell any of the program's threads that its stream has come this far.
-    core().teach_host(job.base);
+    detector().order_before_host(state.base);
     const std::lock_guard lock(mutex_);
     ++running_host_functions_;
     host_sites_.clear();
@@ -94,26 +94,26 @@ void Detector::on_start(sched::Work& work) {
 }
 
 void Detector::on_complete(sched::Work& work) {
-  Job& job = job_of(work);
-  core().timeline.complete(job);
-  if (job.root == &job) core().account_for_losses();
+  WorkState& state = state_of(work);
+  detector().timeline.complete(state);
+  if (state.root == &state) detector().account_for_losses();
   if (work.kind() != WorkKind::kTask && work.kind() != WorkKind::kHostFunction) return;
   const std::lock_guard lock(mutex_);
-  std::erase(running_tasks_, job.shared_from_this());
+  std::erase(running_tasks_, state.shared_from_this());
   if (work.kind() == WorkKind::kTask) return;
   --running_host_functions_;
   host_sites_.clear();
 }
 
 void Detector::on_host_synchronize(sched::Work& work) {
-  const Job& job = job_of(work);
-  if (job.first < core().timeline.floor()) return;
-  core().teach_host(job.completion());
+  const WorkState& state = state_of(work);
+  if (state.first < detector().timeline.floor()) return;
+  detector().order_before_host(state.completion());
   forget_host_sites();
 }
 
 void Detector::on_process_exit() {
-  core().account_for_losses();
+  detector().account_for_losses();
 }
 
 void Detector::forget_host_sites() {
@@ -122,18 +122,20 @@ void Detector::forget_host_sites() {
 }
 
 template <class Check>
-void Detector::check_access(const Job& job, bool writes, const memory::Allocation& allocation, Race::Twist twist,
-                            Check check) {
+void Detector::check_access(const WorkState& state, bool writes, const memory::Allocation& allocation,
+                            Race::Circumstance circumstance, Check check) {
   Record stamp{};
-  stamp.block = job.first;
+  stamp.block = state.first;
   stamp.mode = Mode(writes ? Mode::kWrites : 0);
-  JobCache jobs(core().timeline);
+  WorkCache work_cache(detector().timeline);
   std::vector<Conflict> conflicts;
-  check(stamp, Accessor({job, jobs, core().budget}, nullptr, conflicts));
-  const Party later{.job = job.shared_from_this(), .mode = stamp.mode, .block = job.first};
+  check(stamp, Accessor({state, work_cache, detector().budget}, nullptr, conflicts));
+  const RacingAccess later{.work = state.shared_from_this(), .mode = stamp.mode, .block = state.first};
   for (const Conflict& conflict : conflicts) {
-    const std::optional<Party> earlier = core().party_of(conflict.earlier, conflict.earlier_lane);
-    if (earlier) core().sink->on_race({*earlier, later, twist, &allocation, nullptr, conflict.offset}, core().sites);
+    const std::optional<RacingAccess> earlier = detector().access_of(conflict.earlier, conflict.earlier_lane);
+    if (earlier)
+      detector().sink->on_race({*earlier, later, circumstance, &allocation, nullptr, conflict.offset},
+                               detector().sites);
   }
 }
 
@@ -148,7 +150,7 @@ void Detector::access_region(const sched::Transfer& transfer, const sched::Regio
   if (!region.allocation || region.allocation->kind == memory::Kind::kInternal || span == 0) return;
   GlobalHistory& history = history_of(*region.allocation);
   const std::uint64_t start = region.address - region.allocation->address;
-  check_access(job_of(transfer), writes, *region.allocation, Race::Twist::kNone,
+  check_access(state_of(transfer), writes, *region.allocation, Race::Circumstance::kNone,
                [&](const Record& stamp, const Accessor& accessor) {
                  if (span == extent.width * extent.height * extent.depth) {
                    history.access_range(stamp, Footprint::range(start, span), accessor);
@@ -163,7 +165,7 @@ void Detector::access_region(const sched::Transfer& transfer, const sched::Regio
 // A fault does not give the width of the access, so only its first byte counts.
 void Detector::on_host_touch(const HostWatch::Touch& touch) {
   if (touch.ends_stepping) {
-    core().sink->on_caveat(
+    detector().sink->on_caveat(
         "host accesses",
         "the host made many accesses to memory that running work might use, and only the first to each "
         "page was checked for races from then on");
@@ -171,13 +173,13 @@ void Detector::on_host_touch(const HostWatch::Touch& touch) {
   std::unique_lock lock(mutex_);
   // What a host function does precedes the rest of its stream, which was submitted before; it is checked and forgotten.
   const bool remembered = running_host_functions_ == 0;
-  JobPtr& known = host_sites_[touch.site];
-  if (!known) known = core().timeline.host_access(Place::of_host(), remembered);
-  const JobPtr job = known;
+  WorkStatePtr& known = host_sites_[touch.site];
+  if (!known) known = detector().timeline.host_access(Place::of_host(), remembered);
+  const WorkStatePtr state = known;
   lock.unlock();
   GlobalHistory& history = history_of(touch.allocation);
   const Footprint byte = Footprint::range(touch.offset, 1);
-  check_access(*job, touch.writes, touch.allocation, Race::Twist::kNone,
+  check_access(*state, touch.writes, touch.allocation, Race::Circumstance::kNone,
                [&](const Record& stamp, const Accessor& accessor) {
                  if (remembered) {
                    history.access_range(stamp, byte, accessor);
@@ -191,11 +193,11 @@ void Detector::on_host_touch(const HostWatch::Touch& touch) {
 void Detector::check_stream_free(const memory::Allocation& allocation, GlobalHistory& history) {
   std::unique_lock lock(mutex_);
   if (running_tasks_.empty()) return;
-  const auto job = std::make_shared<Job>(Job::Kind::kOther, 1);
-  for (const JobPtr& task : running_tasks_) job->base.join(task->base);
-  job->place = std::make_unique<Place>(*running_tasks_.front()->place);
+  const auto state = std::make_shared<WorkState>(WorkState::Kind::kOther, 1);
+  for (const WorkStatePtr& task : running_tasks_) state->base.join(task->base);
+  state->place = std::make_unique<Place>(*running_tasks_.front()->place);
   lock.unlock();
-  check_access(*job, true, allocation, Race::Twist::kFree, [&](const Record& stamp, const Accessor& accessor) {
+  check_access(*state, true, allocation, Race::Circumstance::kFree, [&](const Record& stamp, const Accessor& accessor) {
     history.check_range(stamp, Footprint::range(0, allocation.size), accessor);
   });
 }

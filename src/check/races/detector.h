@@ -1,11 +1,11 @@
 // A happens-before race detector for the PTX memory model. It finds two accesses that nothing orders, whichever way
-// round they happened to run. docs/races.md has the rules.
+// round they happened to run. docs/races.md has the rules, and docs/architecture.md works through an example.
 //
-//   detector, warp_events    turn the core's events into edges and accesses
-//   timeline, job            the order between grids, transfers and the host
-//   block_order, releases    the order between threads
-//   global_history, shared_history, line    the accesses that could still race
-//   judge, explain           what to make of two that do
+//   detector, warp_events                          turn the core's events into edges and accesses
+//   timeline, work_state                           the order between grids, transfers and the host
+//   block_order, releases                          the order between threads
+//   global_history, shared_history, shadow_cell    the accesses that could still race
+//   judge, explain                                 what to make of two that do
 //
 // This class is the half that follows streams, transfers and the host.
 #pragma once
@@ -29,20 +29,21 @@ class Detector final : public WarpEvents {
   void on_process_exit() override;
 
  private:
-  void claim_host_memory(sched::Work& work, const Job& job);
+  void claim_host_memory(sched::Work& work, const WorkState& state);
   void access_region(const sched::Transfer& transfer, const sched::Region& region, bool writes);
   void on_host_touch(const HostWatch::Touch& touch);
   void check_stream_free(const memory::Allocation& allocation, GlobalHistory& history);
   // Runs `check(stamp, accessor)` for an access that no device thread makes, and reports the conflicts.
   template <class Check>
-  void check_access(const Job& job, bool writes, const memory::Allocation& allocation, Race::Twist twist, Check check);
+  void check_access(const WorkState& work, bool writes, const memory::Allocation& allocation,
+                    Race::Circumstance circumstance, Check check);
   void forget_host_sites();
 
   std::mutex mutex_;
-  std::vector<JobPtr> running_tasks_;
+  std::vector<WorkStatePtr> running_tasks_;
   unsigned running_host_functions_ = 0;
-  // The host's accesses from one place are one job, until it next submits or waits.
-  std::map<std::uint64_t, JobPtr> host_sites_;
+  // The host's accesses from one place are one piece of work, until it next submits or waits.
+  std::map<std::uint64_t, WorkStatePtr> host_sites_;
 };
 
 }  // namespace margay::check::races

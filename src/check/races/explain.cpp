@@ -10,7 +10,7 @@
 namespace margay::check::races {
 namespace {
 
-using Twist = Race::Twist;
+using Circumstance = Race::Circumstance;
 
 struct Diagnosis {
   std::string missing;
@@ -18,26 +18,27 @@ struct Diagnosis {
   std::optional<Location> evidence;
 };
 
-Place place_of(const Party& party) {
-  if (party.site == nullptr) return party.job->place ? *party.job->place : Place{};
-  const std::shared_ptr<const exec::Origin>& origin = party.job->origin;
-  return {party.site->place, origin, party.block_index(), origin->shape.block.position_of(party.thread)};
+Place place_of(const RacingAccess& access) {
+  if (access.site == nullptr) return access.work->place ? *access.work->place : Place{};
+  const std::shared_ptr<const exec::Origin>& origin = access.work->origin;
+  return {access.site->place, origin, access.block_index(), origin->shape.block.position_of(access.thread)};
 }
 
-program::SourceFrame frame_of(const Party& party) {
-  return party.site != nullptr ? program::user_frame(party.site->place) : program::SourceFrame{};
+program::SourceFrame frame_of(const RacingAccess& access) {
+  return access.site != nullptr ? program::user_frame(access.site->place) : program::SourceFrame{};
 }
 
-std::string role_of(const Party& party) {
-  return party.mode.writes() ? "write" : "read";
+std::string role_of(const RacingAccess& access) {
+  return access.mode.writes() ? "write" : "read";
 }
 
 // "block-scoped atomic", "volatile read"
-std::string noun_for(const Party& party) {
-  const Mode mode = party.mode;
-  if (mode.has(Mode::kVolatile)) return "volatile " + role_of(party);
-  if (!mode.strong()) return role_of(party);
-  std::string noun = party.site->place.instruction->kind == isa::Kind::kAtomic ? "atomic" : "atomic " + role_of(party);
+std::string noun_for(const RacingAccess& access) {
+  const Mode mode = access.mode;
+  if (mode.has(Mode::kVolatile)) return "volatile " + role_of(access);
+  if (!mode.strong()) return role_of(access);
+  std::string noun =
+      access.site->place.instruction->kind == isa::Kind::kAtomic ? "atomic" : "atomic " + role_of(access);
   if (!mode.narrow()) return noun;
   return (mode.scope() == isa::Scope::kCta ? "block-scoped " : "cluster-scoped ") + noun;
 }
@@ -47,13 +48,13 @@ std::string with_article(const std::string& noun) {
 }
 
 // Of an access that no device thread made.
-std::string actor_of(const Party& party) {
-  if (party.is_host()) return "the host";
-  return party.job->call.empty() ? "a copy" : std::string(party.job->call);
+std::string actor_of(const RacingAccess& access) {
+  if (access.is_host()) return "the host";
+  return access.work->call.empty() ? "a copy" : std::string(access.work->call);
 }
 
-std::string kernel_of(const Party& party) {
-  return plain_name(party.job->origin->kernel->function.name());
+std::string kernel_of(const RacingAccess& access) {
+  return plain_name(access.work->origin->kernel->function.name());
 }
 
 // "between lines 14 and 17"
@@ -66,24 +67,24 @@ std::string between(const Race& race) {
   return fmt::format("between lines {} and {}", std::min(a.line, b.line), std::max(a.line, b.line));
 }
 
-const char* agent_noun(const Party& party) {
-  return party.mode.writes() ? "writer" : "reader";
+const char* agent_noun(const RacingAccess& access) {
+  return access.mode.writes() ? "writer" : "reader";
 }
 
 Diagnosis diagnose_host(const Race& race) {
-  const Party& device = race.earlier.is_host() ? race.later : race.earlier;
+  const RacingAccess& device = race.earlier.is_host() ? race.later : race.earlier;
   return {fmt::format("the host has not synchronised with {}, whether or not that has finished",
-                      device.job->origin ? "kernel " + kernel_of(device) : actor_of(device)),
+                      device.work->origin ? "kernel " + kernel_of(device) : actor_of(device)),
           "call cudaStreamSynchronize, cudaEventSynchronize or cudaDeviceSynchronize before the host's access"};
 }
 
-Diagnosis diagnose_parent_and_child(const Party& parent, const Party& child) {
+Diagnosis diagnose_parent_and_child(const RacingAccess& parent, const RacingAccess& child) {
   if (!child.mode.writes()) {
     return {"nothing orders the parent's write before the launch, and the child may run at any time after it",
             "write before the launch, with __syncthreads() in between if another thread launches; or, if the write is "
             "meant to follow the child, move it into a tail launch"};
   }
-  if (parent.job->origin && parent.job->origin->kernel->needs.cdp_version == 1) {
+  if (parent.work->origin && parent.work->origin->kernel->needs.cdp_version == 1) {
     return {"a parent sees its child's writes only after cudaDeviceSynchronize()",
             "call it in the launching block, and then __syncthreads() if other threads need the results"};
   }
@@ -94,34 +95,34 @@ Diagnosis diagnose_parent_and_child(const Party& parent, const Party& child) {
       "goes before the launch, with __syncthreads() in between if another thread launches"};
 }
 
-Diagnosis diagnose_jobs(const Party& a, const Party& b) {
-  if (a.job->root != b.job->root) {
+Diagnosis diagnose_streams(const RacingAccess& a, const RacingAccess& b) {
+  if (a.work->root != b.work->root) {
     return {"they are in different streams or branches of a graph, and nothing makes one wait for the other",
             "use one stream, or cudaEventRecord after the first and cudaStreamWaitEvent before the second"};
   }
-  if (b.job->descends_from(*a.job)) return diagnose_parent_and_child(a, b);
-  if (a.job->descends_from(*b.job)) return diagnose_parent_and_child(b, a);
+  if (b.work->descends_from(*a.work)) return diagnose_parent_and_child(a, b);
+  if (a.work->descends_from(*b.work)) return diagnose_parent_and_child(b, a);
   return {
       "they are children in different streams, and nothing makes one wait for the other",
       "launch both from one block into one stream, join the streams with an event, or make the second a tail launch"};
 }
 
 // For threads that evidently meant to synchronise through memory.
-std::optional<Diagnosis> diagnose_fences(const Race& race, const Sites& sites) {
-  const Party& earlier = race.earlier;
-  const Party& later = race.later;
+std::optional<Diagnosis> diagnose_fences(const Race& race, const AccessSites& sites) {
+  const RacingAccess& earlier = race.earlier;
+  const RacingAccess& later = race.later;
   if (earlier.site == nullptr || later.site == nullptr) return std::nullopt;
   const bool apart = earlier.block != later.block;
   if (earlier.mode.strong() && later.mode.strong() && !(reaches(earlier, later) && reaches(later, earlier))) {
-    const Party& narrow = reaches(earlier, later) ? later : earlier;
+    const RacingAccess& narrow = reaches(earlier, later) ? later : earlier;
     return Diagnosis{fmt::format("a {} is not atomic for a thread of another block", noun_for(narrow)),
                      "use the device-scoped form: atomicAdd for atomicAdd_block, or cuda::thread_scope_device"};
   }
-  const bool lacks_acquire = race.twist == Twist::kLacksOnlyAcquire;
-  const Party& owner = lacks_acquire ? later : earlier;
-  if (apart && owner.job->narrow_fence != 0 && !owner.site->traits().in_library) {
-    const program::CodePlace fence = sites.at(owner.job->narrow_fence).place;
-    const Party& other = lacks_acquire ? earlier : later;
+  const bool lacks_acquire = race.circumstance == Circumstance::kLacksOnlyAcquire;
+  const RacingAccess& owner = lacks_acquire ? later : earlier;
+  if (apart && owner.work->narrow_fence != 0 && !owner.site->traits().in_library) {
+    const program::CodePlace fence = sites.at(owner.work->narrow_fence).place;
+    const RacingAccess& other = lacks_acquire ? earlier : later;
     Place place = place_of(owner);
     place.code = fence;
     return Diagnosis{
@@ -135,16 +136,16 @@ std::optional<Diagnosis> diagnose_fences(const Race& race, const Sites& sites) {
 }
 
 Diagnosis diagnose_blocks(const Race& race) {
-  const Job& job = *race.later.job;
+  const WorkState& work = *race.later.work;
   if (race.allocation == nullptr) {
     return {fmt::format("they are in different blocks, with no cluster.sync() {}", between(race)),
             "__syncthreads() orders one block only: distributed shared memory needs the cluster's barrier"};
   }
-  if (job.origin->shape.cooperative) {
+  if (work.origin->shape.cooperative) {
     return {fmt::format("they are in different blocks, with no grid.sync() {}", between(race)),
             "__syncthreads() and block.sync() order one block only"};
   }
-  if (job.has_wide_fence) {
+  if (work.has_wide_fence) {
     return {
         "they are in different blocks, and no fence and flag lie between these two accesses",
         "the first thread needs __threadfence() after its access and before it sets the flag or frees the lock, both "
@@ -156,16 +157,16 @@ Diagnosis diagnose_blocks(const Race& race) {
       "flag is set and after it is seen"};
 }
 
-Diagnosis diagnose(const Race& race, const Sites& sites) {
-  const Party& earlier = race.earlier;
-  const Party& later = race.later;
-  if (race.twist == Twist::kCopyInFlight) {
+Diagnosis diagnose(const Race& race, const AccessSites& sites) {
+  const RacingAccess& earlier = race.earlier;
+  const RacingAccess& later = race.later;
+  if (race.circumstance == Circumstance::kCopyInFlight) {
     return {"the asynchronous copy has not been waited for",
             "wait for its group, pipeline stage or barrier first, and then synchronise with the thread that waited"};
   }
   if (earlier.is_host() || later.is_host()) return diagnose_host(race);
   if (std::optional<Diagnosis> diagnosis = diagnose_fences(race, sites)) return *diagnosis;
-  if (earlier.job != later.job) return diagnose_jobs(earlier, later);
+  if (earlier.work != later.work) return diagnose_streams(earlier, later);
   if (earlier.mode.strong() && later.mode.strong() && judge(race, false) != Verdict::kBug) {
     return {"volatile makes accesses neither atomic nor ordered",
             "use cuda::atomic_ref for a flag, and a barrier or a release and an acquire for data"};
@@ -188,15 +189,15 @@ std::string describe_memory(const Race& race) {
   return fmt::format("byte {} of {}", with_commas(race.offset - object.offset), object.description);
 }
 
-bool is_shown_first(const Party& a, const Party& b) {
+bool is_shown_first(const RacingAccess& a, const RacingAccess& b) {
   if (a.mode.writes() != b.mode.writes()) return a.mode.writes();
   if ((a.site == nullptr) != (b.site == nullptr)) return a.site != nullptr;
   return frame_of(a).line <= frame_of(b).line;
 }
 
-std::shared_ptr<const exec::Origin> launch_of(const Party& party) {
-  const Job& job = *party.job;
-  return job.origin || !job.place ? job.origin : job.place->origin;
+std::shared_ptr<const exec::Origin> launch_of(const RacingAccess& access) {
+  const WorkState& work = *access.work;
+  return work.origin || !work.place ? work.origin : work.place->origin;
 }
 
 std::shared_ptr<const exec::Origin> deeper_launch(const Race& race) {
@@ -205,9 +206,9 @@ std::shared_ptr<const exec::Origin> deeper_launch(const Race& race) {
   return !later || (earlier && earlier->depth > later->depth) ? earlier : later;
 }
 
-Location location_of(const Party& party) {
-  const std::string label = party.site != nullptr ? noun_for(party) : noun_for(party) + " by " + actor_of(party);
-  return {role_of(party), place_of(party), label};
+Location location_of(const RacingAccess& access) {
+  const std::string label = access.site != nullptr ? noun_for(access) : noun_for(access) + " by " + actor_of(access);
+  return {role_of(access), place_of(access), label};
 }
 
 Finding explain_free(const Race& race) {
@@ -224,18 +225,18 @@ Finding explain_free(const Race& race) {
 
 }  // namespace
 
-Finding explain(const Race& race, const Sites& sites) {
-  if (race.twist == Twist::kFree) return explain_free(race);
+Finding explain(const Race& race, const AccessSites& sites) {
+  if (race.circumstance == Circumstance::kFree) return explain_free(race);
   const bool in_order = is_shown_first(race.earlier, race.later);
-  const Party& first = in_order ? race.earlier : race.later;
-  const Party& second = in_order ? race.later : race.earlier;
+  const RacingAccess& first = in_order ? race.earlier : race.later;
+  const RacingAccess& second = in_order ? race.later : race.earlier;
   Diagnosis diagnosis = diagnose(race, sites);
 
   const bool alike = noun_for(first) == noun_for(second);
   std::string accesses = alike
                              ? fmt::format("two {}s", noun_for(first))
                              : fmt::format("{} and {}", with_article(noun_for(first)), with_article(noun_for(second)));
-  if (race.twist == Twist::kSameValue) accesses += " of the same value";
+  if (race.circumstance == Circumstance::kSameValue) accesses += " of the same value";
   Finding finding{.kind = Kind::kDataRace, .identifying = 2};
   finding.message = fmt::format("{} race on {}: {}", accesses, describe_memory(race), diagnosis.missing);
   finding.locations = {location_of(first), location_of(second)};

@@ -6,6 +6,6 @@
 namespace margay::check::races {
 
 // A write comes before a read, so that the finding does not depend on which happened first.
-Finding explain(const Race& race, const Sites& sites);
+Finding explain(const Race& race, const AccessSites& sites);
 
 }  // namespace margay::check::races

@@ -32,34 +32,34 @@ constexpr WordMask words_between(std::uint64_t begin, std::uint64_t end) {
   return static_cast<WordMask>((std::uint64_t{1} << (end / kWordBytes)) - (std::uint64_t{1} << (begin / kWordBytes)));
 }
 
-// Gives `visit` the bytes [begin, end), which `lanes` touch either all alike (`step` 0) or one after another.
+// Gives `visit` the bytes [begin, end), which `lanes` touch either all alike (`stride` 0) or one after another.
 template <class Visit>
-void split_range(Record record, std::uint64_t begin, std::uint64_t end, LaneMask lanes, unsigned step, Visit& visit) {
-  record.step = step;
+void split_range(Record record, std::uint64_t begin, std::uint64_t end, LaneMask lanes, unsigned stride, Visit& visit) {
+  record.stride = stride;
   record.lanes = lanes;
   for (std::uint64_t at = begin; at < end;) {
-    const std::uint64_t in_line = at % kLineBytes;
-    std::uint64_t length = std::min(end - at, kLineBytes - in_line);
+    const std::uint64_t in_cell = at % kCellBytes;
+    std::uint64_t length = std::min(end - at, kCellBytes - in_cell);
     if (at % kWordBytes != 0 || length < kWordBytes) {
       length = std::min(length, kWordBytes - (at % kWordBytes));
-      record.words = lane_bit(in_line / kWordBytes);
+      record.words = lane_bit(in_cell / kWordBytes);
       record.pattern = lowest_lanes(length) << (at % kWordBytes);
     } else {
       length -= length % kWordBytes;
-      record.words = words_between(in_line, in_line + length);
+      record.words = words_between(in_cell, in_cell + length);
       record.pattern = kWholeWord;
     }
-    if (step != 0) {
-      const int shift = std::countr_zero(step);
+    if (stride != 0) {
+      const int shift = std::countr_zero(stride);
       record.lanes = lowest_lanes(length >> shift) << (first_lane(lanes) + ((at - begin) >> shift));
     }
-    record.first = in_line;
-    visit(at / kLineBytes, record);
+    record.first = in_cell;
+    visit(at / kCellBytes, record);
     at += length;
   }
 }
 
-// Gathers neighbouring lanes into one record for as long as they keep their step.
+// Gathers neighbouring lanes into one record for as long as they keep their stride.
 template <class Visit>
 void split_by_lane(Record record, const Footprint& footprint, Visit& visit) {
   const std::uint64_t width = footprint.width;
@@ -67,30 +67,30 @@ void split_by_lane(Record record, const Footprint& footprint, Visit& visit) {
   for (LaneMask left = footprint.lanes; left != 0;) {
     const unsigned leader = first_lane(left);
     const std::uint64_t start = footprint.offset_of(leader);
-    const std::uint64_t room = kLineBytes - (start % kLineBytes);
+    const std::uint64_t room = kCellBytes - (start % kCellBytes);
     record.lanes = lane_bit(leader);
-    record.words = words << (start % kLineBytes / kWordBytes);
-    std::uint64_t step = 0;
+    record.words = words << (start % kCellBytes / kWordBytes);
+    std::uint64_t stride = 0;
     for (const unsigned lane : Lanes(left & (left - 1))) {
       const std::uint64_t distance = footprint.offset_of(lane) - start;
       if (distance >= room) break;
       // Other bytes of the word need another record.
       if (distance % kWordBytes != 0) continue;
-      if (record.lanes == lane_bit(leader)) step = static_cast<unsigned>(distance) / (lane - leader);
-      if (distance != step * (lane - leader) || (step != 0 && step < width)) break;
+      if (record.lanes == lane_bit(leader)) stride = static_cast<unsigned>(distance) / (lane - leader);
+      if (distance != stride * (lane - leader) || (stride != 0 && stride < width)) break;
       record.lanes |= lane_bit(lane);
-      record.words |= words << ((start + distance) % kLineBytes / kWordBytes);
+      record.words |= words << ((start + distance) % kCellBytes / kWordBytes);
     }
     left &= ~record.lanes;
-    record.first = start % kLineBytes;
-    record.step = record.lanes == lane_bit(leader) ? 0 : step;
+    record.first = start % kCellBytes;
+    record.stride = record.lanes == lane_bit(leader) ? 0 : stride;
     record.pattern = width >= kWordBytes ? kWholeWord : lowest_lanes(width) << (start % kWordBytes);
-    visit(start / kLineBytes, record);
+    visit(start / kCellBytes, record);
   }
 }
 
 inline bool is_aligned(const Footprint& footprint) {
-  if (!std::has_single_bit(footprint.width) || footprint.width >= kLineBytes) return false;
+  if (!std::has_single_bit(footprint.width) || footprint.width >= kCellBytes) return false;
   std::uint64_t all = footprint.start;
   if (footprint.pattern == exec::Pattern::kScattered) {
     for (const unsigned lane : Lanes(footprint.lanes)) all |= footprint.offsets[lane];
@@ -100,7 +100,7 @@ inline bool is_aligned(const Footprint& footprint) {
 
 }  // namespace footprint
 
-// Calls `visit(line number, record)` with `stamp` completed for each piece.
+// Calls `visit(cell number, record)` with `stamp` completed for each piece.
 template <class Visit>
 void split(const Record& stamp, const Footprint& whole, Visit visit) {
   const LaneMask from_first = whole.lanes >> first_lane(whole.lanes);

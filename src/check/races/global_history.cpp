@@ -20,25 +20,25 @@ std::uint64_t next_id() {
   return ++allocations;
 }
 
-// Adds accesses to the lines, each on behalf of the job that made it.
-class Sorter {
+// Adds accesses to the cells, each on behalf of the work that made it.
+class ShadowWriter {
  public:
-  Sorter(Shadow& shadow, const Keeper& keeper) : shadow_(shadow), keeper_(keeper) {}
+  ShadowWriter(Shadow& shadow, const HistoryContext& context) : shadow_(shadow), context_(context) {}
 
   void operator()(const Record& stamp, const Footprint& footprint) {
-    if (stamp.block < keeper_.floor) return;
-    if (!job_ || !job_->owns(stamp.block)) {
-      const Job* const job = keeper_.jobs.find(stamp.block);
-      if (job == nullptr) return;
-      job_ = job->shared_from_this();
+    if (stamp.block < context_.floor) return;
+    if (!work_ || !work_->owns(stamp.block)) {
+      const WorkState* const work = context_.work_cache.find(stamp.block);
+      if (work == nullptr) return;
+      work_ = work->shared_from_this();
     }
-    shadow_.remember(stamp, footprint, {*job_, keeper_.jobs, keeper_.budget, keeper_.floor});
+    shadow_.remember(stamp, footprint, {*work_, context_.work_cache, context_.budget, context_.floor});
   }
 
  private:
   Shadow& shadow_;
-  const Keeper& keeper_;
-  std::shared_ptr<const Job> job_;
+  const HistoryContext& context_;
+  std::shared_ptr<const WorkState> work_;
 };
 
 }  // namespace
@@ -49,24 +49,24 @@ Shadow& GlobalHistory::shadow() const {
   return shadow_.get([&] { return std::make_unique<Shadow>(size_); });
 }
 
-GlobalHistory::Visit& GlobalHistory::visit_of(const void* worker) {
+GlobalHistory::WorkerLog& GlobalHistory::log_of(const void* worker) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(visits_, worker, &Visit::worker);
-  Visit& visit = found != visits_.end() ? *found : visits_.emplace_back();
-  visit.worker = worker;
-  return visit;
+  const auto found = std::ranges::find(logs_, worker, &WorkerLog::worker);
+  WorkerLog& log = found != logs_.end() ? *found : logs_.emplace_back();
+  log.worker = worker;
+  return log;
 }
 
-bool GlobalHistory::has_rival(const Job& job, bool writes, Serial floor) const {
+bool GlobalHistory::has_concurrent_user(const WorkState& work, bool writes, Serial floor) const {
   return std::ranges::any_of(users_, [&](const User& user) {
-    if (user.root.get() == job.root || user.root->first < floor) return false;
-    return (writes || user.writes) && !user.root->is_known_to(job.root->base);
+    if (user.root.get() == work.root || user.root->first < floor) return false;
+    return (writes || user.writes) && !user.root->is_known_to(work.root->base);
   });
 }
 
-// Returns whether the job's family has written.
-bool GlobalHistory::add_user(const Job& job, bool writes, Serial floor) {
-  const Job& root = *job.root;
+// Returns whether the work, or any other descendant of its root, has written.
+bool GlobalHistory::add_user(const WorkState& work, bool writes, Serial floor) {
+  const WorkState& root = *work.root;
   std::erase_if(users_, [&](const User& user) {
     return user.root->first < floor || ((writes || !user.writes) && user.root->is_known_to(root.base));
   });
@@ -76,39 +76,39 @@ bool GlobalHistory::add_user(const Job& job, bool writes, Serial floor) {
   return own->writes;
 }
 
-void GlobalHistory::begin_visit(Visit& visit, bool writes, const Keeper& keeper) {
+void GlobalHistory::begin_use(WorkerLog& log, bool writes, const HistoryContext& context) {
   const std::lock_guard lock(mutex_);
-  if (std::ranges::all_of(users_, [&](const User& user) { return user.root->first < keeper.floor; })) releases.clear();
-  const bool contested = has_rival(keeper.job, writes, keeper.floor);
-  const bool family_writes = add_user(keeper.job, writes, keeper.floor);
-  if (contested) drain_ranges(keeper);
+  if (std::ranges::all_of(users_, [&](const User& user) { return user.root->first < context.floor; })) releases.clear();
+  const bool contested = has_concurrent_user(context.work, writes, context.floor);
+  const bool family_writes = add_user(context.work, writes, context.floor);
+  if (contested) drain_ranges(context);
   if (writes) {
-    drain_reads(keeper);
-    visit.writing_root = keeper.job.root->first;
+    drain_reads(context);
+    log.writing_root = context.work.root->first;
     return;
   }
-  const std::lock_guard own_lock(visit.lock);
-  if (visit.latest_reader < keeper.floor) forget_reads(visit);
-  visit.reading_root = keeper.job.root->first;
-  visit.defers_reads = !contested && !family_writes && size_ <= UINT32_MAX;
+  const std::lock_guard own_lock(log.lock);
+  if (log.latest_reader < context.floor) forget_reads(log);
+  log.reading_root = context.work.root->first;
+  log.defers_reads = !contested && !family_writes && size_ <= UINT32_MAX;
 }
 
-void GlobalHistory::access(Visit& visit, const Record& stamp, const Footprint& footprint, const Accessor& accessor) {
+void GlobalHistory::access(WorkerLog& log, const Record& stamp, const Footprint& footprint, const Accessor& accessor) {
   const bool writes = stamp.mode.writes();
-  if ((writes ? visit.writing_root : visit.reading_root) != accessor.job.root->first) {
-    begin_visit(visit, writes, accessor);
-    if (stamp.mode == Mode() && defer_read(visit, accessor.job, stamp, footprint)) return;
+  if ((writes ? log.writing_root : log.reading_root) != accessor.work.root->first) {
+    begin_use(log, writes, accessor);
+    if (stamp.mode == Mode() && defer_read(log, accessor.work, stamp, footprint)) return;
   }
   shadow().access(stamp, footprint, accessor);
 }
 
 void GlobalHistory::access_range(const Record& stamp, const Footprint& range, const Accessor& accessor) {
-  const Job& job = accessor.job;
+  const WorkState& work = accessor.work;
   const bool writes = stamp.mode.writes();
   const std::lock_guard lock(mutex_);
   // The summary does not tell a family's members apart.
-  const bool contested = job.root != &job || has_rival(job, writes, accessor.floor);
-  add_user(job, writes, accessor.floor);
+  const bool contested = work.root != &work || has_concurrent_user(work, writes, accessor.floor);
+  add_user(work, writes, accessor.floor);
   if (!ranges_.empty() && ranges_.back().stamp.block < accessor.floor) {
     std::erase_if(ranges_, [&](const Range& old) { return old.stamp.block < accessor.floor; });
   }
@@ -123,38 +123,40 @@ void GlobalHistory::access_range(const Record& stamp, const Footprint& range, co
 
 void GlobalHistory::check_range(const Record& stamp, const Footprint& range, const Accessor& accessor) {
   const std::lock_guard lock(mutex_);
-  if (accessor.job.kind != Job::Kind::kGrid && !has_rival(accessor.job, stamp.mode.writes(), accessor.floor)) return;
+  if (accessor.work.kind != WorkState::Kind::kGrid &&
+      !has_concurrent_user(accessor.work, stamp.mode.writes(), accessor.floor))
+    return;
   drain_ranges(accessor);
   if (stamp.mode.writes()) drain_reads(accessor);
   shadow().check(stamp, range, accessor);
 }
 
-bool GlobalHistory::extend_backlog(Visit& visit) {
+bool GlobalHistory::extend_backlog(WorkerLog& log) {
   const std::uint64_t limit = kLeastBacklogBytes + (size_ * kBacklogPerByteNumerator / kBacklogPerByteDenominator);
-  visit.defers_reads = backlog_bytes_ < limit;
-  if (!visit.defers_reads) return false;
+  log.defers_reads = backlog_bytes_ < limit;
+  if (!log.defers_reads) return false;
   backlog_bytes_ += kBacklogStep;
-  visit.counted_bytes += kBacklogStep;
+  log.counted_bytes += kBacklogStep;
   return true;
 }
 
-void GlobalHistory::forget_reads(Visit& visit) {
-  visit.reads.clear();
-  backlog_bytes_ -= std::exchange(visit.counted_bytes, 0);
+void GlobalHistory::forget_reads(WorkerLog& log) {
+  log.reads.clear();
+  backlog_bytes_ -= std::exchange(log.counted_bytes, 0);
 }
 
-void GlobalHistory::drain_reads(const Keeper& keeper) {
-  for (Visit& visit : visits_) {
-    const std::lock_guard lock(visit.lock);
-    visit.defers_reads = false;
-    if (!visit.reads.empty() && visit.latest_reader >= keeper.floor) visit.reads.drain(Sorter(shadow(), keeper));
-    forget_reads(visit);
+void GlobalHistory::drain_reads(const HistoryContext& context) {
+  for (WorkerLog& log : logs_) {
+    const std::lock_guard lock(log.lock);
+    log.defers_reads = false;
+    if (!log.reads.empty() && log.latest_reader >= context.floor) log.reads.drain(ShadowWriter(shadow(), context));
+    forget_reads(log);
   }
 }
 
-void GlobalHistory::drain_ranges(const Keeper& keeper) {
+void GlobalHistory::drain_ranges(const HistoryContext& context) {
   if (ranges_.empty()) return;
-  Sorter sort(shadow(), keeper);
+  ShadowWriter sort(shadow(), context);
   for (const auto& [stamp, footprint] : std::exchange(ranges_, {})) sort(stamp, footprint);
 }
 

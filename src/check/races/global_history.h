@@ -2,7 +2,7 @@
 //
 // It keeps a summary of its users: the host's pieces of work, each with its descendants, and whether they write. While
 // that shows that no writer is concurrent, reads and whole transfers need no check and go to a backlog. The first user
-// that could race with a backlog sorts it into the lines.
+// that could race with a backlog sorts it into the cells.
 #pragma once
 
 #include <list>
@@ -17,8 +17,8 @@ namespace margay::check::races {
 
 class GlobalHistory {
  public:
-  // One worker's dealings with the allocation.
-  struct Visit {
+  // What one worker knows of its own use of the allocation, and the reads that it has put off.
+  struct WorkerLog {
     const void* worker = nullptr;
     Serial reading_root = 0;
     Serial writing_root = 0;
@@ -34,18 +34,18 @@ class GlobalHistory {
 
   // Never the same for two allocations.
   std::uint64_t id() const { return id_; }
-  Visit& visit_of(const void* worker);
+  WorkerLog& log_of(const void* worker);
 
   // True if the read needs no check.
-  bool defer_read(Visit& visit, const Job& job, const Record& stamp, const Footprint& footprint) {
-    if (visit.reading_root != job.root->first) return false;
-    const std::lock_guard lock(visit.lock);
-    if (!visit.defers_reads || (visit.reads.bytes() >= visit.counted_bytes && !extend_backlog(visit))) return false;
-    visit.reads.add(stamp, footprint);
-    visit.latest_reader = std::max<Serial>(visit.latest_reader, stamp.block);
+  bool defer_read(WorkerLog& log, const WorkState& work, const Record& stamp, const Footprint& footprint) {
+    if (log.reading_root != work.root->first) return false;
+    const std::lock_guard lock(log.lock);
+    if (!log.defers_reads || (log.reads.bytes() >= log.counted_bytes && !extend_backlog(log))) return false;
+    log.reads.add(stamp, footprint);
+    log.latest_reader = std::max<Serial>(log.latest_reader, stamp.block);
     return true;
   }
-  void access(Visit& visit, const Record& stamp, const Footprint& footprint, const Accessor& accessor);
+  void access(WorkerLog& log, const Record& stamp, const Footprint& footprint, const Accessor& accessor);
   // By a transfer, the host or a free.
   void access_range(const Record& stamp, const Footprint& range, const Accessor& accessor);
   void check_range(const Record& stamp, const Footprint& range, const Accessor& accessor);
@@ -54,7 +54,7 @@ class GlobalHistory {
 
  private:
   struct User {
-    std::shared_ptr<const Job> root;
+    std::shared_ptr<const WorkState> root;
     bool writes;
   };
   struct Range {
@@ -63,13 +63,13 @@ class GlobalHistory {
   };
 
   Shadow& shadow() const;
-  void begin_visit(Visit& visit, bool writes, const Keeper& keeper);
-  bool has_rival(const Job& job, bool writes, Serial floor) const;
-  bool add_user(const Job& job, bool writes, Serial floor);
-  bool extend_backlog(Visit& visit);
-  void drain_reads(const Keeper& keeper);
-  void drain_ranges(const Keeper& keeper);
-  void forget_reads(Visit& visit);
+  void begin_use(WorkerLog& log, bool writes, const HistoryContext& context);
+  bool has_concurrent_user(const WorkState& work, bool writes, Serial floor) const;
+  bool add_user(const WorkState& work, bool writes, Serial floor);
+  bool extend_backlog(WorkerLog& log);
+  void drain_reads(const HistoryContext& context);
+  void drain_ranges(const HistoryContext& context);
+  void forget_reads(WorkerLog& log);
 
   const std::uint64_t size_;
   const std::uint64_t id_;
@@ -78,7 +78,7 @@ class GlobalHistory {
 
   std::mutex mutex_;
   std::vector<User> users_;
-  std::list<Visit> visits_;
+  std::list<WorkerLog> logs_;
   std::vector<Range> ranges_;
 };
 

@@ -87,27 +87,27 @@ HostWatch::Watched* HostWatch::find(std::uint64_t address) {
 
 // Claims that only read come first, so those that write have the last word.
 void HostWatch::protect(const Watched& watched, std::uint64_t begin, std::uint64_t end) {
-  for (const auto& [pages, jobs] : watched.claims) {
+  for (const auto& [pages, claimants] : watched.claims) {
     const std::uint64_t from = std::max(begin, pages.begin);
     const std::uint64_t to = std::min(end, pages.end);
     if (from < to) set_protection(*watched.allocation, from, to, pages.writes ? PROT_NONE : PROT_READ);
   }
 }
 
-void HostWatch::claim(Watched& watched, const Pages& pages, const Job& job) {
+void HostWatch::claim(Watched& watched, const Pages& pages, const WorkState& work) {
   if (watched.claims.empty()) claimed_.push_back(&watched);
-  auto& jobs = watched.claims[pages];
-  if (!jobs.empty() && jobs.back().get() == &job) return;
-  jobs.push_back(job.shared_from_this());
+  auto& claimants = watched.claims[pages];
+  if (!claimants.empty() && claimants.back().get() == &work) return;
+  claimants.push_back(work.shared_from_this());
   watched.steps_left = steps_taken_ < kStepsBeforeThrift ? kStepsPerClaim : kThriftyStepsPerClaim;
-  if (jobs.size() > 1 && !watched.has_open_pages) return;
+  if (claimants.size() > 1 && !watched.has_open_pages) return;
   keep_watching_host_faults();
   protect(watched, pages.begin, pages.end);
   if (pages.end - pages.begin == span_of(*watched.allocation)) watched.has_open_pages = false;
 }
 
 void HostWatch::claim(const memory::Allocation& allocation, std::uint64_t offset, std::uint64_t length, bool writes,
-                      const Job& job) {
+                      const WorkState& work) {
   const std::lock_guard lock(mutex_);
   Watched* const watched = find(allocation.address.value());
   if (watched == nullptr) return;
@@ -116,10 +116,10 @@ void HostWatch::claim(const memory::Allocation& allocation, std::uint64_t offset
     pages.begin = round_up(offset, kPageBytes);
     if (offset + length < allocation.size) pages.end = page_of(offset + length);
   }
-  if (pages.begin < pages.end) claim(*watched, pages, job);
+  if (pages.begin < pages.end) claim(*watched, pages, work);
 }
 
-void HostWatch::claim_reachable(std::span<const std::byte> parameters, const Job& job) {
+void HostWatch::claim_reachable(std::span<const std::byte> parameters, const WorkState& work) {
   const std::lock_guard lock(mutex_);
   std::vector<Watched*> reached = variables_;
   const auto search = [&](std::span<const std::byte> bytes) {
@@ -140,18 +140,18 @@ void HostWatch::claim_reachable(std::span<const std::byte> parameters, const Job
       if (touched[at / memory::kPageBytes]) search({allocation.bytes + at, std::min(memory::kPageBytes, size - at)});
     }
   }
-  for (Watched* watched : reached) claim(*watched, {true, 0, span_of(*watched->allocation)}, job);
+  for (Watched* watched : reached) claim(*watched, {true, 0, span_of(*watched->allocation)}, work);
 }
 
-void HostWatch::release_claims(const Knowledge& host, Serial floor) {
+void HostWatch::release_claims(const VectorClock& host, Serial floor) {
   const std::lock_guard lock(mutex_);
-  const auto is_known = [&](const auto& job) { return job->first < floor || job->is_known_to(host); };
+  const auto is_known = [&](const auto& work) { return work->first < floor || work->is_known_to(host); };
   for (Watched* watched : claimed_) {
     std::uint64_t begin = UINT64_MAX;
     std::uint64_t end = 0;
-    for (auto& [pages, jobs] : watched->claims) {
-      std::erase_if(jobs, is_known);
-      if (!jobs.empty()) continue;
+    for (auto& [pages, claimants] : watched->claims) {
+      std::erase_if(claimants, is_known);
+      if (!claimants.empty()) continue;
       begin = std::min(begin, pages.begin);
       end = std::max(end, pages.end);
     }

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <span>
 
-#include "check/races/job.h"
+#include "check/races/work_state.h"
 #include "memory/allocation.h"
 
 namespace margay::check::races {
@@ -34,11 +34,11 @@ class HostWatch {
 
   // `writes` is false if the work only reads, so that the host may too.
   void claim(const memory::Allocation& allocation, std::uint64_t offset, std::uint64_t length, bool writes,
-             const Job& job);
+             const WorkState& work);
   // Claims what a kernel's parameters point to, what that points to in turn, and the __managed__ variables.
-  void claim_reachable(std::span<const std::byte> parameters, const Job& job);
+  void claim_reachable(std::span<const std::byte> parameters, const WorkState& work);
   // Ends the claims of the work that the host now knows to be complete.
-  void release_claims(const Knowledge& host, Serial floor);
+  void release_claims(const VectorClock& host, Serial floor);
 
  private:
   struct Pages {
@@ -50,14 +50,14 @@ class HostWatch {
   };
   struct Watched {
     memory::AllocationPtr allocation;
-    std::map<Pages, std::vector<std::shared_ptr<const Job>>> claims;
+    std::map<Pages, std::vector<std::shared_ptr<const WorkState>>> claims;
     unsigned steps_left = 0;
     std::uint64_t last_stepped = 0;
     bool has_open_pages = false;
   };
 
   Watched* find(std::uint64_t address);
-  void claim(Watched& watched, const Pages& pages, const Job& job);
+  void claim(Watched& watched, const Pages& pages, const WorkState& work);
   static void protect(const Watched& watched, std::uint64_t begin, std::uint64_t end);
   bool on_fault(const siginfo_t& fault, ucontext_t& context);
   static void on_step(int signal, siginfo_t* info, void* context);

@@ -10,7 +10,7 @@ enum class Verdict : std::uint8_t { kAllowed, kNote, kBug };
 
 Verdict judge(const Race& race, bool strict);
 
-// Whether the scope of `party`'s strong access includes the other's thread.
-bool reaches(const Party& party, const Party& other);
+// Whether the scope of `access`'s strong access includes the other's thread.
+bool reaches(const RacingAccess& access, const RacingAccess& other);
 
 }  // namespace margay::check::races

@@ -1,7 +1,7 @@
-// What the keys of a Knowledge stand for.
+// What the keys of a VectorClock stand for.
 #pragma once
 
-#include "check/races/knowledge.h"
+#include "check/races/vector_clock.h"
 
 namespace margay::check::races {
 
@@ -10,12 +10,12 @@ using Serial = std::uint64_t;
 
 namespace keys {
 
-using Key = Knowledge::Key;
+using Key = VectorClock::Key;
 
 enum class Tier : std::uint8_t {
-  kChain,  // work that runs in sequence; the time counts what is complete
+  kChain,  // work that runs in sequence; the epoch counts what is complete
   kBody,   // a grid's threads and its children have ended, though not its tail launches
-  kBlock,  // from here on the time is the block's clock
+  kBlock,  // from here on the epoch is the block's
   kWarp,
   kThread,
 };
@@ -42,7 +42,7 @@ constexpr Key threads(Serial serial, unsigned index) {
 }
 
 // Drops what is known about the insides of these blocks.
-inline void forget_blocks(Knowledge& knowledge, Serial begin, Serial end) {
+inline void forget_blocks(VectorClock& knowledge, Serial begin, Serial end) {
   knowledge.forget(block(begin), block(end));
   knowledge.forget(warp(begin, 0), warp(end, 0));
   knowledge.forget(threads(begin, 0), threads(end, 0));

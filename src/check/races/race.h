@@ -1,26 +1,27 @@
 // Two unordered accesses to the same byte, with all that is needed to judge and explain them.
 #pragma once
 
-#include "check/races/job.h"
 #include "check/races/record.h"
 #include "check/races/sites.h"
+#include "check/races/work_state.h"
 #include "memory/allocation.h"
 
 namespace margay::check::races {
 
-struct Party {
-  std::shared_ptr<const Job> job;
+// One of the two.
+struct RacingAccess {
+  std::shared_ptr<const WorkState> work;
   Mode mode;
-  const Site* site = nullptr;  // null unless a device thread made the access
+  const AccessSite* site = nullptr;  // null unless a device thread made the access
   Serial block = 0;
   unsigned thread = 0;  // its rank in the block
 
-  bool is_host() const { return job->kind == Job::Kind::kHostAccess; }
-  Dim3 block_index() const { return job->origin->shape.grid.position_of(block - job->first); }
+  bool is_host() const { return work->kind == WorkState::Kind::kHostAccess; }
+  Dim3 block_index() const { return work->origin->shape.grid.position_of(block - work->first); }
 };
 
 struct Race {
-  enum class Twist : std::uint8_t {
+  enum class Circumstance : std::uint8_t {
     kNone,
     kSameValue,         // two stores of the same bytes
     kLacksOnlyAcquire,  // see Conflict
@@ -28,9 +29,9 @@ struct Race {
     kFree,              // the later frees the memory
   };
 
-  Party earlier;
-  Party later;
-  Twist twist = Twist::kNone;
+  RacingAccess earlier;
+  RacingAccess later;
+  Circumstance circumstance = Circumstance::kNone;
   const memory::Allocation* allocation = nullptr;  // null for shared memory
   const exec::Launch* launch = nullptr;            // of shared memory
   std::uint64_t offset = 0;
@@ -41,7 +42,7 @@ class RaceSink {
  public:
   virtual ~RaceSink() = default;
   // On the thread of the later access.
-  virtual void on_race(const Race& race, const Sites& sites) = 0;
+  virtual void on_race(const Race& race, const AccessSites& sites) = 0;
   virtual void on_caveat(std::string_view topic, const std::string& text) = 0;
 };
 

@@ -10,32 +10,32 @@
 namespace margay::check {
 namespace {
 
-using races::Party;
 using races::Race;
+using races::RacingAccess;
 using races::Verdict;
 
 // Leaves most of the machine to the program, its device memory and the shadows of that.
 constexpr std::uint64_t kDefaultShareOfMemory = 8;
 
-program::CodePlace code_of(const Party& party) {
-  if (party.site != nullptr) return party.site->place;
-  return party.job->place ? party.job->place->code : program::CodePlace{};
+program::CodePlace code_of(const RacingAccess& access) {
+  if (access.site != nullptr) return access.site->place;
+  return access.work->place ? access.work->place->code : program::CodePlace{};
 }
 
-std::uint64_t host_hash_of(const Party& party) {
-  return party.job->place ? hash_of(party.job->place->host_stack) : 0;
+std::uint64_t host_hash_of(const RacingAccess& access) {
+  return access.work->place ? hash_of(access.work->place->host_stack) : 0;
 }
 
 class ReportingSink final : public races::RaceSink {
  public:
   ReportingSink(Reporter& reporter, bool strict) : reporter_(reporter), strict_(strict) {}
 
-  void on_race(const Race& race, const races::Sites& sites) override {
+  void on_race(const Race& race, const races::AccessSites& sites) override {
     const Verdict verdict = judge(race, strict_);
     if (verdict == Verdict::kAllowed) return;
     const bool note = verdict == Verdict::kNote;
-    const Key key{race.twist == Race::Twist::kFree ? Kind::kUseAfterFree : Kind::kDataRace, code_of(race.earlier),
-                  code_of(race.later),
+    const Key key{race.circumstance == Race::Circumstance::kFree ? Kind::kUseAfterFree : Kind::kDataRace,
+                  code_of(race.earlier), code_of(race.later),
                   ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 2) + (note ? 1 : 0)};
     reporter_.report(key, race.count, [&] {
       Finding finding = explain(race, sites);

@@ -1,5 +1,5 @@
-// What is remembered of an access: the part of one warp instruction that falls in one 128-byte line, for lanes that lie
-// a constant step apart. A coalesced access is therefore one record, and a scattered one is one for each lane.
+// What is remembered of an access: the part of one warp instruction that falls in one 128-byte cell, for lanes that lie
+// a constant stride apart. A coalesced access is therefore one record, and a scattered one is one for each lane.
 #pragma once
 
 #include <bit>
@@ -10,11 +10,11 @@
 
 namespace margay::check::races {
 
-inline constexpr unsigned kLineBytes = 128;
+inline constexpr unsigned kCellBytes = 128;
 inline constexpr unsigned kWordBytes = 4;
 inline constexpr unsigned kWholeWord = 0xf;
 
-// A bit for each word of a line.
+// A bit for each word of a cell.
 using WordMask = std::uint32_t;
 // Four WordMasks, one for each position of a byte in its word.
 using ByteSet = unsigned __int128;
@@ -62,12 +62,12 @@ constexpr bool may_conflict(Mode a, Mode b, bool same_block) {
 struct Record {
   Serial block : 40;
   std::uint64_t warp : 5;
-  std::uint64_t first : 7;    // where in the line the first of `lanes` begins
-  std::uint64_t step : 7;     // from one lane to the next; 0 if all touch the same bytes
+  std::uint64_t first : 7;    // where in the cell the first of `lanes` begins
+  std::uint64_t stride : 7;   // from one lane to the next; 0 if all touch the same bytes
   std::uint64_t pattern : 4;  // the bytes of each of `words`
   WordMask words;             // less those that a later access has superseded
   LaneMask lanes;
-  Time clock;
+  Epoch epoch;
   std::uint32_t site : 24;
   Mode mode;
 
@@ -81,13 +81,13 @@ struct Record {
 
   // The lanes that touched `byte`, which is one of bytes().
   LaneMask lanes_at(unsigned byte) const {
-    return step == 0 ? lanes : lane_bit(first_lane(lanes) + ((byte - first) / step));
+    return stride == 0 ? lanes : lane_bit(first_lane(lanes) + ((byte - first) / stride));
   }
   // Whether each byte that both touch is touched by the same lane number in both.
   bool has_lanes_of(const Record& other) const {
-    if (step != other.step) return false;
-    if (step == 0) return lanes == other.lanes && std::has_single_bit(lanes);
-    return first + (first_lane(other.lanes) * step) == other.first + (first_lane(lanes) * step);
+    if (stride != other.stride) return false;
+    if (stride == 0) return lanes == other.lanes && std::has_single_bit(lanes);
+    return first + (first_lane(other.lanes) * stride) == other.first + (first_lane(lanes) * stride);
   }
 };
 static_assert(sizeof(Record) == 24);

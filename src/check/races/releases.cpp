@@ -35,7 +35,7 @@ void Releases::acquire(BlockOrder& block, unsigned warp, const exec::Access& acc
 void Releases::acquire_lanes(BlockOrder& block, unsigned warp, const exec::Access& access, LaneMask lanes) const {
   const std::uint64_t start = access.offsets[first_lane(lanes)];
   const Reach limit = block.reach_of(access.scope);
-  View seen;
+  ThreadClocks seen;
   bool any = false;
   for (std::uint64_t offset = start; offset < start + access.bytes; offset += kWordBytes) {
     const auto location = locations_.find(offset);
@@ -50,24 +50,24 @@ void Releases::acquire_lanes(BlockOrder& block, unsigned warp, const exec::Acces
   if (any) block.learn(warp, lanes, seen);
 }
 
-Knowledge Releases::release(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode) {
+VectorClock Releases::release(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode) {
   if (access.kind == exec::AccessKind::kRead) return {};
   const bool gives = isa::releases(access.order) || block.has_fenced();
   if (!gives && (!in_use_ || access.kind == exec::AccessKind::kAtomic)) return {};
   const std::lock_guard lock(mutex_);
-  Knowledge all;
+  VectorClock all;
   for (const unsigned lane : Lanes(access.lanes)) {
     // A lane of an atomic sees what the lanes before it have released.
     if (sees(access, mode) && lane != first_lane(access.lanes)) acquire_lanes(block, warp, access, lane_bit(lane));
-    const Knowledge released = release_lane(block, warp, access, lane);
+    const VectorClock released = release_lane(block, warp, access, lane);
     if (access.scope == isa::Scope::kSys) all.join(released);
   }
   return all;
 }
 
-Knowledge Releases::release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane) {
+VectorClock Releases::release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane) {
   const bool ordered = isa::releases(access.order);
-  const Knowledge everything = ordered ? block.snapshot(warp, lane_bit(lane)) : Knowledge();
+  const VectorClock everything = ordered ? block.snapshot(warp, lane_bit(lane)) : VectorClock();
   ByReach given;
   for (unsigned reach = 0; reach <= block.reach_of(access.scope); ++reach) {
     if (!applies(block, reach)) continue;
@@ -75,7 +75,7 @@ Knowledge Releases::release_lane(BlockOrder& block, unsigned warp, const exec::A
     if (reach != kBlockReach && !given[reach].empty()) block.publish();
   }
 
-  const Knowledge::Key thread = keys::threads(block.serial(), warp) + lane;
+  const VectorClock::Key thread = keys::threads(block.serial(), warp) + lane;
   const std::uint64_t start = access.offsets[lane];
   for (std::uint64_t offset = start; offset < start + access.bytes; offset += kWordBytes) {
     if (access.kind == exec::AccessKind::kWrite) {

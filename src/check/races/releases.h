@@ -18,19 +18,19 @@ class Releases {
   // A strong access does its acquiring before it is checked, and its releasing after.
   void acquire(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode);
   // Returns what it released at system scope.
-  Knowledge release(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode);
+  VectorClock release(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode);
   void clear();
 
  private:
   struct Location {
     // By who may acquire it: one block, one cluster or the device.
-    std::map<std::uint64_t, Knowledge> by_audience;
+    std::map<std::uint64_t, VectorClock> by_audience;
     // A thread's release lasts through its own later stores to the location.
-    Knowledge::Key releasing_thread = 0;
+    VectorClock::Key releasing_thread = 0;
   };
 
   void acquire_lanes(BlockOrder& block, unsigned warp, const exec::Access& access, LaneMask lanes) const;
-  Knowledge release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane);
+  VectorClock release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane);
 
   std::mutex mutex_;
   std::atomic<bool> in_use_ = false;

@@ -1,8 +1,8 @@
-// The Lines of one allocation. They take memory only where they are touched, and each has its own lock.
+// The ShadowCells of one allocation. They take memory only where they are touched, and each has its own lock.
 #pragma once
 
 #include "check/races/footprint.h"
-#include "check/races/line.h"
+#include "check/races/shadow_cell.h"
 
 namespace margay::check::races {
 
@@ -15,15 +15,15 @@ class Shadow {
 
   void access(const Record& stamp, const Footprint& footprint, const Accessor& accessor);
   void check(const Record& stamp, const Footprint& footprint, const Accessor& accessor);
-  void remember(const Record& stamp, const Footprint& footprint, const Keeper& keeper);
+  void remember(const Record& stamp, const Footprint& footprint, const HistoryContext& context);
 
  private:
   template <class Visit>
-  void for_each_line(const Record& stamp, const Footprint& footprint, Visit visit);
+  void for_each_cell(const Record& stamp, const Footprint& footprint, Visit visit);
 
   std::uint64_t count_;
-  Line* lines_ = nullptr;
-  std::atomic<bool> has_crowds_ = false;
+  ShadowCell* cells_ = nullptr;
+  std::atomic<bool> has_overflows_ = false;
 };
 
 }  // namespace margay::check::races

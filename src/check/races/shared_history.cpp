@@ -4,7 +4,7 @@ namespace margay::check::races {
 namespace {
 
 constexpr unsigned kZoneBits = 6;
-// A phase of a tiled matrix product fits. A longer one, such as a table's look-ups, goes on in the lines.
+// A phase of a tiled matrix product fits. A longer one, such as a table's look-ups, goes on in the cells.
 constexpr std::size_t kMostBacklogBytes = 256 << 10;
 
 }  // namespace
@@ -13,15 +13,15 @@ void SharedHistory::start(std::uint32_t bytes) {
   forget();
   releases.clear();
   zone_shift_ = std::max<unsigned>(std::bit_width(bytes - 1), kZoneBits) - kZoneBits;
-  const std::size_t needed = (bytes + kLineBytes - 1) / kLineBytes;
-  if (needed <= line_count_) return;
-  lines_ = std::make_unique<Line[]>(needed);
-  line_count_ = needed;
+  const std::size_t needed = (bytes + kCellBytes - 1) / kCellBytes;
+  if (needed <= cell_count_) return;
+  cells_ = std::make_unique<ShadowCell[]>(needed);
+  cell_count_ = needed;
 }
 
 void SharedHistory::forget() {
-  for (const std::uint32_t line : touched_lines_) lines_[line].clear();
-  touched_lines_.clear();
+  for (const std::uint32_t cell : touched_cells_) cells_[cell].clear();
+  touched_cells_.clear();
   backlog_.clear();
   read_ = added_to_ = changed_ = deferred_ = 0;
 }
@@ -65,9 +65,9 @@ bool SharedHistory::defer(const Record& stamp, const Footprint& footprint) {
   return true;
 }
 
-Line& SharedHistory::touch(std::uint64_t line) {
-  if (lines_[line].empty()) touched_lines_.push_back(line);
-  return lines_[line];
+ShadowCell& SharedHistory::touch(std::uint64_t cell) {
+  if (cells_[cell].empty()) touched_cells_.push_back(cell);
+  return cells_[cell];
 }
 
 void SharedHistory::access(const Record& stamp, const Footprint& footprint, const Accessor& accessor) {
@@ -75,11 +75,11 @@ void SharedHistory::access(const Record& stamp, const Footprint& footprint, cons
     deferred_ = 0;
     backlog_.drain([&](const Record& deferred, const Footprint& its_footprint) {
       split(deferred, its_footprint,
-            [&](std::uint64_t line, const Record& piece) { touch(line).remember(piece, accessor); });
+            [&](std::uint64_t cell, const Record& piece) { touch(cell).remember(piece, accessor); });
     });
   }
   split(stamp, footprint,
-        [&](std::uint64_t line, const Record& piece) { touch(line).access(piece, accessor, line * kLineBytes); });
+        [&](std::uint64_t cell, const Record& piece) { touch(cell).access(piece, accessor, cell * kCellBytes); });
 }
 
 }  // namespace margay::check::races

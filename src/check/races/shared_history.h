@@ -5,8 +5,8 @@
 #pragma once
 
 #include "check/races/backlog.h"
-#include "check/races/line.h"
 #include "check/races/releases.h"
+#include "check/races/shadow_cell.h"
 
 namespace margay::check::races {
 
@@ -26,11 +26,11 @@ class SharedHistory {
   using Zones = std::uint64_t;
 
   Zones zones_of(const Footprint& footprint) const;
-  Line& touch(std::uint64_t line);
+  ShadowCell& touch(std::uint64_t cell);
 
-  std::unique_ptr<Line[]> lines_;
-  std::size_t line_count_ = 0;
-  std::vector<std::uint32_t> touched_lines_;
+  std::unique_ptr<ShadowCell[]> cells_;
+  std::size_t cell_count_ = 0;
+  std::vector<std::uint32_t> touched_cells_;
   Backlog backlog_;
   unsigned zone_shift_ = 0;
   Zones read_ = 0;

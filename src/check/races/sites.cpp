@@ -70,7 +70,7 @@ bool is_in_polling_loop(const Instruction& instruction) {
 
 }  // namespace
 
-const SiteTraits& Site::traits() const {
+const SiteTraits& AccessSite::traits() const {
   return lazy_traits.get([&] {
     auto found = std::make_unique<SiteTraits>();
     const std::vector<program::SourceFrame> frames = program::source_frames(place);
@@ -85,12 +85,12 @@ const SiteTraits& Site::traits() const {
   });
 }
 
-const Site& Sites::intern(CodePlace place) {
+const AccessSite& AccessSites::intern(CodePlace place) {
   const std::lock_guard lock(mutex_);
   if (sites_.size() >= kMostSitesWithCallers) place.caller = nullptr;
-  const Site*& known = by_place_[place];
+  const AccessSite*& known = by_place_[place];
   if (known != nullptr) return *known;
-  Site& site = sites_.emplace_back();
+  AccessSite& site = sites_.emplace_back();
   site.id = sites_.size();
   site.place = place;
   site.result_is_used = result_is_used(place);
@@ -98,7 +98,7 @@ const Site& Sites::intern(CodePlace place) {
   return site;
 }
 
-const Site& Sites::at(std::uint32_t id) const {
+const AccessSite& AccessSites::at(std::uint32_t id) const {
   const std::lock_guard lock(mutex_);
   return sites_[id - 1];
 }

@@ -20,7 +20,7 @@ struct SiteTraits {
   bool polls = false;  // in a loop that waits for another thread
 };
 
-struct Site {
+struct AccessSite {
   std::uint32_t id = 0;
   program::CodePlace place;
   bool result_is_used = false;  // of an atomic
@@ -30,16 +30,16 @@ struct Site {
   Lazy<SiteTraits> lazy_traits;
 };
 
-class Sites {
+class AccessSites {
  public:
   // Never has the id 0, which is for accesses that no instruction made.
-  const Site& intern(program::CodePlace place);
-  const Site& at(std::uint32_t id) const;
+  const AccessSite& intern(program::CodePlace place);
+  const AccessSite& at(std::uint32_t id) const;
 
  private:
   mutable std::mutex mutex_;
-  std::deque<Site> sites_;
-  std::map<program::CodePlace, const Site*> by_place_;
+  std::deque<AccessSite> sites_;
+  std::map<program::CodePlace, const AccessSite*> by_place_;
 };
 
 // One worker's.
@@ -48,10 +48,10 @@ class SiteCache {
   struct Entry {
     program::CodePlace place;
     std::uint32_t id = 0;
-    const Site* site = nullptr;
+    const AccessSite* site = nullptr;
   };
 
-  explicit SiteCache(Sites& sites) : sites_(sites) {}
+  explicit SiteCache(AccessSites& sites) : sites_(sites) {}
 
   const Entry& find(const exec::Warp& warp, const program::Instruction& instruction) {
     const exec::Frame& frame = warp.frame();
@@ -60,7 +60,7 @@ class SiteCache {
                                 (reinterpret_cast<std::uintptr_t>(place.caller) / sizeof place);
     Entry& entry = entries_[hash % entries_.size()];
     if (entry.place != place) [[unlikely]] {
-      const Site& site = sites_.intern(place);
+      const AccessSite& site = sites_.intern(place);
       entry = {place, site.id, &site};
     }
     return entry;
@@ -70,7 +70,7 @@ class SiteCache {
   // More than the instructions of most unrolled loops.
   static constexpr std::size_t kEntries = 4096;
 
-  Sites& sites_;
+  AccessSites& sites_;
   std::array<Entry, kEntries> entries_;
 };
 

@@ -18,13 +18,13 @@ std::byte byte_to_store(const exec::Warp& warp, const exec::Access& access, unsi
 bool compare(const exec::Warp& warp, const exec::Access& access, const Record& stamp, Conflict& conflict) {
   const Record& earlier = conflict.earlier;
   const bool same_instruction = earlier.block == stamp.block && earlier.warp == stamp.warp &&
-                                earlier.clock == stamp.clock && earlier.site == stamp.site;
+                                earlier.epoch == stamp.epoch && earlier.site == stamp.site;
   for (const unsigned lane : Lanes(conflict.lanes)) {
     for (unsigned index = 0; index < access.bytes; ++index) {
       const std::uint64_t offset = access.offsets[lane] + index;
-      const unsigned byte = offset % kLineBytes;
+      const unsigned byte = offset % kCellBytes;
       if (!has_lane(earlier.words, byte / kWordBytes) || !has_lane(earlier.pattern, byte % kWordBytes)) continue;
-      const unsigned other = earlier.step == 0 ? conflict.earlier_lane : first_lane(earlier.lanes_at(byte));
+      const unsigned other = earlier.stride == 0 ? conflict.earlier_lane : first_lane(earlier.lanes_at(byte));
       const bool together =
           same_instruction && has_lane(access.lanes, other) && access.offsets[other] == access.offsets[lane];
       const std::byte theirs = together ? byte_to_store(warp, access, other, index) : *access.at(lane, index);

@@ -10,7 +10,7 @@ namespace {
 
 using exec::AccessKind;
 
-Mode mode_of(const exec::Access& access, const BlockOrder& order, const Site& site) {
+Mode mode_of(const exec::Access& access, const BlockOrder& order, const AccessSite& site) {
   const unsigned writes = access.kind != AccessKind::kRead ? Mode::kWrites : 0;
   if (access.order == isa::Order::kWeak) return Mode(writes);
   if (access.order == isa::Order::kVolatile) return Mode(writes | Mode::kVolatile, isa::Scope::kSys);
@@ -24,14 +24,14 @@ Record stamp_of(const exec::Warp& warp, const BlockOrder& order, std::uint32_t s
   Record stamp{};
   stamp.block = order.serial();
   stamp.warp = warp.index();
-  stamp.clock = order.clock();
+  stamp.epoch = order.epoch();
   stamp.site = site;
   stamp.mode = mode;
   return stamp;
 }
 
-bool is_store(const Party& party) {
-  return party.site != nullptr && party.site->place.instruction->kind == isa::Kind::kStore;
+bool is_store(const RacingAccess& access) {
+  return access.site != nullptr && access.site->place.instruction->kind == isa::Kind::kStore;
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ bool is_store(const Party& party) {
 void WarpEvents::on_access(exec::Warp& warp, const exec::Access& access) {
   if (access.owner == nullptr && (access.allocation == nullptr || access.allocation->read_only)) return;
   BlockState& block = BlockState::of(warp.block());
-  Worker& worker = *block.worker;
+  WorkerState& worker = *block.worker;
   worker.storer.end_store();
   const SiteCache::Entry& site = worker.sites.find(warp, *access.instruction);
   const Record stamp = stamp_of(warp, block.order, site.id, mode_of(access, block.order, *site.site));
@@ -54,12 +54,14 @@ void WarpEvents::on_access(exec::Warp& warp, const exec::Access& access) {
 }
 
 void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp) {
-  Worker& worker = *block.worker;
-  const Job& job = block.order.job();
+  WorkerState& worker = *block.worker;
+  const WorkState& work = block.order.work();
   const Footprint footprint = Footprint::of(access);
   if (access.owner == nullptr && access.allocation->kind == memory::Kind::kInternal) return;
   block.order.note_access(warp.index());
-  const auto accessor = [&] { return Accessor({job, worker.jobs, core_.budget}, &block.order, worker.conflicts); };
+  const auto accessor = [&] {
+    return Accessor({work, worker.work_cache, detector_.budget}, &block.order, worker.conflicts);
+  };
   if (access.owner != nullptr) {
     SharedHistory& history = (access.owner == &warp.block() ? block : BlockState::of(*access.owner)).shared;
     if (history.defer(stamp, footprint)) return;
@@ -67,14 +69,14 @@ void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, Blo
   } else {
     const memory::Allocation& allocation = *access.allocation;
     GlobalHistory& history = history_of(allocation);
-    GlobalHistory::Visit& visit = worker.visit_of(history);
-    if (stamp.mode == Mode() && history.defer_read(visit, job, stamp, footprint)) return;
-    const bool first_visit = visit.reading_root != job.root->first && visit.writing_root != job.root->first;
-    if (first_visit && core_.host_watch && is_host_visible(allocation.kind)) {
-      core_.host_watch->claim(allocation, 0, allocation.size, true, *job.root);
+    GlobalHistory::WorkerLog& log = worker.log_of(history);
+    if (stamp.mode == Mode() && history.defer_read(log, work, stamp, footprint)) return;
+    const bool first_use = log.reading_root != work.root->first && log.writing_root != work.root->first;
+    if (first_use && detector_.host_watch && is_host_visible(allocation.kind)) {
+      detector_.host_watch->claim(allocation, 0, allocation.size, true, *work.root);
     }
     if (stamp.mode.writes()) worker.storer.begin_store();
-    history.access(visit, stamp, footprint, accessor());
+    history.access(log, stamp, footprint, accessor());
   }
   if (!worker.conflicts.empty()) report_conflicts(warp, access, worker, stamp);
 }
@@ -93,26 +95,27 @@ void WarpEvents::access_uncommonly(exec::Warp& warp, const exec::Access& access,
       access.owner != nullptr ? BlockState::of(*access.owner).shared.releases : history_of(*access.allocation).releases;
   const bool signals_host =
       access.allocation != nullptr && is_host_visible(access.allocation->kind) && access.scope == isa::Scope::kSys;
-  if (signals_host && (!stamp.mode.writes() || stamp.mode.has(Mode::kObserves))) order.job().root->polls_host = true;
-  if (stamp.mode.is_strong_read() && !order.job().reads_flags) order.job().reads_flags = true;
+  if (signals_host && (!stamp.mode.writes() || stamp.mode.has(Mode::kObserves))) order.work().root->polls_host = true;
+  if (stamp.mode.is_strong_read() && !order.work().reads_flags) order.work().reads_flags = true;
   releases.acquire(order, warp.index(), access, stamp.mode);
   access_memory(warp, access, block, stamp);
-  const Knowledge released = releases.release(order, warp.index(), access, stamp.mode);
+  const VectorClock released = releases.release(order, warp.index(), access, stamp.mode);
   // We cannot see when the host reads the flag, so it is taken to have done so at once.
-  if (signals_host && !released.empty()) core_.teach_host(released);
+  if (signals_host && !released.empty()) detector_.order_before_host(released);
 }
 
-[[gnu::noinline]] void WarpEvents::report_conflicts(exec::Warp& warp, const exec::Access& access, Worker& worker,
+[[gnu::noinline]] void WarpEvents::report_conflicts(exec::Warp& warp, const exec::Access& access, WorkerState& worker,
                                                     const Record& stamp) {
   for (Conflict& conflict : worker.conflicts) {
-    std::optional<Party> earlier = core_.party_of(conflict.earlier, conflict.earlier_lane);
-    std::optional<Party> later = core_.party_of(stamp, conflict.lane);
+    std::optional<RacingAccess> earlier = detector_.access_of(conflict.earlier, conflict.earlier_lane);
+    std::optional<RacingAccess> later = detector_.access_of(stamp, conflict.lane);
     if (!earlier || !later) continue;
-    Race race{*earlier, *later, conflict.lacks_only_acquire ? Race::Twist::kLacksOnlyAcquire : Race::Twist::kNone};
+    Race race{*earlier, *later,
+              conflict.lacks_only_acquire ? Race::Circumstance::kLacksOnlyAcquire : Race::Circumstance::kNone};
     const std::pair<std::uint32_t, std::uint32_t> sites(+conflict.earlier.site, +stamp.site);
     if (is_store(*earlier) && is_store(*later) && !worker.differing_stores.contains(sites)) {
       if (stored_values_.are_same(worker.storer, warp, access, stamp, conflict)) {
-        race.twist = Race::Twist::kSameValue;
+        race.circumstance = Race::Circumstance::kSameValue;
       } else {
         worker.differing_stores.insert(sites);
         race.earlier.thread = (conflict.earlier.warp * kWarpSize) + conflict.earlier_lane;
@@ -123,7 +126,7 @@ void WarpEvents::access_uncommonly(exec::Warp& warp, const exec::Access& access,
     race.launch = &warp.launch();
     race.offset = conflict.offset;
     race.count = lane_count(conflict.lanes);
-    core_.sink->on_race(race, core_.sites);
+    detector_.sink->on_race(race, detector_.sites);
   }
   worker.conflicts.clear();
 }
@@ -132,27 +135,31 @@ void WarpEvents::access_uncommonly(exec::Warp& warp, const exec::Access& access,
 [[gnu::noinline]] void WarpEvents::check_copies_in_flight(exec::Warp& warp, const exec::Access& access,
                                                           const Record& stamp) {
   const auto copy = warp.block().cluster().async_copies->conflict_with(access);
-  const std::optional<Party> later = copy ? core_.party_of(stamp, copy->access_lane) : std::nullopt;
+  const std::optional<RacingAccess> later = copy ? detector_.access_of(stamp, copy->access_lane) : std::nullopt;
   if (!later) return;
-  const Party earlier{later->job, Mode(copy->copy_writes ? Mode::kWrites : 0), &core_.sites.intern(copy->place),
-                      BlockState::of(*copy->block).order.serial(), copy->thread_rank};
-  core_.sink->on_race({earlier, *later, Race::Twist::kCopyInFlight, access.allocation, &warp.launch(),
-                       access.offsets[copy->access_lane]},
-                      core_.sites);
+  const RacingAccess earlier{later->work, Mode(copy->copy_writes ? Mode::kWrites : 0),
+                             &detector_.sites.intern(copy->place), BlockState::of(*copy->block).order.serial(),
+                             copy->thread_rank};
+  detector_.sink->on_race({earlier, *later, Race::Circumstance::kCopyInFlight, access.allocation, &warp.launch(),
+                           access.offsets[copy->access_lane]},
+                          detector_.sites);
 }
 
 void WarpEvents::check_device_free(const memory::Allocation& allocation, GlobalHistory& history) {
   const exec::Caller& caller = exec::Caller::current();
   BlockState& block = BlockState::of(caller.warp->block());
-  Worker& worker = *block.worker;
-  const Record stamp = stamp_of(*caller.warp, block.order, core_.sites.intern(caller.place()).id, Mode(Mode::kWrites));
-  history.check_range(stamp, {.lanes = lane_bit(caller.lane), .width = allocation.size},
-                      Accessor({block.order.job(), worker.jobs, core_.budget}, &block.order, worker.conflicts));
+  WorkerState& worker = *block.worker;
+  const Record stamp =
+      stamp_of(*caller.warp, block.order, detector_.sites.intern(caller.place()).id, Mode(Mode::kWrites));
+  history.check_range(
+      stamp, {.lanes = lane_bit(caller.lane), .width = allocation.size},
+      Accessor({block.order.work(), worker.work_cache, detector_.budget}, &block.order, worker.conflicts));
   for (const Conflict& conflict : std::exchange(worker.conflicts, {})) {
-    const std::optional<Party> user = core_.party_of(conflict.earlier, conflict.earlier_lane);
-    const std::optional<Party> freer = core_.party_of(stamp, caller.lane);
+    const std::optional<RacingAccess> user = detector_.access_of(conflict.earlier, conflict.earlier_lane);
+    const std::optional<RacingAccess> freer = detector_.access_of(stamp, caller.lane);
     if (!user || !freer) continue;
-    core_.sink->on_race({*user, *freer, Race::Twist::kFree, &allocation, nullptr, conflict.offset}, core_.sites);
+    detector_.sink->on_race({*user, *freer, Race::Circumstance::kFree, &allocation, nullptr, conflict.offset},
+                            detector_.sites);
   }
 }
 

@@ -3,14 +3,14 @@
 
 #include <list>
 
-#include "check/races/core.h"
+#include "check/races/detector_state.h"
 #include "check/races/stored_values.h"
 #include "sched/tool.h"
 
 namespace margay::check::races {
 
 struct BlockState;
-struct Worker;
+struct WorkerState;
 
 class WarpEvents : public sched::Tool {
  public:
@@ -33,22 +33,22 @@ class WarpEvents : public sched::Tool {
   void on_device_synchronize(exec::Warp& warp, LaneMask lanes, std::span<const sched::WorkPtr> children) override;
 
  protected:
-  Core& core() { return core_; }
+  DetectorState& detector() { return detector_; }
   static BlockOrder& order_of(const exec::Warp& warp);
   // The calling device thread frees the allocation.
   void check_device_free(const memory::Allocation& allocation, GlobalHistory& history);
 
  private:
-  Worker& worker_of(const exec::Environment& environment);
+  WorkerState& worker_of(const exec::Environment& environment);
   void access_uncommonly(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
   void access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
-  void report_conflicts(exec::Warp& warp, const exec::Access& access, Worker& worker, const Record& stamp);
+  void report_conflicts(exec::Warp& warp, const exec::Access& access, WorkerState& worker, const Record& stamp);
   void check_copies_in_flight(exec::Warp& warp, const exec::Access& access, const Record& stamp);
 
-  Core core_;
+  DetectorState detector_;
   StoredValues stored_values_;
   std::mutex mutex_;
-  std::list<Worker> workers_;
+  std::list<WorkerState> workers_;
 };
 
 }  // namespace margay::check::races

@@ -24,7 +24,7 @@ void close_phases(BlockState& cluster, std::uint64_t complete) {
 
 }  // namespace
 
-WarpEvents::WarpEvents(const Options& options, std::unique_ptr<RaceSink> sink) : core_(options, std::move(sink)) {}
+WarpEvents::WarpEvents(const Options& options, std::unique_ptr<RaceSink> sink) : detector_(options, std::move(sink)) {}
 
 WarpEvents::~WarpEvents() = default;
 
@@ -32,19 +32,19 @@ BlockOrder& WarpEvents::order_of(const exec::Warp& warp) {
   return BlockState::of(warp.block()).order;
 }
 
-Worker& WarpEvents::worker_of(const exec::Environment& environment) {
+WorkerState& WarpEvents::worker_of(const exec::Environment& environment) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(workers_, &environment, &Worker::environment);
-  return found != workers_.end() ? *found : workers_.emplace_back(environment, core_, stored_values_.add_storer());
+  const auto found = std::ranges::find(workers_, &environment, &WorkerState::environment);
+  return found != workers_.end() ? *found : workers_.emplace_back(environment, detector_, stored_values_.add_storer());
 }
 
 void WarpEvents::on_block_start(exec::Block& block) {
   auto& state = block.attachments.find_or_attach<BlockState>();
   if (state.worker == nullptr) state.worker = &worker_of(block.environment());
-  Job& job = job_of(sched::Grid::of(block.launch()));
+  WorkState& work = state_of(sched::Grid::of(block.launch()));
   const exec::Cluster& cluster = block.cluster();
-  const Serial cluster_serial = cluster.size() > 1 ? job.first + cluster.block(0).rank() : 0;
-  state.order.start(job, job.first + block.rank(), cluster_serial, block.warp_count());
+  const Serial cluster_serial = cluster.size() > 1 ? work.first + cluster.block(0).rank() : 0;
+  state.order.start(work, work.first + block.rank(), cluster_serial, block.warp_count());
   state.shared.start(block.shared_bytes());
   state.brought_to_barriers.clear();
   state.children_awaited = 0;
@@ -66,11 +66,11 @@ void WarpEvents::on_fence(exec::Warp& warp, const program::Instruction& fence, L
   const isa::MemoryForm& form = fence.memory;
   const Reach reach = state.order.reach_of(form.scope);
   state.order.fence(warp.index(), lanes, reach, isa::acquires(form.order), isa::releases(form.order));
-  Job& job = state.order.job();
+  WorkState& work = state.order.work();
   if (reach == kDeviceReach) {
-    if (!job.has_wide_fence) job.has_wide_fence = true;
-  } else if (job.narrow_fence == 0) {
-    job.narrow_fence = state.worker->sites.find(warp, fence).id;
+    if (!work.has_wide_fence) work.has_wide_fence = true;
+  } else if (work.narrow_fence == 0) {
+    work.narrow_fence = state.worker->sites.find(warp, fence).id;
   }
 }
 
@@ -83,7 +83,7 @@ void WarpEvents::on_collective(exec::Warp& warp, const program::Instruction& col
   if (collective.memory.order == isa::Order::kWeak) {
     const SiteTraits& traits = state.worker->sites.find(warp, collective).site->traits();
     if (traits.has_lines && !traits.in_library) {
-      state.order.share_views(warp.index(), lanes);
+      state.order.share_clocks(warp.index(), lanes);
       return;
     }
   }
@@ -98,7 +98,7 @@ void WarpEvents::on_barrier_arrive(exec::Warp& warp, const program::Instruction&
   const BarrierModes modes = BarrierModes::from(barrier.modes);
   state.barrier_counts[number] = modes.counted ? barrier.source(1).get(warp.registers(), first_lane(lanes)) : 0;
   if (modes.op != isa::BarrierOp::kArrive) return;
-  state.brought_to_barriers[number].join(state.order.depart(warp.index(), kAllLanes, false));
+  state.brought_to_barriers[number].join(state.order.clocks_at_arrival(warp.index(), kAllLanes, false));
 }
 
 // A barrier that waits for threads until they exit orders what they did. One that has its count without them does not.
@@ -113,9 +113,9 @@ void WarpEvents::on_barrier_complete(exec::Block& block, unsigned number, std::u
     if (block.cluster().size() == 1) state.shared.forget();
     return;
   }
-  View met = std::move(state.brought_to_barriers[number]);
+  ThreadClocks met = std::move(state.brought_to_barriers[number]);
   state.brought_to_barriers.erase(number);
-  for (const unsigned warp : Lanes(released)) met.join(state.order.depart(warp, kAllLanes, false));
+  for (const unsigned warp : Lanes(released)) met.join(state.order.clocks_at_arrival(warp, kAllLanes, false));
   for (const unsigned warp : Lanes(released)) state.order.learn(warp, kAllLanes, met);
 }
 
@@ -124,7 +124,7 @@ void WarpEvents::on_cluster_arrive(exec::Warp& warp, const program::Instruction&
   BlockState& cluster = cluster_state_of(warp);
   close_phases(cluster, phase);
   BlockOrder& order = order_of(warp);
-  View brought = order.depart(warp.index(), lanes, true);
+  ThreadClocks brought = order.clocks_at_arrival(warp.index(), lanes, true);
   if (BarrierModes::from(barrier.modes).relaxed)
     brought = {.known = brought.fenced[order.reach_of(isa::Scope::kCluster)]};
   // What was fenced or seen for one block's sake is of no use to another.
@@ -144,13 +144,13 @@ void WarpEvents::on_exit(exec::Warp& warp, LaneMask lanes) {
   if (cluster.size() == 1) return;
   BlockState& state = cluster_state_of(warp);
   close_phases(state, cluster.phase());
-  state.brought_to_cluster.known.join(order_of(warp).depart(warp.index(), lanes, true).known);
+  state.brought_to_cluster.known.join(order_of(warp).clocks_at_arrival(warp.index(), lanes, true).known);
 }
 
 void WarpEvents::on_device_synchronize(exec::Warp& warp, LaneMask lanes, std::span<const sched::WorkPtr> children) {
   BlockState& state = BlockState::of(warp.block());
   for (; state.children_awaited < children.size(); ++state.children_awaited) {
-    state.children_completion.join(job_of(*children[state.children_awaited]).completion());
+    state.children_completion.join(state_of(*children[state.children_awaited]).completion());
   }
   state.order.learn(warp.index(), lanes, {.known = state.children_completion});
 }

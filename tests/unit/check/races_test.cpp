@@ -17,23 +17,32 @@ namespace {
 // Whether it is in shared memory, and its number.
 using Variables = std::set<std::pair<bool, std::uint64_t>>;
 
+struct Racy {
+  Variables strictly;  // findings under --strict-races
+  Variables reported;  // findings or notes by default
+  Variables bugs;      // findings by default
+};
+
 class Collector final : public races::RaceSink {
  public:
-  explicit Collector(Variables& racy) : racy_(racy) {}
+  explicit Collector(Racy& racy) : racy_(racy) {}
 
-  void on_race(const races::Race& race, const races::Sites& /*sites*/) override {
-    if (judge(race, true) != races::Verdict::kBug || (race.allocation != nullptr && race.allocation->name != "data"))
-      return;
-    const std::lock_guard lock(mutex_);
+  void on_race(const races::Race& race, const races::AccessSites& /*sites*/) override {
     const bool shared = race.allocation == nullptr;
+    if (!shared && race.allocation->name != "data") return;
     const std::uint64_t start = shared ? race.launch->kernel().shared.placements.front().offset : 0;
-    racy_.emplace(shared, (race.offset - start) / kVariableBytes);
+    const std::pair variable(shared, (race.offset - start) / kVariableBytes);
+    const races::Verdict by_default = judge(race, false);
+    const std::lock_guard lock(mutex_);
+    if (judge(race, true) == races::Verdict::kBug) racy_.strictly.insert(variable);
+    if (by_default != races::Verdict::kAllowed) racy_.reported.insert(variable);
+    if (by_default == races::Verdict::kBug) racy_.bugs.insert(variable);
   }
   void on_caveat(std::string_view /*topic*/, const std::string& text) override { ADD_FAILURE() << text; }
 
  private:
   std::mutex mutex_;
-  Variables& racy_;
+  Racy& racy_;
 };
 
 // Kernels, memsets and copies in two streams, with some waiting between the streams and by the host.
@@ -67,12 +76,11 @@ void drive(sched::Scheduler& scheduler, sched::Gpu& gpu, const program::Program&
   for (const sched::WorkPtr& last : streams) scheduler.wait(last);
 }
 
-// Returns how many variables race.
-std::size_t compare_with_oracle(std::uint64_t seed) {
+Racy compare_with_oracle(std::uint64_t seed) {
   static const card::Card kCard = card::load("h100");
   std::mt19937_64 random(seed);
   const RandomKernels kernels = make_random_kernels(random);
-  Variables found;
+  Racy found;
   RaceOracle oracle;
   {
     races::Detector detector({.budget_bytes = 1 << 30, .watches_host = false}, std::make_unique<Collector>(found));
@@ -89,8 +97,10 @@ std::size_t compare_with_oracle(std::uint64_t seed) {
   }
   Variables expected;
   for (const RaceOracle::Byte& byte : oracle.racy_bytes()) expected.emplace(byte.shared, byte.offset / kVariableBytes);
-  EXPECT_EQ(found, expected) << "seed " << seed << ":\n" << kernels.ptx;
-  return expected.size();
+  EXPECT_EQ(found.strictly, expected) << "seed " << seed << ":\n" << kernels.ptx;
+  // The default mode may make a note of a race, but never loses one.
+  EXPECT_EQ(found.reported, expected) << "seed " << seed << ":\n" << kernels.ptx;
+  return found;
 }
 
 std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
@@ -102,23 +112,27 @@ TEST(Races, DetectorAgreesWithVectorClocksOnRandomPrograms) {
   const std::uint64_t first = from_environment("MARGAY_FIRST_SEED", 0);
   const std::uint64_t count = from_environment("MARGAY_SEEDS", 500);
   std::uint64_t racy_programs = 0;
+  std::uint64_t failing_programs = 0;
   for (std::uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
-    racy_programs += compare_with_oracle(seed) > 0 ? 1 : 0;
+    const Racy racy = compare_with_oracle(seed);
+    racy_programs += racy.strictly.empty() ? 0 : 1;
+    failing_programs += racy.bugs.empty() ? 0 : 1;
   }
   // Agreement means little unless both answers are common.
   EXPECT_GE(racy_programs, count / 10);
   EXPECT_LE(racy_programs, count - (count / 10));
+  EXPECT_GE(failing_programs, racy_programs / 2);
 }
 
-TEST(Races, KnowledgeBehavesAsAMapOfMaxima) {
+TEST(Races, VectorClockBehavesAsAMapOfMaxima) {
   std::mt19937_64 random(1);
-  std::array<races::Knowledge, 4> trees;
-  std::array<std::map<std::uint64_t, races::Time>, 4> maps;
+  std::array<races::VectorClock, 4> trees;
+  std::array<std::map<std::uint64_t, races::Epoch>, 4> maps;
   for (int step = 0; step < 2000; ++step) {
     const std::size_t one = random() % trees.size();
     const std::size_t other = random() % trees.size();
     const std::uint64_t key = (random() % 3 << 56) | (random() % 300);
-    const auto raise = [&](std::uint64_t at, races::Time time) { maps[one][at] = std::max(maps[one][at], time); };
+    const auto raise = [&](std::uint64_t at, races::Epoch time) { maps[one][at] = std::max(maps[one][at], time); };
     if (step % 50 == 0) {
       const std::uint64_t begin = key / kWarpSize * kWarpSize;
       trees[one].forget(begin, begin + 96);
@@ -127,7 +141,7 @@ TEST(Races, KnowledgeBehavesAsAMapOfMaxima) {
       trees[one].join(trees[other]);
       for (const auto& [at, time] : maps[other]) raise(at, time);
     } else {
-      const races::Time time = random() % 1000;
+      const races::Epoch time = random() % 1000;
       trees[one].raise(key, time);
       raise(key, time);
     }

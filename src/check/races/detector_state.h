@@ -15,27 +15,27 @@ struct Options {
   bool watches_host = true;
 };
 
-struct Core {
-  Core(const Options& options, std::unique_ptr<RaceSink> race_sink)
+struct DetectorState {
+  DetectorState(const Options& options, std::unique_ptr<RaceSink> race_sink)
       : sink(std::move(race_sink)), budget(options.budget_bytes) {}
 
-  // Null if the job has been forgotten.
-  std::optional<Party> party_of(const Record& record, unsigned lane) const;
+  // Null if the work has been forgotten.
+  std::optional<RacingAccess> access_of(const Record& record, unsigned lane) const;
   // Gives the host all that `knowledge` has.
-  void teach_host(const Knowledge& knowledge);
+  void order_before_host(const VectorClock& knowledge);
   // Says so if history has been dropped.
   void account_for_losses();
 
   std::unique_ptr<RaceSink> sink;
   Budget budget;
   Timeline timeline{budget};
-  Sites sites;
+  AccessSites sites;
   std::unique_ptr<HostWatch> host_watch;  // null if the host is not watched
   std::atomic<std::uint64_t> losses_told = 0;
 };
 
-inline Job& job_of(const sched::Work& work) {
-  return *work.attachments.find<Job>();
+inline WorkState& state_of(const sched::Work& work) {
+  return *work.attachments.find<WorkState>();
 }
 
 inline GlobalHistory& history_of(const memory::Allocation& allocation) {

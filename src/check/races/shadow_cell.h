@@ -1,4 +1,4 @@
-// The history of 128 bytes, in one cache line of the host while it is regular. Zeroed memory is an empty Line.
+// The history of 128 bytes, in one cache line of the host while it is regular. Zeroed memory is an empty ShadowCell.
 //
 // A record goes when a later one would race with everything that it would: a plain write supersedes all that it covers,
 // and any other access those of its own mode that it follows.
@@ -6,22 +6,22 @@
 
 #include <array>
 
-#include "check/races/crowd.h"
+#include "check/races/overflow_list.h"
 #include "check/races/spin_lock.h"
 
 namespace margay::check::races {
 
-class alignas(64) Line {
+class alignas(64) ShadowCell {
  public:
-  // Checks `now` against the history, and adds it. `start` is the offset of the line.
+  // Checks `now` against the history, and adds it. `start` is the offset of the cell.
   void access(const Record& now, const Accessor& accessor, std::uint64_t start);
   void check(const Record& now, const Accessor& accessor, std::uint64_t start) const;
   // Adds an access that is known to race with nothing so far.
-  void remember(const Record& record, const Keeper& keeper);
+  void remember(const Record& record, const HistoryContext& context);
   void clear();
 
-  bool empty() const { return count_ == 0 && crowds_ == nullptr; }
-  bool is_crowded() const { return crowds_ != nullptr; }
+  bool empty() const { return count_ == 0 && overflows_ == nullptr; }
+  bool has_overflow() const { return overflows_ != nullptr; }
 
   SpinLock lock;
 
@@ -30,13 +30,13 @@ class alignas(64) Line {
   void check_one(const Record& earlier, const Record& now, const Accessor& accessor, std::uint64_t start) const;
   WordMask words_seen_before(const Record& now, const Accessor& accessor) const;
   void supersede(const Record& now, const Accessor& accessor);
-  void supersede_in_crowds(const Record& now, const Accessor& accessor);
-  Crowd* crowd_of(Mode mode) const;
+  void supersede_in_overflows(const Record& now, const Accessor& accessor);
+  OverflowList* overflow_of(Mode mode) const;
 
   std::uint8_t count_ = 0;
-  std::unique_ptr<Crowd> crowds_;
+  std::unique_ptr<OverflowList> overflows_;
   std::array<Record, 2> records_;
 };
-static_assert(sizeof(Line) == 64);
+static_assert(sizeof(ShadowCell) == 64);
 
 }  // namespace margay::check::races

@@ -1,4 +1,4 @@
-#include "check/races/crowd.h"
+#include "check/races/overflow_list.h"
 
 #include <algorithm>
 #include <tuple>
@@ -7,8 +7,8 @@ namespace margay::check::races {
 namespace {
 
 constexpr std::size_t kFirstCapacity = 4;
-// A record for each word of the line is a fixed multiple of the memory, and so outside the budget.
-constexpr std::size_t kFreeCapacity = kLineBytes / kWordBytes;
+// A record for each word of the cell is a fixed multiple of the memory, and so outside the budget.
+constexpr std::size_t kFreeCapacity = kCellBytes / kWordBytes;
 
 std::int64_t charge_for(std::size_t capacity) {
   return static_cast<std::int64_t>((std::max(capacity, kFreeCapacity) - kFreeCapacity) * sizeof(Record));
@@ -16,34 +16,34 @@ std::int64_t charge_for(std::size_t capacity) {
 
 auto identity_of(const Record& r) {
   return std::tuple<Serial, unsigned, LaneMask, unsigned, unsigned, unsigned, WordMask>(
-      r.block, r.warp, r.lanes, r.first, r.step, r.pattern, r.words);
+      r.block, r.warp, r.lanes, r.first, r.stride, r.pattern, r.words);
 }
 
 }  // namespace
 
-Crowd::Crowd(Mode mode, Budget& budget) : budget_(budget), mode_(mode) {
+OverflowList::OverflowList(Mode mode, Budget& budget) : budget_(budget), mode_(mode) {
   records_.reserve(kFirstCapacity);
 }
 
-Crowd::~Crowd() {
+OverflowList::~OverflowList() {
   if (records_.capacity() > kFreeCapacity) budget_.charge(-charge_for(records_.capacity()));
 }
 
-void Crowd::add(const Record& record, const Keeper& keeper) {
+void OverflowList::add(const Record& record, const HistoryContext& context) {
   if (!records_.empty() && identity_of(records_.back()) == identity_of(record) &&
-      records_.back().clock <= record.clock) {
+      records_.back().epoch <= record.epoch) {
     records_.back() = record;
     return;
   }
-  if (records_.size() == records_.capacity()) make_room(keeper);
+  if (records_.size() == records_.capacity()) make_room(context);
   sole_block_ = records_.empty() || sole_block_ == record.block ? Serial{record.block} : 0;
   words_ |= record.words;
   records_.push_back(record);
 }
 
-void Crowd::make_room(const Keeper& keeper) {
+void OverflowList::make_room(const HistoryContext& context) {
   const std::size_t capacity = records_.capacity();
-  drop_stood_for(keeper);
+  drop_subsumed(context);
   if (records_.size() >= kFreeCapacity) drop_repeats();
   // Up to the free capacity any room will do; beyond it a quarter must be left, or thinning would be quadratic.
   if (records_.size() < (capacity <= kFreeCapacity ? capacity : capacity / 4 * 3)) return;
@@ -57,40 +57,40 @@ void Crowd::make_room(const Keeper& keeper) {
   if (capacity >= kFreeCapacity) budget_.charge(charge_for(records_.capacity()) - charge_for(capacity));
 }
 
-void Crowd::drop_stood_for(const Keeper& keeper) {
-  const Job& job = keeper.job;
+void OverflowList::drop_subsumed(const HistoryContext& context) {
+  const WorkState& work = context.work;
   ByteSet own = 0;
   ByteSet sealed = 0;
   for (Record& record : records_) {
-    if (!job.owns(record.block) || mode_.is_plain_write()) continue;
+    if (!work.owns(record.block) || mode_.is_plain_write()) continue;
     const ByteSet bytes = record.bytes();
     own |= bytes;
-    if (!job.is_sealed(record.block)) continue;
+    if (!work.is_sealed(record.block)) continue;
     if ((bytes & ~sealed) == 0) record.words = 0;
     sealed |= bytes;
   }
   // A strong read also vouches for the writes that it saw, which no other block's can do for it.
   if (mode_.is_strong_read()) sealed = 0;
   ByteSet still_sealed = 0;
-  const auto is_stood_for = [&](const Record& record) {
-    if (record.block < keeper.floor) return true;
+  const auto is_subsumed = [&](const Record& record) {
+    if (record.block < context.floor) return true;
     const ByteSet bytes = record.bytes();
-    if (!job.owns(record.block)) return (bytes & ~own) == 0 && keeper.jobs.precedes(record.block, job);
-    if (!job.is_sealed(record.block)) return (bytes & ~sealed) == 0;
+    if (!work.owns(record.block)) return (bytes & ~own) == 0 && context.work_cache.precedes(record.block, work);
+    if (!work.is_sealed(record.block)) return (bytes & ~sealed) == 0;
     still_sealed |= bytes;
     return false;
   };
   trim_all([&](Record& record) {
-    if (is_stood_for(record)) record.words = 0;
+    if (is_subsumed(record)) record.words = 0;
   });
-  sealed_job_ = job.first;
+  sealed_grid_ = work.first;
   sealed_bytes_ = sealed & still_sealed;
 }
 
 // Keeps the last of the accesses that the same threads made to the same bytes.
-void Crowd::drop_repeats() {
+void OverflowList::drop_repeats() {
   std::ranges::sort(records_, [](const Record& a, const Record& b) {
-    return std::pair(identity_of(a), b.clock) < std::pair(identity_of(b), a.clock);
+    return std::pair(identity_of(a), b.epoch) < std::pair(identity_of(b), a.epoch);
   });
   records_.erase(std::ranges::unique(records_, {}, identity_of).begin(), records_.end());
 }

@@ -1,4 +1,4 @@
-#include "check/races/knowledge.h"
+#include "check/races/vector_clock.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 namespace margay::check::races {
 
 // Holds the keys that share all but their last `free_bits` with `first`.
-struct Knowledge::Node {
+struct VectorClock::Node {
   Key first;
   unsigned free_bits;
 
@@ -17,14 +17,14 @@ struct Knowledge::Node {
 
 namespace {
 
-using Key = Knowledge::Key;
-using Node = Knowledge::Node;
+using Key = VectorClock::Key;
+using Node = VectorClock::Node;
 using NodePtr = std::shared_ptr<const Node>;
 
 constexpr unsigned kRowBits = 5;
 
 struct Row : Node {
-  PerLane<Time> times;
+  PerLane<Epoch> epochs;
 };
 
 struct Fork : Node {
@@ -38,8 +38,8 @@ bool is_row(const Node& node) {
   return node.free_bits == kRowBits;
 }
 
-NodePtr make_row(Key first, const PerLane<Time>& times) {
-  return std::make_shared<Row>(Row{{first, kRowBits}, times});
+NodePtr make_row(Key first, const PerLane<Epoch>& epochs) {
+  return std::make_shared<Row>(Row{{first, kRowBits}, epochs});
 }
 
 // `node` itself if these are its halves already.
@@ -75,11 +75,11 @@ Joined with_joined_halves(const NodePtr& node, Joined low, Joined high) {
 }
 
 Joined join_rows(const NodePtr& a, const NodePtr& b) {
-  const PerLane<Time>& left = static_cast<const Row&>(*a).times;
-  const PerLane<Time>& right = static_cast<const Row&>(*b).times;
-  PerLane<Time> joined;
-  Time new_to_left = 0;
-  Time new_to_right = 0;
+  const PerLane<Epoch>& left = static_cast<const Row&>(*a).epochs;
+  const PerLane<Epoch>& right = static_cast<const Row&>(*b).epochs;
+  PerLane<Epoch> joined;
+  Epoch new_to_left = 0;
+  Epoch new_to_right = 0;
   for (unsigned i = 0; i < kWarpSize; ++i) {
     joined[i] = std::max(left[i], right[i]);
     new_to_left |= joined[i] ^ left[i];
@@ -123,39 +123,39 @@ NodePtr without(const NodePtr& node, Key begin, Key end) {
 
 }  // namespace
 
-const PerLane<Time>* Knowledge::row_at(Key first) const {
+const PerLane<Epoch>* VectorClock::row_at(Key first) const {
   const Node* node = root_.get();
   while (node != nullptr && node->holds(first)) {
-    if (is_row(*node)) return &static_cast<const Row*>(node)->times;
+    if (is_row(*node)) return &static_cast<const Row*>(node)->epochs;
     const auto& fork = static_cast<const Fork&>(*node);
     node = (fork.is_high(first) ? fork.high : fork.low).get();
   }
   return nullptr;
 }
 
-Time Knowledge::at(Key key) const {
-  const PerLane<Time>* const row = row_at(key);
+Epoch VectorClock::at(Key key) const {
+  const PerLane<Epoch>* const row = row_at(key);
   return row != nullptr ? (*row)[key % kWarpSize] : 0;
 }
 
-void Knowledge::raise(Key key, Time time) {
-  if (time == 0) return;
-  PerLane<Time> times{};
-  times[key % kWarpSize] = time;
-  raise_row(key / kWarpSize * kWarpSize, times);
+void VectorClock::raise(Key key, Epoch epoch) {
+  if (epoch == 0) return;
+  PerLane<Epoch> epochs{};
+  epochs[key % kWarpSize] = epoch;
+  raise_row(key / kWarpSize * kWarpSize, epochs);
 }
 
-void Knowledge::raise_row(Key first, const PerLane<Time>& times) {
-  if (times == PerLane<Time>{}) return;
-  NodePtr row = make_row(first, times);
+void VectorClock::raise_row(Key first, const PerLane<Epoch>& epochs) {
+  if (epochs == PerLane<Epoch>{}) return;
+  NodePtr row = make_row(first, epochs);
   root_ = root_ ? join_nodes(row, root_).take() : std::move(row);
 }
 
-void Knowledge::join_differing(const Knowledge& other) {
+void VectorClock::join_differing(const VectorClock& other) {
   root_ = root_ ? join_nodes(root_, other.root_).take() : other.root_;
 }
 
-void Knowledge::forget(Key begin, Key end) {
+void VectorClock::forget(Key begin, Key end) {
   if (root_) root_ = without(root_, begin, end);
 }
 

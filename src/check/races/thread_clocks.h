@@ -1,9 +1,10 @@
-// What a thread has learnt through synchronisation, and what it has half learnt or half told.
+// A thread's vector clocks. A fence and a flag synchronise in two steps, so besides what it knows, it has what its last
+// fence has made ready to release, and what its reads have made ready to acquire.
 #pragma once
 
 #include <array>
 
-#include "check/races/knowledge.h"
+#include "check/races/vector_clock.h"
 #include "isa/form.h"
 
 namespace margay::check::races {
@@ -11,15 +12,15 @@ namespace margay::check::races {
 // How far a fence or a strong access reaches. System scope orders what device scope does, and the host besides.
 enum Reach : std::uint8_t { kBlockReach, kClusterReach, kDeviceReach, kReaches };
 
-using ByReach = std::array<Knowledge, kReaches>;
+using ByReach = std::array<VectorClock, kReaches>;
 
 // Barriers pass all three on, because one thread commonly raises or polls the flag for a block that fences.
-struct View {
-  Knowledge known;
+struct ThreadClocks {
+  VectorClock known;
   ByReach fenced;    // what a strong write would release
   ByReach observed;  // what strong reads have seen, and a fence would acquire
 
-  void join(const View& other) {
+  void join(const ThreadClocks& other) {
     known.join(other.known);
     for (unsigned reach = 0; reach < kReaches; ++reach) {
       fenced[reach].join(other.fenced[reach]);

@@ -12,32 +12,32 @@
 
 namespace margay::check::races {
 
-struct Job;
-using JobPtr = std::shared_ptr<Job>;
+struct WorkState;
+using WorkStatePtr = std::shared_ptr<WorkState>;
 
-struct Job : std::enable_shared_from_this<Job> {
+struct WorkState : std::enable_shared_from_this<WorkState> {
   enum class Kind : std::uint8_t { kGrid, kTransfer, kHostAccess, kOther };
 
-  Job(Kind job_kind, std::uint64_t block_count);
-  ~Job();
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
+  WorkState(Kind its_kind, std::uint64_t block_count);
+  ~WorkState();
+  WorkState(const WorkState&) = delete;
+  WorkState& operator=(const WorkState&) = delete;
 
   bool owns(Serial serial) const { return serial - first < blocks; }
-  bool descends_from(const Job& other) const;
-  // Whether `knowledge` has all that this job did, by its own completion or an ancestor's.
-  bool is_known_to(const Knowledge& knowledge) const;
+  bool descends_from(const WorkState& other) const;
+  // Whether `knowledge` has all that this work did, by its own completion or an ancestor's.
+  bool is_known_to(const VectorClock& knowledge) const;
   // What is known to whoever has waited for it.
-  Knowledge completion() const;
+  VectorClock completion() const;
 
   // A block is sealed when it has ended without ever releasing or launching. Only the grid's completion can then order
-  // its accesses before anything, so one of them stands for all of the grid's that are like it.
+  // its accesses before anything, so one of them subsumes all of the grid's that are like it.
   void seal(Serial block);
   bool is_sealed(Serial block) const;
 
   const Kind kind;
   const std::uint64_t blocks;
-  Serial first = 0;
+  Serial first = 0;  // the serial of its first block
 
   // For reports.
   std::shared_ptr<const exec::Origin> origin;  // of a grid
@@ -50,23 +50,23 @@ struct Job : std::enable_shared_from_this<Job> {
   // Of a root: its family has polled memory that the host can write, so it may know more of the host than we do.
   std::atomic<bool> polls_host = false;
 
-  // Settled when it starts.
-  Knowledge base;
-  JobPtr parent;
-  Job* root = this;
+  // Settled when it starts. `base` is all that precedes it, and `root` its ancestor that the host submitted.
+  VectorClock base;
+  WorkStatePtr parent;
+  WorkState* root = this;
   bool is_tail = false;
   Serial chain = 0;
-  Time place_in_chain = 0;
+  Epoch place_in_chain = 0;
 
   // What its threads and descendants have learnt by acquiring.
   SpinLock acquired_lock;
-  Knowledge acquired;
+  VectorClock acquired;
   // It is complete, or has only tail launches left.
-  std::atomic<bool> winding_up = false;
+  std::atomic<bool> body_ended = false;
 
   // The Timeline's.
-  std::vector<JobPtr> predecessors;
-  JobPtr last_tail;
+  std::vector<WorkStatePtr> predecessors;
+  WorkStatePtr last_tail;
   bool chain_continues = false;
   bool complete = false;
   Serial learnt_by_host_at = 0;

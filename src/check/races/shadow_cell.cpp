@@ -1,0 +1,153 @@
+#include "check/races/shadow_cell.h"
+
+namespace margay::check::races {
+namespace {
+
+// Whether `now` subsumes an access of this mode to the same bytes, even one that it does not follow. An atomic whose
+// result is used has seen those before it; writes that race have been reported.
+bool always_supersedes(Mode now, Mode earlier) {
+  if (now.is_plain_write()) return true;
+  if (now.has(Mode::kObserves)) return now.without(Mode::kObserves) == earlier.without(Mode::kObserves);
+  return now == earlier && now.writes() && now.has(Mode::kVolatile);
+}
+
+void take_words(Record& earlier, const Record& now) {
+  if ((earlier.pattern & ~now.pattern) == 0) earlier.words &= ~now.words;
+}
+
+}  // namespace
+
+[[gnu::flatten]] void ShadowCell::access(const Record& now, const Accessor& accessor, std::uint64_t start) {
+  if (!empty()) {
+    check(now, accessor, start);
+    supersede(now, accessor);
+  }
+  if (now.stride != 0 || !now.mode.writes() || std::has_single_bit(now.lanes)) {
+    remember(now, accessor);
+  } else {
+    write_together(now, accessor, start);
+  }
+}
+
+// Several lanes of one instruction write the same bytes.
+[[gnu::noinline]] void ShadowCell::write_together(Record now, const Accessor& accessor, std::uint64_t start) {
+  const LaneMask others = now.lanes & (now.lanes - 1);
+  if (may_conflict(now.mode, now.mode, true)) {
+    accessor.add({now, first_lane(now.lanes), first_lane(others), start + now.first, others});
+  }
+  if (now.mode.has(Mode::kObserves)) now.lanes = lane_bit(last_lane(now.lanes));
+  remember(now, accessor);
+}
+
+void ShadowCell::check(const Record& now, const Accessor& accessor, std::uint64_t start) const {
+  const auto check_record = [&](const Record& earlier) {
+    if (!earlier.overlaps(now) || !may_conflict(earlier.mode, now.mode, earlier.block == now.block)) return;
+    if (!accessor.follows(earlier, now)) check_one(earlier, now, accessor, start);
+  };
+  for (unsigned i = 0; i < count_; ++i) check_record(records_[i]);
+  for (const OverflowList* overflow = overflows_.get(); overflow != nullptr; overflow = overflow->next.get()) {
+    if ((overflow->words() & now.words) == 0) continue;
+    if (!may_conflict(overflow->mode(), now.mode, overflow->is_all_from(now.block))) continue;
+    for (const Record& earlier : overflow->records()) check_record(earlier);
+  }
+}
+
+[[gnu::noinline]] void ShadowCell::check_one(const Record& earlier, const Record& now, const Accessor& accessor,
+                                             std::uint64_t start) const {
+  std::optional<Conflict> conflict = accessor.find_conflict(earlier, now, now.words);
+  if (conflict && earlier.mode.strong() && earlier.mode.writes() && !now.mode.is_strong_read()) {
+    conflict = accessor.find_conflict(earlier, now, ~words_seen_before(now, accessor));
+  }
+  if (!conflict) return;
+  conflict->offset += start;
+  accessor.add(*conflict);
+}
+
+// PTX's observation order: a strong write precedes whatever follows a strong read that saw it, with no fence.
+WordMask ShadowCell::words_seen_before(const Record& now, const Accessor& accessor) const {
+  WordMask seen = 0;
+  const auto consider = [&](const Record& read) {
+    if (!read.mode.is_strong_read() || !read.overlaps(now) || !accessor.work.owns(read.block)) return;
+    if (accessor.follows(read, now) || !accessor.find_conflict(read, now, now.words)) seen |= read.words;
+  };
+  for (unsigned i = 0; i < count_; ++i) consider(records_[i]);
+  for (const OverflowList* overflow = overflows_.get(); overflow != nullptr; overflow = overflow->next.get()) {
+    if (!overflow->mode().is_strong_read()) continue;
+    for (const Record& read : overflow->records()) consider(read);
+  }
+  return seen;
+}
+
+void ShadowCell::supersede(const Record& now, const Accessor& accessor) {
+  unsigned kept = 0;
+  for (unsigned i = 0; i < count_; ++i) {
+    Record& earlier = records_[i];
+    if (earlier.block < accessor.floor) continue;
+    if (earlier.overlaps(now) &&
+        (always_supersedes(now.mode, earlier.mode) || (earlier.mode == now.mode && accessor.follows(earlier, now)))) {
+      take_words(earlier, now);
+    }
+    if (earlier.words != 0) records_[kept++] = earlier;
+  }
+  count_ = kept;
+  if (overflows_ && now.mode.writes()) supersede_in_overflows(now, accessor);
+}
+
+[[gnu::noinline]] void ShadowCell::supersede_in_overflows(const Record& now, const Accessor& accessor) {
+  for (std::unique_ptr<OverflowList>* link = &overflows_; *link != nullptr;) {
+    OverflowList& overflow = **link;
+    if ((overflow.words() & now.words) != 0 && always_supersedes(now.mode, overflow.mode())) {
+      overflow.trim_all([&](Record& earlier) {
+        take_words(earlier, now);
+        if (earlier.block < accessor.floor) earlier.words = 0;
+      });
+    }
+    if (overflow.records().empty()) {
+      *link = std::move(overflow.next);
+    } else {
+      link = &overflow.next;
+    }
+  }
+}
+
+OverflowList* ShadowCell::overflow_of(Mode mode) const {
+  OverflowList* overflow = overflows_.get();
+  while (overflow != nullptr && overflow->mode() != mode) overflow = overflow->next.get();
+  return overflow;
+}
+
+void ShadowCell::remember(const Record& record, const HistoryContext& context) {
+  const WorkState& work = context.work;
+  const bool may_be_subsumed = !always_supersedes(record.mode, record.mode) && !record.mode.is_strong_read();
+  Record* slot = count_ < records_.size() ? &records_[count_] : nullptr;
+  for (unsigned i = 0; i < count_; ++i) {
+    Record& other = records_[i];
+    if (other.block < context.floor) {
+      slot = &other;
+    } else if (may_be_subsumed && other.mode == record.mode && work.owns(other.block)) {
+      if (other.covers(record) && work.is_sealed(other.block)) return;
+      if (record.covers(other) && work.is_sealed(record.block)) slot = &other;
+    }
+  }
+  OverflowList* overflow = overflow_of(record.mode);
+  if (overflow != nullptr && may_be_subsumed && overflow->subsumes(record, work)) return;
+  if (slot != nullptr) {
+    if (slot == records_.data() + count_) ++count_;
+    *slot = record;
+    return;
+  }
+  if (overflow == nullptr) {
+    auto added = std::make_unique<OverflowList>(record.mode, context.budget);
+    added->next = std::move(overflows_);
+    overflows_ = std::move(added);
+    overflow = overflows_.get();
+  }
+  overflow->add(record, context);
+}
+
+void ShadowCell::clear() {
+  count_ = 0;
+  overflows_.reset();
+}
+
+}  // namespace margay::check::races
