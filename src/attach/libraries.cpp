@@ -93,17 +93,18 @@ const StandIn* find_stand_in(std::string_view path) {
   return find_in(kStandIns, [&](const StandIn& stand_in) { return name.starts_with(stand_in.file); });
 }
 
-bool ClosedLibrary::is_door(std::string_view function) const {
+bool ClosedLibrary::is_entry_point(std::string_view function) const {
   if (function == "curandCreateGeneratorHost") return false;  // works without a GPU
-  return std::ranges::any_of(doors, [&](std::string_view door) { return !door.empty() && function.starts_with(door); });
+  return std::ranges::any_of(entry_points,
+                             [&](std::string_view prefix) { return !prefix.empty() && function.starts_with(prefix); });
 }
 
 const ClosedLibrary* find_closed_library(std::string_view path) {
   return find_in(kClosedLibraries, [&](const ClosedLibrary& each) { return file_name(path).starts_with(each.file); });
 }
 
-const ClosedLibrary* find_closed_library_by_door(std::string_view function) {
-  return find_in(kClosedLibraries, [&](const ClosedLibrary& each) { return each.is_door(function); });
+const ClosedLibrary* find_closed_library_by_entry_point(std::string_view function) {
+  return find_in(kClosedLibraries, [&](const ClosedLibrary& each) { return each.is_entry_point(function); });
 }
 
 bool is_old_runtime(std::string_view path) {

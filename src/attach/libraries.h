@@ -34,13 +34,13 @@ const StandIn* find_stand_in(std::string_view path);
 struct ClosedLibrary {
   std::string_view file;  // how its file's name begins
   std::string_view name;
-  std::array<std::string_view, 3> doors;  // how the functions begin that a program must call to use the GPU
-  std::string_view alternative;           // what margay can run instead, or nothing
+  std::array<std::string_view, 3> entry_points;  // how the functions begin that a program must call to use the GPU
+  std::string_view alternative;                  // what margay can run instead, or nothing
 
-  bool is_door(std::string_view function) const;
+  bool is_entry_point(std::string_view function) const;
 };
 const ClosedLibrary* find_closed_library(std::string_view path);
-const ClosedLibrary* find_closed_library_by_door(std::string_view function);
+const ClosedLibrary* find_closed_library_by_entry_point(std::string_view function);
 
 bool is_old_runtime(std::string_view path);
 bool is_nvrtc(std::string_view path);

@@ -10,7 +10,7 @@ namespace {
 constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrTotalConstantMemory", 9},
     {"cudaDevAttrMaxPitch", 11},
-    {"cudaDevAttrTextureAlignment", 14},
+    {"cudaDevAttrTextureAlignment", attribute::kTextureAlignment},
     {"cudaDevAttrGpuOverlap", 15},
     {"cudaDevAttrIntegrated", 18},
     {"cudaDevAttrCanMapHostMemory", 19},
@@ -27,7 +27,7 @@ constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrSurfaceAlignment", 30},
     {"cudaDevAttrConcurrentKernels", 31},
     {"cudaDevAttrEccEnabled", 32},
-    {"cudaDevAttrPciBusId", 33},
+    {"cudaDevAttrPciBusId", attribute::kPciBusId},
     {"cudaDevAttrPciDeviceId", 34},
     {"cudaDevAttrAsyncEngineCount", 40},
     {"cudaDevAttrUnifiedAddressing", 41},
@@ -39,7 +39,7 @@ constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrMaxTexture3DHeightAlt", 48},
     {"cudaDevAttrMaxTexture3DDepthAlt", 49},
     {"cudaDevAttrPciDomainId", 50},
-    {"cudaDevAttrTexturePitchAlignment", 51},
+    {"cudaDevAttrTexturePitchAlignment", attribute::kTexturePitchAlignment},
     {"cudaDevAttrMaxTextureCubemapWidth", 52},
     {"cudaDevAttrMaxTextureCubemapLayeredWidth", 53},
     {"cudaDevAttrMaxTextureCubemapLayeredLayers", 54},
@@ -57,10 +57,10 @@ constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrMaxSurfaceCubemapWidth", 66},
     {"cudaDevAttrMaxSurfaceCubemapLayeredWidth", 67},
     {"cudaDevAttrMaxSurfaceCubemapLayeredLayers", 68},
-    {"cudaDevAttrMaxTexture1DLinearWidth", 69},
-    {"cudaDevAttrMaxTexture2DLinearWidth", 70},
-    {"cudaDevAttrMaxTexture2DLinearHeight", 71},
-    {"cudaDevAttrMaxTexture2DLinearPitch", 72},
+    {"cudaDevAttrMaxTexture1DLinearWidth", attribute::kMaxTexture1DLinearWidth},
+    {"cudaDevAttrMaxTexture2DLinearWidth", attribute::kMaxTexture2DLinearWidth},
+    {"cudaDevAttrMaxTexture2DLinearHeight", attribute::kMaxTexture2DLinearHeight},
+    {"cudaDevAttrMaxTexture2DLinearPitch", attribute::kMaxTexture2DLinearPitch},
     {"cudaDevAttrMaxTexture2DMipmappedWidth", 73},
     {"cudaDevAttrMaxTexture2DMipmappedHeight", 74},
     {"cudaDevAttrMaxTexture1DMipmappedWidth", 77},
@@ -70,15 +70,15 @@ constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrManagedMemory", 83},
     {"cudaDevAttrIsMultiGpuBoard", 84},
     {"cudaDevAttrMultiGpuBoardGroupID", 85},
-    {"cudaDevAttrSingleToDoublePrecisionPerfRatio", 87},
+    {"cudaDevAttrSingleToDoublePrecisionPerfRatio", attribute::kSingleToDoublePrecisionPerfRatio},
     {"cudaDevAttrConcurrentManagedAccess", 89},
     {"cudaDevAttrComputePreemptionSupported", 90},
     {"cudaDevAttrCanUseHostPointerForRegisteredMem", 91},
     {"cudaDevAttrHostRegisterSupported", 99},
-    {"cudaDevAttrMaxPersistingL2CacheSize", 108},
+    {"cudaDevAttrMaxPersistingL2CacheSize", attribute::kMaxPersistingL2CacheSize},
     {"cudaDevAttrMaxAccessPolicyWindowSize", 109},
     {"cudaDevAttrHostRegisterReadOnlySupported", 113},
-    {"cudaDevAttrMemoryPoolsSupported", 115},
+    {"cudaDevAttrMemoryPoolsSupported", attribute::kMemoryPoolsSupported},
     {"cudaDevAttrMemSyncDomainCount", 126},
     {"cudaDevAttrNumaConfig", 130},
     {"cudaDevAttrNumaId", 131},
@@ -86,8 +86,6 @@ constexpr NamedAttribute kSettable[] = {
     {"cudaDevAttrGpuPciDeviceId", 139},
     {"cudaDevAttrGpuPciSubsystemId", 140},
 };
-
-constexpr int kPoolsSupported = 115;
 
 // One group of features a line.
 constexpr int kLacking[] = {
@@ -111,6 +109,7 @@ std::span<const NamedAttribute> settable_attributes() {
 }
 
 void derive_attributes(Card& card) {
+  const unsigned has_pools = card.attributes[attribute::kMemoryPoolsSupported];
   const std::pair<int, unsigned> derived[] = {
       {1, card.threads_per_block},                 // MaxThreadsPerBlock
       {2, card.max_block.x},                       // MaxBlockDimX
@@ -144,8 +143,8 @@ void derive_attributes(Card& card) {
       {102, card.capability >= 60},                // VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
       {122, card.capability >= 70},                // CAN_USE_64_BIT_STREAM_MEM_OPS
       {123, card.capability >= 70},                // CAN_USE_STREAM_WAIT_VALUE_NOR
-      {142, card.attributes[kPoolsSupported]},     // HostNumaMemoryPoolsSupported
-      {144, card.attributes[kPoolsSupported]},     // HostMemoryPoolsSupported
+      {142, has_pools},                            // HostNumaMemoryPoolsSupported
+      {144, has_pools},                            // HostMemoryPoolsSupported
   };
   for (const auto& [id, value] : derived) card.attributes[id] = static_cast<int>(value);
   for (const int id : kLacking) card.attributes[id] = 0;

@@ -120,7 +120,7 @@ struct Stop {
 enum class Motion : std::uint8_t { kContinue, kStep, kNext, kUntil, kFinish, kStepInstruction, kNextInstruction };
 
 // A step that is under way.
-struct Step {
+struct Stepping {
   Motion motion = Motion::kContinue;
   ThreadId thread;
   std::uint32_t depth = 0;           // of the frame in which it began, inlined ones counted
@@ -169,7 +169,7 @@ struct Request {
   unsigned frame = 0;
   std::optional<ThreadId> thread;  // to look at, instead of the one in focus
 
-  Step step;
+  Stepping step;
   bool reverse = false;
   std::vector<Breakpoint> breakpoints;
 
@@ -188,7 +188,7 @@ struct Reply {
   std::vector<Frame> frames;
   std::optional<Stop> stop;
   std::optional<WatchTarget> target;
-  std::optional<Step> step;
+  std::optional<Stepping> step;
   bool is_notice = false;  // `text` is to be shown, and the answer is still to come
 
   // From a copy.

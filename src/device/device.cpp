@@ -5,14 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "card/attributes.h"
 #include "memory/storage.h"
 #include "sched/dispatcher.h"
 
 namespace margay::device {
 namespace {
-
-constexpr int kPciBusIdAttribute = 33;
-constexpr int kPersistingL2MaximumAttribute = 108;
 
 // Measured on an H100.
 constexpr std::uint64_t kStackGranule = 16;
@@ -42,7 +40,7 @@ Device::Device(int ordinal, const card::Card& card) : gpu(ordinal, card) {
 std::optional<int> Device::attribute(int id) const {
   const auto found = card().attributes.find(id);
   if (found == card().attributes.end()) return std::nullopt;
-  return id == kPciBusIdAttribute ? found->second + ordinal() : found->second;
+  return id == card::attribute::kPciBusId ? found->second + ordinal() : found->second;
 }
 
 std::uint64_t Device::free_bytes() const {
@@ -102,7 +100,7 @@ void Device::set_limit(Limit which, std::uint64_t value) {
       l2_fetch_granularity_ = value;
       return;
     case Limit::kPersistingL2Size: {
-      const std::uint64_t most = attribute(kPersistingL2MaximumAttribute).value_or(0);
+      const std::uint64_t most = attribute(card::attribute::kMaxPersistingL2CacheSize).value_or(0);
       if (most == 0) fail(Status::kUnsupportedLimit, "the card cannot set aside part of its L2 cache");
       persisting_l2_size_ = round_up(std::min(value, most), std::max<std::uint64_t>(most / kPersistingL2Parts, 1));
       return;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "card/attributes.h"
 #include "device/allocations.h"
 
 namespace margay::device {
@@ -12,14 +13,6 @@ namespace {
 
 using texture::Numeric;
 using Type = Resource::Type;
-
-// Of cudaDeviceAttr.
-constexpr int kTextureAlignment = 14;
-constexpr int kPitchAlignmentAttribute = 51;
-constexpr int kWidestLinear = 69;
-constexpr int kWidestPitched = 70;
-constexpr int kTallestPitched = 71;
-constexpr int kLargestPitchAttribute = 72;
 
 struct TextureRecords {
   std::map<std::uint64_t, TextureRecord> by_handle;
@@ -34,7 +27,8 @@ std::uint64_t limit(const Device& device, int attribute) {
 // A GPU does not check that the texels lie inside the allocation. Margay does when one is fetched.
 texture::Image image_in_memory(const Resource& resource, const Device& device) {
   require(allocation_at(resource.address) != nullptr, "the texels are not in memory that the device can reach");
-  if (const std::uint64_t alignment = limit(device, kTextureAlignment); resource.address.value() % alignment != 0) {
+  if (const std::uint64_t alignment = limit(device, card::attribute::kTextureAlignment);
+      resource.address.value() % alignment != 0) {
     fail(Status::kInvalidValue, fmt::format("the texels are not aligned to {} bytes", alignment));
   }
   const bool linear = resource.type == Type::kLinear;
@@ -42,10 +36,11 @@ texture::Image image_in_memory(const Resource& resource, const Device& device) {
   if (linear) {
     require(width <= widest_linear_texture(device, resource.format), "the texture has too many texels");
   } else {
-    require(resource.bytes % limit(device, kPitchAlignmentAttribute) == 0,
+    require(resource.bytes % limit(device, card::attribute::kTexturePitchAlignment) == 0,
             "the pitch is not a multiple of texturePitchAlignment");
-    require(width <= limit(device, kWidestPitched) && resource.height <= limit(device, kTallestPitched) &&
-                resource.bytes <= limit(device, kLargestPitchAttribute),
+    require(width <= limit(device, card::attribute::kMaxTexture2DLinearWidth) &&
+                resource.height <= limit(device, card::attribute::kMaxTexture2DLinearHeight) &&
+                resource.bytes <= limit(device, card::attribute::kMaxTexture2DLinearPitch),
             "the texture is too large");
     require(width != 0, "the width is 0");
   }
@@ -110,7 +105,8 @@ bool can_be_normalized(const texture::Format& format) {
 std::uint64_t widest_linear_texture(const Device& device, const texture::Format& format) {
   // The attribute holds for the largest texels. Smaller ones may fill as many bytes, up to a limit of their own.
   constexpr unsigned kSmallestCounted = 4;
-  return limit(device, kWidestLinear) * texture::kMostTexelBytes / std::max(format.bytes(), kSmallestCounted);
+  return limit(device, card::attribute::kMaxTexture1DLinearWidth) * texture::kMostTexelBytes /
+         std::max(format.bytes(), kSmallestCounted);
 }
 
 std::uint64_t create_texture(const Resource& resource, const Sampling& sampling, const std::optional<View>& view) {

@@ -11,6 +11,7 @@
 #include "hostcode/user_code.h"
 #include "image/cubin.h"
 #include "inspect/survey.h"
+#include "isa/decode.h"
 #include "program/program.h"
 #include "program/source.h"
 #include "ptx/parser.h"
@@ -19,12 +20,6 @@ namespace margay::inspect {
 namespace {
 
 using Modules = std::vector<std::shared_ptr<const ptx::Module>>;
-
-std::string spelling_of(const ptx::Instruction& instruction) {
-  std::string text(instruction.opcode);
-  for (const std::string_view modifier : instruction.modifiers) text.append(".").append(modifier);
-  return text;
-}
 
 void note_sources(const Modules& modules, ModuleSummary& summary) {
   for (const auto& module : modules) {
@@ -48,7 +43,7 @@ void note_refusals(const program::Function& function, std::set<std::string>& nam
   }
   for (const program::Instruction& instruction : function.code().instructions) {
     if (instruction.kind != isa::Kind::kUnsupported) continue;
-    const std::string spelling = spelling_of(*instruction.site->written);
+    const std::string spelling = isa::spelling_of(*instruction.site->written);
     if (!named.insert(spelling).second) continue;
     obstacles.push_back(
         {"instruction",

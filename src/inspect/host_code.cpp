@@ -81,7 +81,7 @@ void note_closed_libraries(const image::ElfFile& file, FileSummary& summary) {
   for (const image::SymbolTable& symbols : {file.dynamic_symbols(), file.symbols()}) {
     for (std::size_t i = 0; i < symbols.size(); ++i) {
       const std::string_view name = symbols[i].name;
-      const attach::ClosedLibrary* library = attach::find_closed_library_by_door(name);
+      const attach::ClosedLibrary* library = attach::find_closed_library_by_entry_point(name);
       if (library == nullptr || !seen.insert(library).second) continue;
       summary.obstacles.push_back(
           {"closed-library", fmt::format("{} {}", name, attach::closed_library_advice(*library))});

@@ -149,19 +149,19 @@ std::optional<Form> decode_div(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"div", decode_div},
-    {"rcp", decode_single<rcp, flushing<sfu::reciprocal<>>>},
-    {"rcp", decode_double},
-    {"sqrt", decode_single<sqrt, flushing<sfu::root>>},
-    {"rsqrt", decode_single<rsqrt, flushing<sfu::reciprocal_root<>>>},
-    {"rsqrt", decode_double},
-    {"sin", decode_single<sine<false>, sine<false>>},
-    {"cos", decode_single<sine<true>, sine<true>>},
-    {"lg2", decode_single<lg2, flushing<sfu::logarithm>>},
-    {"ex2", decode_single<ex2, flushing<sfu::power_of_two>>},
-    {"ex2", decode_narrow<ex2_half, ex2_bfloat16>},
-    {"tanh", decode_tanh},
-    {"tanh", decode_narrow<tanh_narrow<Half>, tanh_narrow<Bfloat16>>},
+    {"div", decode_div, {Op::kDiv, Cost::kSpecial}},
+    {"rcp", decode_single<rcp, flushing<sfu::reciprocal<>>>, {Op::kRcp, Cost::kSpecial}},
+    {"rcp", decode_double, {Op::kRcp, Cost::kSpecial}},
+    {"sqrt", decode_single<sqrt, flushing<sfu::root>>, {Op::kSqrt, Cost::kSpecial}},
+    {"rsqrt", decode_single<rsqrt, flushing<sfu::reciprocal_root<>>>, {Op::kRsqrt, Cost::kSpecial}},
+    {"rsqrt", decode_double, {Op::kRsqrt, Cost::kSpecial}},
+    {"sin", decode_single<sine<false>, sine<false>>, {.cost = Cost::kSpecial}},
+    {"cos", decode_single<sine<true>, sine<true>>, {.cost = Cost::kSpecial}},
+    {"lg2", decode_single<lg2, flushing<sfu::logarithm>>, {Op::kLg2, Cost::kSpecial}},
+    {"ex2", decode_single<ex2, flushing<sfu::power_of_two>>, {Op::kEx2, Cost::kSpecial}},
+    {"ex2", decode_narrow<ex2_half, ex2_bfloat16>, {Op::kEx2, Cost::kSpecial}},
+    {"tanh", decode_tanh, {.cost = Cost::kSpecial}},
+    {"tanh", decode_narrow<tanh_narrow<Half>, tanh_narrow<Bfloat16>>, {.cost = Cost::kSpecial}},
 });
 
 }  // namespace

@@ -57,7 +57,7 @@ std::optional<Form> warp_barrier(Spelling& spelling) {
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
     {"bar", block_barrier},
-    {"bar", warp_barrier},
+    {"bar", warp_barrier, {Op::kWarpBarrier}},
     {"barrier", block_barrier},
     {"barrier", cluster_barrier},
 });

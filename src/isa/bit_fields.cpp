@@ -185,13 +185,13 @@ std::optional<Form> decode_prmt(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"popc", decode_popc},
-    {"clz", decode_clz},
-    {"brev", decode_brev},
-    {"bfind", decode_bfind},
+    {"popc", decode_popc, {Op::kPopc, Cost::kSpecial}},
+    {"clz", decode_clz, {Op::kClz, Cost::kSpecial}},
+    {"brev", decode_brev, {.cost = Cost::kSpecial}},
+    {"bfind", decode_bfind, {Op::kBfind, Cost::kSpecial}},
     {"fns", decode_fns},
-    {"bfe", decode_bfe},
-    {"bfi", decode_bfi},
+    {"bfe", decode_bfe, {Op::kBfe}},
+    {"bfi", decode_bfi, {Op::kBfi}},
     {"bmsk", decode_bmsk},
     {"szext", decode_szext},
     {"prmt", decode_prmt},

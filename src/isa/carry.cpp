@@ -77,11 +77,11 @@ std::optional<Form> decode_mad(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"add", decode_add},
+    {"add", decode_add, {Op::kAdd}},
     {"addc", decode_add},
-    {"sub", decode_sub},
+    {"sub", decode_sub, {Op::kSub}},
     {"subc", decode_sub},
-    {"mad", decode_mad},
+    {"mad", decode_mad, {Op::kMad, Cost::kMultiply}},
     {"madc", decode_mad},
 });
 

@@ -1,4 +1,6 @@
 // setp and set, for every type.
+#include "isa/compare.h"
+
 #include <array>
 
 #include "isa/families.h"
@@ -9,14 +11,6 @@ namespace margay::isa {
 namespace {
 
 using ptx::Type;
-
-// A comparison is the set of relations for which it holds.
-using Relations = U8;
-constexpr Relations kLess = 1;
-constexpr Relations kEqual = 2;
-constexpr Relations kGreater = 4;
-constexpr Relations kUnordered = 8;
-constexpr Relations kOrdered = kLess | kEqual | kGreater;
 
 std::optional<Relations> take_comparison(Spelling& spelling) {
   return spelling.take_one_of<Relations>({{"eq", kEqual},
@@ -163,19 +157,21 @@ std::optional<Form> decode_comparison(Spelling& spelling) {
   if (how.logic == kNone && !how.two_results && !ptx::is_float(how.result)) {
     std::optional<Form> form = how.ftz ? std::nullopt : plain_setp(*relations, *type);
     if (how.ftz && type == Type::kF32) form = hot<holds_ftz>(U32{*relations});
+    if (form) form->operation.relations = *relations;
     if (form) return with_types({how.result, *type, *type}, std::move(form));
   }
   Form form{.roles = {result(how.result), source(*type), source(*type)},
             .function = compare,
             .modes = std::bit_cast<Modes>(how)};
+  form.operation.relations = *relations;
   if (how.logic != kNone) form.roles.push_back(source(Type::kPred));
   form.rows = form.roles.size() + (how.two_results ? 1 : 0);
   return form;
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"setp", decode_comparison},
-    {"set", decode_comparison},
+    {"setp", decode_comparison, {.op = Op::kSetp, .lanes = LaneUse::kOwnLane}},
+    {"set", decode_comparison, {.lanes = LaneUse::kOwnLane}},
 });
 
 }  // namespace

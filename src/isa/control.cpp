@@ -38,7 +38,7 @@ std::optional<Form> hardware_hint(Spelling& spelling) {
 constexpr auto kOpcodes = std::to_array<Opcode>({
     {"bra", transfer<Kind::kBranch>},
     {"brx", brx},
-    {"call", transfer<Kind::kCall>},
+    {"call", transfer<Kind::kCall>, {Op::kCall}},
     {"ret", transfer<Kind::kReturn>},
     {"exit", transfer<Kind::kExit>},
     {"trap", transfer<Kind::kTrap>},

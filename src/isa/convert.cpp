@@ -230,8 +230,8 @@ std::optional<Form> decode_pack(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"cvt", decode_cvt},
-    {"cvt", decode_pack},
+    {"cvt", decode_cvt, {Op::kCvt, Cost::kConversion}},
+    {"cvt", decode_pack, {Op::kCvt, Cost::kConversion}},
 });
 
 }  // namespace

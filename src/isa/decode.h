@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -50,6 +51,7 @@ struct Opcode {
   std::string_view name;
   // Gives nothing for a spelling that is not its own; another row of the same name may then take it.
   std::optional<Form> (*decode)(Spelling&);
+  Traits traits = {};
 };
 
 struct Family {
@@ -61,5 +63,15 @@ std::span<const Family> families();
 
 // Nothing if margay does not support this spelling.
 std::optional<Form> decode(const ptx::Instruction& instruction);
+
+// The form of an instruction that lowering makes up, from its op, types and modifiers and how many operands it has.
+Form form_of(const Operation& operation, std::size_t operands);
+
+// These serve where decoding all of a function would cost too much.
+bool is_call(const ptx::Instruction& instruction);
+bool may_use_tensor_cores(std::string_view body);
+
+// The opcode with its modifiers, to show.
+std::string spelling_of(const ptx::Instruction& instruction);
 
 }  // namespace margay::isa

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "isa/operation.h"
 #include "isa/registers.h"
 #include "ptx/types.h"
 
@@ -51,6 +52,17 @@ enum class Kind : std::uint8_t {
   kSharedAddress,
   kUnsupported,
 };
+
+// Whether lanes that run it never come to the next instruction.
+constexpr bool jumps(Kind kind) {
+  return kind == Kind::kBranch || kind == Kind::kBranchIndexed || kind == Kind::kLatch || kind == Kind::kReturn ||
+         kind == Kind::kExit || kind == Kind::kTrap;
+}
+
+// Whether lanes may stand at it while other warps run.
+constexpr bool may_wait(Kind kind) {
+  return kind == Kind::kBarrier || kind == Kind::kClusterBarrier || kind == Kind::kMbarrier || kind == Kind::kCall;
+}
 
 // How a result depends on the sources, for tools that follow values.
 enum class Flow : std::uint8_t {
@@ -127,6 +139,7 @@ struct Form {
   Combine combine = nullptr;
   Hardware hardware = Hardware::kNone;
   unsigned capability = 0;  // the first that has `hardware` in this form
+  Operation operation;      // decode() fills it in, from the row and the spelling
 };
 
 }  // namespace margay::isa

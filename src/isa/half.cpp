@@ -132,14 +132,14 @@ std::optional<Form> decode_extreme(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"add", decode_arithmetic<add, add, U32, U32>},
-    {"sub", decode_arithmetic<sub, sub, U32, U32>},
-    {"mul", decode_arithmetic<mul, mul, U32, U32>},
-    {"fma", decode_arithmetic<fma_of_halves, fma, U32, U32, U32>},
-    {"abs", decode_arithmetic<abs, abs, U32>},
-    {"neg", decode_arithmetic<neg, neg, U32>},
-    {"min", decode_extreme<true>},
-    {"max", decode_extreme<false>},
+    {"add", decode_arithmetic<add, add, U32, U32>, {Op::kAdd}},
+    {"sub", decode_arithmetic<sub, sub, U32, U32>, {Op::kSub}},
+    {"mul", decode_arithmetic<mul, mul, U32, U32>, {Op::kMul}},
+    {"fma", decode_arithmetic<fma_of_halves, fma, U32, U32, U32>, {Op::kFma}},
+    {"abs", decode_arithmetic<abs, abs, U32>, {Op::kAbs}},
+    {"neg", decode_arithmetic<neg, neg, U32>, {Op::kNeg}},
+    {"min", decode_extreme<true>, {Op::kMin}},
+    {"max", decode_extreme<false>, {Op::kMax}},
 });
 
 }  // namespace

@@ -6,6 +6,7 @@ Form lifting::make_form(LaneFunction function, std::span<const Role> results, st
                         Modes modes) {
   Form form{.roles = {results.begin(), results.end()}, .function = function, .modes = modes};
   form.roles.insert(form.roles.end(), sources.begin(), sources.end());
+  form.operation.lanes = LaneUse::kOwnLane;
   return form;
 }
 

@@ -123,15 +123,15 @@ std::optional<Form> decode_shf(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"and", decode_and},
-    {"or", decode_or},
-    {"xor", decode_xor},
-    {"not", decode_not},
+    {"and", decode_and, {Op::kAnd}},
+    {"or", decode_or, {Op::kOr}},
+    {"xor", decode_xor, {Op::kXor}},
+    {"not", decode_not, {Op::kNot}},
     {"cnot", decode_cnot},
     {"lop3", decode_lop3},
-    {"shl", decode_shl},
-    {"shr", decode_shr},
-    {"shf", decode_shf},
+    {"shl", decode_shl, {Op::kShl}},
+    {"shr", decode_shr, {Op::kShr}},
+    {"shf", decode_shf, {Op::kShf}},
 });
 
 }  // namespace

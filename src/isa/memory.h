@@ -8,6 +8,12 @@ namespace margay::isa {
 // The Modes of Kind::kAddressSpace; the space is in the MemoryForm.
 enum class AddressOp : Modes { kToGeneric, kFromGeneric, kIsSpace, kIsClusterSpace, kMapToRank, kGetRank };
 
+// Whether it is cvta, in either direction.
+constexpr bool converts_address(Kind kind, Modes modes) {
+  const auto op = static_cast<AddressOp>(modes);
+  return kind == Kind::kAddressSpace && (op == AddressOp::kToGeneric || op == AddressOp::kFromGeneric);
+}
+
 // The Modes of Kind::kStack.
 enum class StackOp : Modes { kAlloca, kSave, kRestore };
 

@@ -131,8 +131,8 @@ std::optional<Form> decode_slct(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"mov", decode_mov},
-    {"selp", decode_selp},
+    {"mov", decode_mov, {Op::kMov, Cost::kFree, LaneUse::kOwnLane}},
+    {"selp", decode_selp, {Op::kSelp}},
     {"slct", decode_slct},
 });
 

@@ -214,11 +214,11 @@ std::optional<Form> decode_elect(Spelling& spelling) {
 }
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"shfl", decode_shfl},
-    {"vote", decode_vote},
-    {"activemask", decode_activemask},
+    {"shfl", decode_shfl, {Op::kShfl}},
+    {"vote", decode_vote, {.op = Op::kVote, .lanes = LaneUse::kSameResults}},
+    {"activemask", decode_activemask, {.lanes = LaneUse::kSameResults}},
     {"match", decode_match},
-    {"redux", decode_redux},
+    {"redux", decode_redux, {.lanes = LaneUse::kSameResults}},
     {"elect", decode_elect},
 });
 

@@ -50,9 +50,9 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
   std::int64_t lowest = INT64_MAX;
   std::int64_t highest = INT64_MIN;
   std::uint64_t low_bits = 0;
-  for (unsigned first = 0; first < kWarpSize; first += kShortestLine) {
+  for (unsigned first = 0; first < kWarpSize; first += kShortestSegment) {
     const std::uint64_t base = context.addresses[first * regular.bases / kWarpSize];
-    for (unsigned lane = first; lane < first + kShortestLine; ++lane)
+    for (unsigned lane = first; lane < first + kShortestSegment; ++lane)
       offsets[lane] = base - region.origin + regular.offsets[lane];
     lowest = std::min(lowest, static_cast<std::int64_t>(base - region.origin + regular.lowest));
     highest = std::max(highest, static_cast<std::int64_t>(base - region.origin + regular.highest));
@@ -96,8 +96,8 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
 
 exec::Warp& started_warp(Context& context, const WarpContext& warp) {
   if (exec::Warp* const started = context.block->warp(warp.index)) return *started;
-  context.lined_up_for = nullptr;
-  return context.block->start_warp(warp.index, std::move(*warp.home));
+  context.queued_for = nullptr;
+  return context.block->start_warp(warp.index, std::move(*warp.spare));
 }
 
 void install_callbacks(Context& context) {

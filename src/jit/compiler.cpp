@@ -94,15 +94,20 @@ void Compiler::warm(const program::Function& function, const Target& target, std
 }
 
 std::optional<Compiler::Job> Compiler::prepare(const program::Function& function, const Target& target) const {
-  if (function.code().instructions.size() > kMostInstructions) return std::nullopt;
+  const auto exceeds = [&](std::size_t count, std::size_t most, std::string_view what) {
+    if (count > most)
+      give_up(plain_name(function.name()), fmt::format("it has {} {}, and the limit is {}", count, what, most));
+    return count > most;
+  };
+  if (exceeds(function.code().instructions.size(), kMostInstructions, "instructions")) return std::nullopt;
   Job job{.variant = {variants_of(function), &Variant::of(function, target.layout)},
           .name = plain_name(function.name()),
           .level = target.avx512 ? "avx512" : "avx2",
           .start = std::chrono::steady_clock::now()};
   Plan& plan = *(job.variant->plan = std::make_unique<Plan>(function.code(), target));
-  if (plan.flow.blocks().size() > kMostBlocks) return std::nullopt;
+  if (exceeds(plan.flow.blocks().size(), kMostBlocks, "basic blocks")) return std::nullopt;
   job.module = translate(function, plan);
-  if (job.module.size() > kMostModuleBytes) return std::nullopt;
+  if (exceeds(job.module.size(), kMostModuleBytes, "bytes of LLVM IR")) return std::nullopt;
   job.key = Cache::key_for(fmt::format("{} {} {}", identity_, job.level, job.module));
   return job;
 }

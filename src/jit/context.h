@@ -23,9 +23,9 @@ struct Plan;
 
 // Larger functions stay in the interpreter.
 inline constexpr unsigned kMostBlocks = 4096;
-// The most lines of a thread block that a warp may span and still be followed line by line.
-inline constexpr unsigned kMostLines = 4;
-inline constexpr unsigned kShortestLine = kWarpSize / kMostLines;
+// A warp with more segments than this is irregular.
+inline constexpr unsigned kMostSegments = 4;
+inline constexpr unsigned kShortestSegment = kWarpSize / kMostSegments;
 
 inline constexpr std::uint64_t kNotAnnounced = std::uint64_t{1} << 63;
 
@@ -51,11 +51,11 @@ struct alignas(64) WarpContext {
   // These lanes run from the start of this basic block.
   LaneMask lanes = 0;
   std::uint32_t block = 0;
-  // The live lanes again, if the warp is one of a line. When they reach __syncthreads or the end together, compiled
+  // The live lanes again, if the warp is in the queue. When they reach __syncthreads or the end together, compiled
   // code sets `block` to the one after the barrier or to 0, and goes on with the next warp.
   LaneMask in_step = 0;
   // What holds the registers and local memory of a warp that has not started.
-  std::unique_ptr<exec::Warp>* home = nullptr;
+  std::unique_ptr<exec::Warp>* spare = nullptr;
 };
 
 struct Context {
@@ -70,11 +70,11 @@ struct Context {
   Triple nctaid{};
 
   WarpContext* warp = nullptr;  // that runs
-  WarpContext* end_of_line = nullptr;
-  std::uint32_t at_barrier = 0;  // how many of the line have come to __syncthreads in this round
-  // The kernel whose next block can use the line as it is. Starting a warp takes its home, and so ends that.
+  WarpContext* end_of_queue = nullptr;
+  std::uint32_t at_barrier = 0;  // how many of the queue have come to __syncthreads in this round
+  // The kernel whose next block can use the queue as it is. Starting a warp takes its spare, and so ends that.
   // Plans are never freed, so the address tells them apart.
-  const Plan* lined_up_for = nullptr;
+  const Plan* queued_for = nullptr;
 
   // Of the frame.
   std::uint32_t local_base = 0;
@@ -85,7 +85,7 @@ struct Context {
   std::int32_t budget = 0;
   std::uint32_t activity = 0;
   // The bases of an access that is about to be announced.
-  std::array<std::uint64_t, kMostLines> addresses{};
+  std::array<std::uint64_t, kMostSegments> addresses{};
 
   const memory::TranslationCache::Entry* translations = nullptr;
   // These give false if compiled code must leave after the instruction.

@@ -9,9 +9,7 @@ using isa::Kind;
 using program::Instruction;
 
 bool falls_through(const Instruction& instruction) {
-  const Kind kind = instruction.kind;
-  const bool jumps = kind >= Kind::kBranch && kind <= Kind::kLatch && kind != Kind::kCall;
-  return !jumps || is_guarded(instruction);
+  return !isa::jumps(instruction.kind) || is_guarded(instruction);
 }
 
 std::span<const std::uint32_t> targets_of(const program::Code& code, const Instruction& instruction) {
@@ -34,8 +32,7 @@ void step_back(const Instruction& instruction, RowSet& live) {
 }  // namespace
 
 bool ends_block(Kind kind) {
-  return kind == Kind::kBarrier || kind == Kind::kClusterBarrier || kind == Kind::kMbarrier ||
-         kind == Kind::kUnsupported || (kind >= Kind::kBranch && kind <= Kind::kLatch);
+  return isa::jumps(kind) || isa::may_wait(kind) || kind == Kind::kUnsupported;
 }
 
 Flow::Flow(const program::Code& code) : rows_(code.register_bytes / kRowBytes) {

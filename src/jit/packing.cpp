@@ -38,29 +38,30 @@ template <class Cell>
 
 // The bases of a row in which `lanes` are live, or nothing if it does not fit.
 template <class Cell>
-[[gnu::always_inline]] inline std::optional<std::array<Cell, kMostLines>> find_bases(const Shape& shape,
-                                                                                     const Cell* cells, LaneMask lanes,
-                                                                                     unsigned line_lanes) {
-  std::array<Cell, kMostLines> bases{};
+[[gnu::always_inline]] inline std::optional<std::array<Cell, kMostSegments>> find_bases(const Shape& shape,
+                                                                                        const Cell* cells,
+                                                                                        LaneMask lanes,
+                                                                                        unsigned segment_lanes) {
+  std::array<Cell, kMostSegments> bases{};
   const Offsets& offsets = offsets_of(shape);
-  const unsigned width = shape.per_line ? line_lanes : kWarpSize;
-  for (unsigned line = 0; line * width < kWarpSize && lanes != 0; ++line) {
-    const LaneMask own = lanes & (lowest_lanes(width) << (line * width));
+  const unsigned width = shape.per_segment ? segment_lanes : kWarpSize;
+  for (unsigned segment = 0; segment * width < kWarpSize && lanes != 0; ++segment) {
+    const LaneMask own = lanes & (lowest_lanes(width) << (segment * width));
     const unsigned leader = first_lane(own != 0 ? own : lanes);
     const auto base = static_cast<Cell>(cells[leader] - offsets[leader]);
     const bool known = std::countr_zero(base) >= shape.zero_bits && shape.constant.value_or(base) == base &&
                        (!shape.boolean || base == 0 || base == isa::kTrue);
     if (!known || (deviants(cells, offsets, base) & own) != 0) return std::nullopt;
-    bases[line] = base;
+    bases[segment] = base;
   }
   return bases;
 }
 
 template <class Cell>
 [[gnu::always_inline]] inline bool pack_linear(const ShapedRow& row, std::byte* registers, LaneMask lanes,
-                                               unsigned line_lanes, bool writes) {
+                                               unsigned segment_lanes, bool writes) {
   Cell* const cells = cells_of<Cell>(row, registers);
-  const auto bases = find_bases(row.shape, cells, lanes, line_lanes);
+  const auto bases = find_bases(row.shape, cells, lanes, segment_lanes);
   if (bases && writes) std::ranges::copy(*bases, cells);
   return bases.has_value();
 }
@@ -73,15 +74,15 @@ template <class Cell>
 }
 
 bool pack_rows(const Plan& plan, std::span<const WaitingLanes> groups, std::byte* registers) {
-  const unsigned line_lanes = plan.shapes.line_lanes();
+  const unsigned segment_lanes = plan.shapes.segment_lanes();
   for (const bool writes : {false, true}) {
     for (const ShapedRow& row : plan.entries[groups.front().block].rows) {
       if (row.shape.form == Form::kVarying) continue;
       LaneMask lanes = 0;
       for (const WaitingLanes& group : groups) lanes |= plan.flow.live_in(group.block).has(row.row) ? group.lanes : 0;
       const bool fits = row.shape.form == Form::kMask ? pack_mask(row, registers, lanes, writes)
-                        : row.shape.wide ? pack_linear<std::uint64_t>(row, registers, lanes, line_lanes, writes)
-                                         : pack_linear<std::uint32_t>(row, registers, lanes, line_lanes, writes);
+                        : row.shape.wide ? pack_linear<std::uint64_t>(row, registers, lanes, segment_lanes, writes)
+                                         : pack_linear<std::uint32_t>(row, registers, lanes, segment_lanes, writes);
       if (!fits) return false;
     }
   }
@@ -89,15 +90,15 @@ bool pack_rows(const Plan& plan, std::span<const WaitingLanes> groups, std::byte
 }
 
 template <class Cell>
-[[gnu::always_inline]] inline void unpack_linear(const ShapedRow& row, std::byte* registers, unsigned line_lanes) {
+[[gnu::always_inline]] inline void unpack_linear(const ShapedRow& row, std::byte* registers, unsigned segment_lanes) {
   Cell* const cells = cells_of<Cell>(row, registers);
   const Offsets& offsets = offsets_of(row.shape);
-  std::array<Cell, kMostLines> bases{};
-  std::copy_n(cells, kMostLines, bases.begin());
-  for (unsigned first = 0; first < kWarpSize; first += kShortestLine) {
+  std::array<Cell, kMostSegments> bases{};
+  std::copy_n(cells, kMostSegments, bases.begin());
+  for (unsigned first = 0; first < kWarpSize; first += kShortestSegment) {
     const auto base =
-        static_cast<Cell>(row.shape.constant.value_or(bases[row.shape.per_line ? first / line_lanes : 0]));
-    for (unsigned lane = first; lane < first + kShortestLine; ++lane)
+        static_cast<Cell>(row.shape.constant.value_or(bases[row.shape.per_segment ? first / segment_lanes : 0]));
+    for (unsigned lane = first; lane < first + kShortestSegment; ++lane)
       cells[lane] = static_cast<Cell>(base + offsets[lane]);
   }
 }
@@ -111,9 +112,9 @@ void unpack_rows(const Plan& plan, const Exit& exit, std::byte* registers) {
       const LaneMask bits = cells[0];
       for (unsigned lane = 0; lane < kWarpSize; ++lane) cells[lane] = has_lane(bits, lane) ? isa::kTrue : 0;
     } else if (row.shape.wide) {
-      unpack_linear<std::uint64_t>(row, registers, plan.shapes.line_lanes());
+      unpack_linear<std::uint64_t>(row, registers, plan.shapes.segment_lanes());
     } else {
-      unpack_linear<std::uint32_t>(row, registers, plan.shapes.line_lanes());
+      unpack_linear<std::uint32_t>(row, registers, plan.shapes.segment_lanes());
     }
   }
 }

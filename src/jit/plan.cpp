@@ -5,8 +5,8 @@
 namespace margay::jit {
 
 RegularAccess::RegularAccess(std::uint32_t index, const program::Instruction& access, const Shape& address,
-                             unsigned lines)
-    : instruction(index), bases(address.per_line ? lines : 1) {
+                             unsigned segments)
+    : instruction(index), bases(address.per_segment ? segments : 1) {
   for (unsigned lane = 0; lane < kWarpSize; ++lane) offsets[lane] = address.offset(lane) + access.displacement;
   lowest = std::ranges::min(offsets);
   highest = std::ranges::max(offsets);

@@ -61,13 +61,13 @@ struct Exit {
 
 // A load or store whose address is linear.
 struct RegularAccess {
-  RegularAccess(std::uint32_t index, const program::Instruction& access, const Shape& address, unsigned lines);
+  RegularAccess(std::uint32_t index, const program::Instruction& access, const Shape& address, unsigned segments);
 
   // Of the whole warp, once the bases are known.
   exec::Pattern pattern_at(const PerLane<std::uint64_t>& places, std::uint64_t bytes) const {
     const std::uint64_t step = pattern == exec::Pattern::kContiguous ? bytes : 0;
-    for (unsigned line = 1; line < bases; ++line) {
-      const unsigned lane = line * kWarpSize / bases;
+    for (unsigned segment = 1; segment < bases; ++segment) {
+      const unsigned lane = segment * kWarpSize / bases;
       if (places[lane] != places[0] + (lane * step)) return exec::Pattern::kScattered;
     }
     return pattern;
@@ -90,7 +90,8 @@ struct Plan {
   std::vector<Entry> entries;  // for each basic block
   std::vector<Exit> exits;
   std::vector<RegularAccess> accesses;
-  // Whether a warp may wait at a barrier or be started by a handler. If not, a line's warps can share their registers.
+  // Whether a warp may wait at a barrier or be started by a handler. If not, the queued warps can share their
+  // registers.
   bool outlives_turn = false;
 };
 

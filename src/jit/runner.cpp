@@ -56,7 +56,7 @@ bool Runner::prepare(exec::Block& block) {
 
 void Runner::lay_out(Dim3 block) {
   context_.ntid = triple(block);
-  context_.lined_up_for = nullptr;
+  context_.queued_for = nullptr;
   target_.layout = layout_of(block);
   for (std::uint64_t warp = 0; warp * kWarpSize < block.volume(); ++warp)
     first_threads_[warp] = triple(block.position_of(warp * kWarpSize));

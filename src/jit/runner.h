@@ -38,7 +38,7 @@ class Runner final : public exec::Tier {
   }
 
   // Names a warp that is neither at the start of the kernel nor just past a barrier in it, if there is one.
-  std::optional<unsigned> line_up(exec::Block& block);
+  std::optional<unsigned> queue_warps(exec::Block& block);
   WarpContext* drop_exited(exec::Block& block, WarpContext* end);
   exec::Warp& fall_out(const WarpContext& member);
   unsigned break_step(exec::Block& block, const Exit& exit, std::int32_t& budget);
@@ -50,8 +50,8 @@ class Runner final : public exec::Tier {
   Variant* variant_ = nullptr;
   std::int32_t heat_ = 0;
   std::array<Triple, kMostWarps> first_threads_{};
-  std::array<WarpContext, kMostWarps> line_;
-  std::array<std::unique_ptr<exec::Warp>, kMostWarps> homes_;
+  std::array<WarpContext, kMostWarps> queue_;
+  std::array<std::unique_ptr<exec::Warp>, kMostWarps> spare_warps_;
   WarpContext alone_;
   std::vector<WaitingLanes> groups_;
   Context context_;

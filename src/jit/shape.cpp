@@ -7,10 +7,10 @@ namespace margay::jit {
 
 Layout layout_of(Dim3 block) {
   if (block.x % kWarpSize == 0) return Layout::kWholeWarps;
-  if (block.y == 1 && block.z == 1) return Layout::kOneLine;
+  if (block.y == 1 && block.z == 1) return Layout::kOneDimension;
   if (block.z != 1 && (block.x * block.y) % kWarpSize != 0) return Layout::kIrregular;
-  if (block.x == 16) return Layout::kLinesOf16;
-  return block.x == 8 ? Layout::kLinesOf8 : Layout::kIrregular;
+  if (block.x == 16) return Layout::kSegmentsOf16;
+  return block.x == 8 ? Layout::kSegmentsOf8 : Layout::kIrregular;
 }
 
 Nans join(Nans a, Nans b) {
@@ -24,14 +24,14 @@ const Offsets* Shapes::intern(Offsets offsets, bool wide) {
   return offsets == Offsets{} ? nullptr : &*offsets_.insert(offsets).first;
 }
 
-Shape Shapes::by_lines(const Shape& shape) {
-  if (shape.per_line || lines() == 1) return shape;
+Shape Shapes::by_segments(const Shape& shape) {
+  if (shape.per_segment || segments() == 1) return shape;
   Shape result = shape;
-  result.per_line = true;
+  result.per_segment = true;
   result.constant.reset();
   Offsets offsets{};
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    const auto first = static_cast<std::uint64_t>(shape.offset(lane - (lane % line_lanes_)));
+    const auto first = static_cast<std::uint64_t>(shape.offset(lane - (lane % segment_lanes_)));
     offsets[lane] = static_cast<std::int64_t>(shape.offset(lane) - first);
     result.zero_bits = std::min<int>(result.zero_bits, std::countr_zero(first));
   }
@@ -44,9 +44,9 @@ Shape Shapes::join(const Shape& a, const Shape& b) {
   if (b.form == Shape::Form::kUndefined) return a;
   const Nans nans = jit::join(a.nans, b.nans);
   if (a.is_linear() && b.is_linear()) {
-    const bool alike = a.offsets == b.offsets && a.per_line == b.per_line;
-    Shape joined = alike ? a : by_lines(a);
-    const Shape other = alike ? b : by_lines(b);
+    const bool alike = a.offsets == b.offsets && a.per_segment == b.per_segment;
+    Shape joined = alike ? a : by_segments(a);
+    const Shape other = alike ? b : by_segments(b);
     if (joined.offsets == other.offsets) {
       joined.nans = nans;
       joined.boolean = a.boolean && b.boolean;

@@ -10,22 +10,23 @@
 
 namespace margay::jit {
 
-// How a warp lies in its thread block. A line is the threads that have the same threadIdx.y and threadIdx.z.
+// How a warp lies in its thread block. A segment is the lanes of a warp that have the same threadIdx.y and
+// threadIdx.z, so that threadIdx.x counts up along it.
 enum class Layout : std::uint8_t {
-  kWholeWarps,  // lines are a multiple of 32 threads long
-  kOneLine,     // the block has one line, of any length
-  kLinesOf16,
-  kLinesOf8,
+  kWholeWarps,    // blockDim.x is a multiple of 32
+  kOneDimension,  // blockDim.y and blockDim.z are 1
+  kSegmentsOf16,
+  kSegmentsOf8,
   kIrregular,
 };
 inline constexpr unsigned kLayouts = 5;
 
 Layout layout_of(Dim3 block);
 
-// The lanes that are known to share a line.
-constexpr unsigned line_lanes(Layout layout) {
-  if (layout == Layout::kLinesOf16) return 16;
-  return layout == Layout::kLinesOf8 ? 8 : kWarpSize;
+// The lanes that are known to share a segment.
+constexpr unsigned segment_lanes(Layout layout) {
+  if (layout == Layout::kSegmentsOf16) return 16;
+  return layout == Layout::kSegmentsOf8 ? 8 : kWarpSize;
 }
 
 using Offsets = PerLane<std::int64_t>;
@@ -40,7 +41,7 @@ enum class Nans : std::uint8_t {
 struct Shape {
   enum class Form : std::uint8_t {
     kUndefined,  // never written
-    kLinear,     // a base plus `offsets`; the row begins with the base, or with one for each line
+    kLinear,     // a base plus `offsets`; the row begins with the base, or with one for each segment
     kMask,       // a predicate; the row begins with a bit for each lane
     kVarying,    // the row is as the interpreter keeps it
   };
@@ -50,7 +51,7 @@ struct Shape {
   Nans nans = Nans::kAsTheyAre;
 
   // Of kLinear.
-  bool per_line = false;
+  bool per_segment = false;
   bool boolean = false;        // 0 or all ones
   std::uint8_t zero_bits = 0;  // at the low end of every base
   std::optional<std::uint64_t> constant;
@@ -60,7 +61,7 @@ struct Shape {
   static Shape mask() { return {Form::kMask}; }
 
   bool is_linear() const { return form == Form::kLinear; }
-  bool is_uniform() const { return is_linear() && !per_line && offsets == nullptr; }
+  bool is_uniform() const { return is_linear() && !per_segment && offsets == nullptr; }
   bool is_predicate() const { return form == Form::kMask || (is_linear() && boolean); }
   // Whether the interpreter could use the row as it is.
   bool is_plain() const { return form == Form::kUndefined || (form == Form::kVarying && nans != Nans::kLoose); }
@@ -73,20 +74,20 @@ struct Shape {
 // Owns the offsets of one function's shapes, so that equal ones have one address.
 class Shapes {
  public:
-  explicit Shapes(Layout layout) : line_lanes_(jit::line_lanes(layout)) {}
+  explicit Shapes(Layout layout) : segment_lanes_(jit::segment_lanes(layout)) {}
 
-  unsigned line_lanes() const { return line_lanes_; }
-  unsigned lines() const { return kWarpSize / line_lanes_; }
+  unsigned segment_lanes() const { return segment_lanes_; }
+  unsigned segments() const { return kWarpSize / segment_lanes_; }
 
   // Wraps them to the width of the register.
   const Offsets* intern(Offsets offsets, bool wide);
-  // The same linear value, with each line's first offset moved into a base of its own.
-  Shape by_lines(const Shape& shape);
+  // The same linear value, with each segment's first offset moved into a base of its own.
+  Shape by_segments(const Shape& shape);
   // The most precise shape that can hold the values of both.
   Shape join(const Shape& a, const Shape& b);
 
  private:
-  unsigned line_lanes_;
+  unsigned segment_lanes_;
   std::set<Offsets> offsets_;
 };
 

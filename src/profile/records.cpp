@@ -48,7 +48,7 @@ Json to_json(const KernelProfile& kernel) {
                {"occupancy", kernel.occupancy},
                {"estimated", kernel.registers_estimated},
                {"lines", Json::array()}};
-  for (const KernelProfile::Line& line : kernel.lines) {
+  for (const KernelProfile::LineCounters& line : kernel.lines) {
     json["lines"].push_back(
         Json::array({to_json(line.place), std::vector(line.counters.begin(), line.counters.end())}));
   }
@@ -80,8 +80,8 @@ std::uint32_t merge(Run& run, KernelProfile kernel) {
     run.kernels.push_back(std::move(kernel));
     return run.kernels.size() - 1;
   }
-  for (const KernelProfile::Line& line : kernel.lines) {
-    const auto same = std::ranges::find(known->lines, line.place, &KernelProfile::Line::place);
+  for (const KernelProfile::LineCounters& line : kernel.lines) {
+    const auto same = std::ranges::find(known->lines, line.place, &KernelProfile::LineCounters::place);
     if (same == known->lines.end()) {
       known->lines.push_back(line);
     } else {
@@ -91,8 +91,8 @@ std::uint32_t merge(Run& run, KernelProfile kernel) {
   return known - run.kernels.begin();
 }
 
-std::uint32_t merge(Run& run, Site site) {
-  const auto known = std::ranges::find_if(run.sites, [&](const Site& other) {
+std::uint32_t merge(Run& run, LaunchSite site) {
+  const auto known = std::ranges::find_if(run.sites, [&](const LaunchSite& other) {
     return other.kernel == site.kernel && other.parent_kernel == site.parent_kernel && other.stream == site.stream &&
            other.place == site.place;
   });
@@ -115,7 +115,8 @@ std::vector<std::uint32_t> add_catalog(Run& run, const Json& catalog) {
   std::vector<std::uint32_t> sites;
   for (const Json& site : catalog["sites"]) {
     const std::uint32_t parent = site[2] == kNone ? kNone : kernels.at(site[2]);
-    sites.push_back(merge(run, Site{place_from(site[0]), kernels.at(site[1]), parent, site[3], site[4], site[5]}));
+    sites.push_back(
+        merge(run, LaunchSite{place_from(site[0]), kernels.at(site[1]), parent, site[3], site[4], site[5]}));
   }
   return sites;
 }
@@ -180,7 +181,7 @@ Json to_record(const Catalog& catalog) {
   Json kernels = Json::array();
   for (const KernelProfile& kernel : catalog.kernels) kernels.push_back(to_json(kernel));
   Json sites = Json::array();
-  for (const Site& site : catalog.sites) {
+  for (const LaunchSite& site : catalog.sites) {
     sites.push_back(
         Json::array({to_json(site.place), site.kernel, site.parent_kernel, site.stream, site.refused, site.refusal}));
   }

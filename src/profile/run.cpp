@@ -12,7 +12,7 @@ std::string to_string(const Place& place) {
 
 Counters KernelProfile::total() const {
   Counters sum;
-  for (const Line& line : lines) sum += line.counters;
+  for (const LineCounters& line : lines) sum += line.counters;
   return sum;
 }
 

@@ -60,14 +60,14 @@ struct SerialLoop {
 };
 
 struct KernelProfile {
-  struct Line {
+  struct LineCounters {
     Place place;
     Counters counters;
   };
   std::string name;
   std::string symbol;  // which tells overloads apart
   bool is_debug_build = false;
-  std::vector<Line> lines;
+  std::vector<LineCounters> lines;
   std::optional<SerialLoop> loop;
   double occupancy = 0;  // of its first launch: the share of a multiprocessor's warps that it can use
   bool registers_estimated = false;
@@ -83,7 +83,7 @@ inline constexpr std::array<std::string_view, 6> kStreamNames = {"host", "implic
 inline constexpr std::uint32_t kNone = UINT32_MAX;
 
 // One source line's launches of one kernel into one kind of stream.
-struct Site {
+struct LaunchSite {
   Place place;
   std::uint32_t kernel = 0;
   std::uint32_t parent_kernel = kNone;
@@ -152,7 +152,7 @@ struct Catalog {
   std::uint64_t pending_limit = 0;
   bool complete = true;  // false if a process ended before it had handed everything in
   std::vector<KernelProfile> kernels;
-  std::vector<Site> sites;
+  std::vector<LaunchSite> sites;
 };
 
 struct Run : Catalog {

@@ -34,9 +34,8 @@ struct Provenance {
 // What tools want to know of an instruction, and exec seldom does.
 struct Site {
   const Function* function = nullptr;
-  // What it was decoded from, with the registers as the source names them. Lowering writes some instructions itself.
-  const ptx::Instruction* syntax = nullptr;
-  // The instruction in the module's text that it is, or is a part of. Either may be null for an added jump or return.
+  isa::Operation operation;
+  // The instruction in the module's text that it is, or is a part of. It may be null for an added jump or return.
   const ptx::Instruction* written = nullptr;
   bool first_of_written = false;
   isa::Flow flow = isa::Flow::kCompute;
@@ -108,7 +107,6 @@ struct Code {
   std::vector<Call> calls;
   std::vector<std::vector<std::uint32_t>> branch_tables;
   std::vector<const SharedVariable*> shared_variables;
-  std::vector<std::unique_ptr<ptx::Instruction>> synthesized;
 
   std::uint32_t register_bytes = 0;  // of a warp
   std::uint32_t live_registers = 0;  // the most 32-bit registers that a thread needs at once

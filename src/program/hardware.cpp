@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "isa/decode.h"
 #include "program/source.h"
 
 namespace margay::program {
@@ -33,7 +34,7 @@ std::optional<Failure> missing_device_synchronize(const Kernel& kernel, const ca
 
 // Looks at the text first, so that functions without matrix instructions are not lowered before they are called.
 bool may_use_tensor_cores(const Function& function) {
-  return function.is_defined() && function.syntax().body->find("mma.") != std::string_view::npos;
+  return function.is_defined() && isa::may_use_tensor_cores(*function.syntax().body);
 }
 
 std::optional<Failure> missing_tensor_cores(const Kernel& kernel, const card::Card& card) {

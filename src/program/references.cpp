@@ -1,5 +1,7 @@
 #include "program/references.h"
 
+#include "isa/decode.h"
+
 namespace margay::program {
 namespace {
 
@@ -29,7 +31,7 @@ References find_references(const Function& function) {
     }
     const auto* instruction = std::get_if<ptx::Instruction>(&statement);
     if (instruction == nullptr) continue;
-    const bool calls = instruction->opcode == "call";
+    const bool calls = isa::is_call(*instruction);
     const std::size_t known_callees = references.called.size();
     for (const ptx::Operand& operand : instruction->operands) note(unit, operand, calls, references);
     if (calls && references.called.size() == known_callees) references.calls_indirectly = true;

@@ -46,6 +46,10 @@ enum class Special : std::uint32_t {
   kZero,
 };
 
+constexpr bool is_same_in_all_lanes(Special special) {
+  return special >= Special::kClock;
+}
+
 constexpr bool is_clock(Special special) {
   return special >= Special::kClock && special <= Special::kGlobalTimerHi;
 }

@@ -144,6 +144,24 @@ def test_margay_works_without_the_compiler(tmp_path):
     assert "Build margay with LLVM" in refused.err
 
 
+@pytest.mark.parametrize(
+    ("step", "count", "limit"),
+    [("add.u32 %r, %r, 1;", 30_000, "instructions, and the limit is 30000"), ("bar.sync 0;", 4096, "basic blocks")],
+)
+def test_eager_fails_on_a_function_that_it_will_not_compile(ptx_runner, tmp_path, step, count, limit):
+    module = tmp_path / "huge.ptx"
+    module.write_text(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry huge(.param .u64 in, .param .u64 out) {\n"
+        ".reg .u32 %r;\nmov.u32 %r, 0;\n" + f"{step}\n" * count + "ret;\n}\n"
+    )
+    arguments = ("run", ptx_runner, module, "huge", 32, 1, 1)
+    assert margay(*arguments, env={"MARGAY_JIT": ""}).status == 0
+    refused = margay(*arguments, env=EAGER)
+    assert refused.status == 125
+    assert "huge stays in the interpreter" in refused.err
+    assert limit in refused.err
+
+
 def test_an_unknown_word_is_refused():
     run = margay("run", build("tiers.cu"), "turns", env={"MARGAY_JIT": "on"})
     assert run.status == 125

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "attach/loader/home.h"
+#include "attach/loader/without_core.h"
 #include "attach/slot.h"
 
 namespace margay::attach {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "attach/loader/first_call.h"
-#include "attach/loader/home.h"
+#include "attach/loader/without_core.h"
 #include "attach/slot.h"
 #include "base/address.h"
 

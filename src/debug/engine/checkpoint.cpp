@@ -60,7 +60,7 @@ Channel keep_only(Channel channel) {
 }
 
 // Returns only in a copy.
-Errand await_errand(Channel channel) {
+ReplayTask await_task(Channel channel) {
   (void)signal(SIGCHLD, SIG_DFL);
   while (std::optional<Request> request = channel.receive_request()) {
     if (request->verb == Verb::kKill) continue;  // meant for a copy that had ended already
@@ -74,7 +74,7 @@ Errand await_errand(Channel channel) {
 
 }  // namespace
 
-std::variant<Channel, Errand> take_checkpoint(sched::Scheduler& scheduler, const Device& device) {
+std::variant<Channel, ReplayTask> take_checkpoint(sched::Scheduler& scheduler, const Device& device) {
   auto [near, far] = Channel::make_pair();
   const pid_t child = scheduler.dispatcher().fork_worker([&] {
     const std::lock_guard lock(device.mutex());
@@ -93,7 +93,7 @@ std::variant<Channel, Errand> take_checkpoint(sched::Scheduler& scheduler, const
   if (!make_guest_memory_private(scheduler.space())) _exit(1);
   // The checkpoint is an orphan, so that a program which waits for its children does not wait for it.
   if (const pid_t checkpoint = fork(); checkpoint != 0) _exit(checkpoint < 0 ? 1 : 0);
-  return await_errand(std::move(channel));
+  return await_task(std::move(channel));
 }
 
 }  // namespace margay::debug

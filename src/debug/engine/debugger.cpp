@@ -106,9 +106,9 @@ void Debugger::attend() {
   if (!host_acted && now_.tick < next_checkpoint_) return;
   next_checkpoint_ = now_.tick + kTicksBetweenCheckpoints;
   if (!settings_.keeps_history || detached_) return;
-  std::optional<Errand> errand =
+  std::optional<ReplayTask> task =
       history_.begin_era(sched::Scheduler::of(*warp_), device_, host_acted ? previous_ : now_, now_);
-  if (errand) begin_errand(std::move(*errand));
+  if (task) begin_task(std::move(*task));
 }
 
 bool Debugger::may_stop() {
@@ -145,7 +145,7 @@ std::optional<Stop> Debugger::find_stop() {
                 .hits = std::move(hits)};
   }
   if (interrupted_) return Stop{.reason = Stop::Reason::kInterrupt};
-  Step& step = orders_.step;
+  Stepping& step = orders_.step;
   if (step.motion == Motion::kContinue) return std::nullopt;
   if (step.thread_exited) {
     if (!FunctionInfo::of(*warp_->frame().function).at(*instruction_).can_stop && step.lines.back() != 0)

@@ -1,7 +1,7 @@
 // The debugger inside the program: a tool that traces every warp, and stops by not returning from an event.
 //
 // It needs a seed. The one worker is then the only thread that runs the device, and the count of instructions names
-// every moment. The same object goes on in the copies that replay the past (history.h), with an errand to run.
+// every moment. The same object goes on in the copies that replay the past (history.h), with a task to run.
 #pragma once
 
 #include <atomic>
@@ -93,11 +93,11 @@ class Debugger final : public sched::Tool {
   void announce(Stop stop, Inspector& inspector, bool has_returned) const;
 
   // In a copy: replay.cpp.
-  void begin_errand(Errand errand);
+  void begin_task(ReplayTask task);
   void replay();
   void scan(Scan& scan);
   void note_in_scan(std::vector<Hit> hits);
-  [[noreturn]] void end_errand(Reply reply) const;
+  [[noreturn]] void end_task(Reply reply) const;
 
   const Settings settings_;
   Channel channel_;

@@ -20,12 +20,12 @@ constexpr const char* kStrayed =
 
 }  // namespace
 
-std::optional<Errand> History::begin_era(sched::Scheduler& scheduler, const Device& device, Moment previous,
-                                         Moment now) {
+std::optional<ReplayTask> History::begin_era(sched::Scheduler& scheduler, const Device& device, Moment previous,
+                                             Moment now) {
   if (!eras_.empty()) eras_.back().last = previous;
   try {
-    std::variant<Channel, Errand> result = take_checkpoint(scheduler, device);
-    if (auto* errand = std::get_if<Errand>(&result)) return std::move(*errand);
+    std::variant<Channel, ReplayTask> result = take_checkpoint(scheduler, device);
+    if (auto* task = std::get_if<ReplayTask>(&result)) return std::move(*task);
     const bool continues = !eras_.empty() && previous.tick == now.tick;
     eras_.push_back({std::get<Channel>(std::move(result)), now.tick, now, continues});
     forget_some(scheduler.space());

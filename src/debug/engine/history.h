@@ -21,7 +21,7 @@ class History {
  public:
   // Begins an era at `now`. `previous` is the last moment of the one before: the same, if the host has not acted.
   // Returns only in the program, with nothing, and in copies.
-  std::optional<Errand> begin_era(sched::Scheduler& scheduler, const Device& device, Moment previous, Moment now);
+  std::optional<ReplayTask> begin_era(sched::Scheduler& scheduler, const Device& device, Moment previous, Moment now);
 
   bool in_past() const { return visited_.has_value(); }
   // Puts a question to the copy that stands in the past. These three throw Error, and are then in the present.

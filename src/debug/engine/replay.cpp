@@ -1,4 +1,4 @@
-// The errands of a copy: to scan the past, to stop at a moment of it, or to run on from there.
+// The tasks of a copy: to scan the past, to stop at a moment of it, or to run on from there.
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,18 +7,18 @@
 
 namespace margay::debug {
 
-void Debugger::begin_errand(Errand errand) {
+void Debugger::begin_task(ReplayTask task) {
   // The checkpoint closed the old descriptor, and its number may be the new one's.
   channel_.socket().release();
-  channel_ = std::move(errand.channel);
+  channel_ = std::move(task.channel);
   is_copy_ = true;
-  adopt(std::move(errand.request));
+  adopt(std::move(task.request));
   if (orders_.verb != Verb::kScan) return;
   scan_ = Scan{.first_bytes = watchpoints_.with_current_bytes(orders_.breakpoints)};
   if (orders_.step.motion != Motion::kContinue) scan_->step.emplace(orders_.step);
 }
 
-void Debugger::end_errand(Reply reply) const {
+void Debugger::end_task(Reply reply) const {
   channel_.send(std::move(reply));
   channel_.receive_request();  // the word to end
   _exit(0);
@@ -35,7 +35,7 @@ void Debugger::replay() {
   } else if (now_.tick > orders_.now && may_stop()) {
     if (std::optional<Stop> stop = find_stop()) halt(std::move(*stop), Phase::kBeforeInstruction);
   }
-  if (now_.tick >= orders_.until) end_errand({.step = orders_.step});
+  if (now_.tick >= orders_.until) end_task({.step = orders_.step});
 }
 
 void Debugger::note_in_scan(std::vector<Hit> hits) {
@@ -53,7 +53,7 @@ void Debugger::note_in_scan(std::vector<Hit> hits) {
 void Debugger::scan(Scan& scan) {
   if (may_stop()) {
     // What lies between here and where the search began has not been looked at.
-    if (interrupted_) end_errand({.stop = Stop{.reason = Stop::Reason::kInterrupt, .tick = now_.tick}});
+    if (interrupted_) end_task({.stop = Stop{.reason = Stop::Reason::kInterrupt, .tick = now_.tick}});
     note_in_scan(find_hits());
     const std::optional<Thread> thread = scan.step ? stepped_thread() : std::nullopt;
     if (scan.step && thread) scan.step->see(*thread, now_.tick, now_.tick < orders_.now);
@@ -64,7 +64,7 @@ void Debugger::scan(Scan& scan) {
   note_in_scan(std::move(by_host));
   std::optional<Stop> stop = scan.step ? scan.step->result() : std::nullopt;
   if (scan.last_hit && (!stop || stop->tick <= scan.last_hit->tick)) stop = scan.last_hit;
-  end_errand({.stop = std::move(stop), .breakpoints = scan.first_bytes, .trail = now_.trail});
+  end_task({.stop = std::move(stop), .breakpoints = scan.first_bytes, .trail = now_.trail});
 }
 
 }  // namespace margay::debug

@@ -14,7 +14,7 @@ std::vector<std::uint32_t> lines_from(const std::vector<Level>& levels, std::siz
 }
 
 // The depth of the outermost frame that begins a line here, counted from 1.
-std::optional<unsigned> begun_line(Step& step, const std::vector<Level>& levels) {
+std::optional<unsigned> begun_line(Stepping& step, const std::vector<Level>& levels) {
   if (step.lines.size() > levels.size()) step.lines.resize(levels.size());
   const auto shown =
       std::ranges::find_if(levels, [&](const Level& level) { return step.in_headers || level.activation->is_user; });
@@ -33,7 +33,7 @@ std::optional<unsigned> begun_line(Step& step, const std::vector<Level>& levels)
 }
 
 // For the motions that take no notice of lines.
-bool ends_at_depth(const Step& step, std::size_t depth) {
+bool ends_at_depth(const Stepping& step, std::size_t depth) {
   if (step.motion == Motion::kFinish) return depth < step.depth;
   return step.motion == Motion::kStepInstruction || depth <= step.depth;
 }
@@ -48,7 +48,7 @@ std::size_t depth_for(Motion motion, const std::vector<Level>& levels) {
 
 }  // namespace
 
-Step begin_step(Motion motion, const Thread& thread, unsigned level) {
+Stepping begin_step(Motion motion, const Thread& thread, unsigned level) {
   const std::vector<Level> levels = thread.levels();
   if (level >= levels.size()) level = thread.user_level();
   const Activation& start = *levels[level].activation;
@@ -65,7 +65,7 @@ Step begin_step(Motion motion, const Thread& thread, unsigned level) {
           .in_headers = !start.is_user};
 }
 
-std::optional<unsigned> advance(Step& step, const Thread& thread) {
+std::optional<unsigned> advance(Stepping& step, const Thread& thread) {
   const std::vector<Level> levels = thread.levels();
   if (!goes_by_lines(step.motion)) {
     const bool ends = thread.instruction->site->first_of_written && ends_at_depth(step, depth_for(step.motion, levels));

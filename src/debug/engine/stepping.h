@@ -8,15 +8,15 @@
 namespace margay::debug {
 
 // From frame `level` of the thread. Throws Error if the motion makes no sense there.
-Step begin_step(Motion motion, const Thread& thread, unsigned level);
+Stepping begin_step(Motion motion, const Thread& thread, unsigned level);
 
 // Before each instruction of the step's thread. If the step ends here, gives the frame to show.
-std::optional<unsigned> advance(Step& step, const Thread& thread);
+std::optional<unsigned> advance(Stepping& step, const Thread& thread);
 
 // Finds where a backward step ends, by watching its thread go forwards to where the step began.
 class BackwardStep {
  public:
-  explicit BackwardStep(const Step& step) : wanted_(step), followed_{.in_headers = step.in_headers} {}
+  explicit BackwardStep(const Stepping& step) : wanted_(step), followed_{.in_headers = step.in_headers} {}
 
   // The step's grid is being launched: that is what comes before its first line.
   void see_launch(const Thread& launcher, Tick tick);
@@ -31,8 +31,8 @@ class BackwardStep {
     unsigned frame;
   };
 
-  Step wanted_;
-  Step followed_;
+  Stepping wanted_;
+  Stepping followed_;
   std::optional<Moment> launch_;
   std::optional<Moment> latest_;
   // For each frame that has not returned, outermost first, where its latest line began.

@@ -35,7 +35,7 @@ unsigned nearest_line(const ptx::Module& module, const LineSpec& spec) {
   return found->second;
 }
 
-// Where the first line's own code ends, which with -G copies the parameters to their homes.
+// Where the first line's own code ends, which with -G copies the parameters to their variables.
 std::size_t find_prologue_end(const ptx::Body& body) {
   for (std::size_t i = 0; i < body.statements.size(); ++i) {
     const auto* instruction = std::get_if<ptx::Instruction>(&body.statements[i]);

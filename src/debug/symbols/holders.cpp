@@ -4,25 +4,27 @@
 #include <set>
 #include <span>
 
+#include "isa/decode.h"
+
 namespace margay::debug {
 namespace {
 
 using dwarf::Location;
 
-std::span<const ptx::Operand> results_of(const ptx::Instruction& instruction) {
-  const std::string_view opcode = instruction.opcode;
-  const bool waits = (opcode == "bar" || opcode == "barrier") && std::ranges::count(instruction.modifiers, "red") == 0;
-  const bool only_reads = waits || opcode == "nanosleep" || opcode == "brx" || opcode == "stackrestore";
-  if (instruction.operands.empty() || only_reads) return {};
+std::span<const ptx::Operand> results_of(const ptx::Instruction& instruction, const isa::Form& form) {
+  if (instruction.operands.empty()) return {};
   const ptx::Operand& first = instruction.operands.front();
-  if (first.kind == ptx::Operand::Kind::kAddress || (opcode == "call" && first.elements.empty())) return {};
+  if (form.kind == isa::Kind::kCall) return first.elements;
+  if (form.roles.front().use != isa::Role::Use::kResult) return {};
   return first.elements.empty() ? std::span(&first, 1) : std::span(first.elements);
 }
 
 }  // namespace
 
-ControlFlow::ControlFlow(const ptx::Body& body) : body_(body) {
+ControlFlow::ControlFlow(const ptx::Body& body) : body_(body), forms_(body.statements.size()) {
   for (std::size_t i = 0; i < body.statements.size(); ++i) {
+    if (const auto* instruction = std::get_if<ptx::Instruction>(&body.statements[i]))
+      forms_[i] = isa::decode(*instruction);
     if (const auto* label = std::get_if<ptx::Label>(&body.statements[i])) labels_[label->name].push_back(i);
     if (const auto* table = std::get_if<ptx::BranchTargets>(&body.statements[i])) labels_[table->name].push_back(i);
   }
@@ -41,17 +43,16 @@ std::vector<std::size_t> ControlFlow::successors(std::size_t statement) const {
     next.push_back(std::ranges::min(found->second, {},
                                     [&](std::size_t at) { return std::max(at, statement) - std::min(at, statement); }));
   };
-  if (const auto* instruction = std::get_if<ptx::Instruction>(&body_.statements[statement])) {
-    const std::string_view opcode = instruction->opcode;
+  if (const std::optional<isa::Form>& form = forms_[statement]) {
+    const auto* instruction = &std::get<ptx::Instruction>(body_.statements[statement]);
     const std::string_view target = instruction->operands.empty() ? "" : instruction->operands.back().name;
-    if (opcode == "bra") add(target);
-    if (opcode == "brx") {
+    if (form->kind == isa::Kind::kBranch) add(target);
+    if (form->kind == isa::Kind::kBranchIndexed) {
       if (const auto* table = std::get_if<ptx::BranchTargets>(&body_.statements[position_of(target, statement)])) {
         std::ranges::for_each(table->labels, add);
       }
     }
-    const bool leaves = opcode == "bra" || opcode == "brx" || opcode == "ret" || opcode == "exit" || opcode == "trap";
-    if (leaves && !instruction->guard) return next;
+    if (isa::jumps(form->kind) && !instruction->guard) return next;
   }
   next.push_back(statement + 1);
   return next;
@@ -99,8 +100,8 @@ Holders::Holders(const ControlFlow& flow, const std::vector<dwarf::LocationRange
     if (i == count) continue;
     State state = states_[i];
     if (begins[i] != kNone) state.assign(begins[i]);
-    if (const auto* instruction = std::get_if<ptx::Instruction>(&statements[i]))
-      execute(*instruction, listed[i + 1], state);
+    if (const std::optional<isa::Form>& form = flow.form_at(i))
+      execute(std::get<ptx::Instruction>(statements[i]), *form, listed[i + 1], state);
     for (const std::size_t next : flow.successors(i)) {
       const State before = states_[next];
       states_[next].meet(state);
@@ -116,9 +117,10 @@ std::size_t Holders::index_of(std::string_view register_name) const {
   return found != locations_.end() ? static_cast<std::size_t>(found - locations_.begin()) : kNone;
 }
 
-void Holders::execute(const ptx::Instruction& instruction, std::size_t listed, State& state) const {
-  const std::span<const ptx::Operand> results = results_of(instruction);
-  const bool copies = instruction.opcode == "mov" && results.size() == 1 && instruction.operands.size() == 2;
+void Holders::execute(const ptx::Instruction& instruction, const isa::Form& form, std::size_t listed,
+                      State& state) const {
+  const std::span<const ptx::Operand> results = results_of(instruction, form);
+  const bool copies = form.operation.op == isa::Op::kMov && results.size() == 1 && instruction.operands.size() == 2;
   const std::size_t source = copies ? index_of(instruction.operands[1].name) : kNone;
   for (const ptx::Operand& result : results) {
     const std::size_t written = index_of(result.name);

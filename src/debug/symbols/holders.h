@@ -6,10 +6,12 @@
 #pragma once
 
 #include <bitset>
+#include <optional>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "isa/form.h"
 #include "ptx/dwarf.h"
 
 namespace margay::debug {
@@ -20,12 +22,15 @@ class ControlFlow {
   explicit ControlFlow(const ptx::Body& body);
 
   const ptx::Body& body() const { return body_; }
+  // Nothing for a statement that is no instruction, or an unsupported one.
+  const std::optional<isa::Form>& form_at(std::size_t statement) const { return forms_[statement]; }
   // The statement of a label, or `otherwise`.
   std::size_t position_of(std::string_view label, std::size_t otherwise) const;
   std::vector<std::size_t> successors(std::size_t statement) const;
 
  private:
   const ptx::Body& body_;
+  std::vector<std::optional<isa::Form>> forms_;
   // Inline assembly may use one name in several scopes.
   std::unordered_map<std::string_view, std::vector<std::size_t>> labels_;
 };
@@ -55,7 +60,7 @@ class Holders {
   };
 
   std::size_t index_of(std::string_view register_name) const;
-  void execute(const ptx::Instruction& instruction, std::size_t listed, State& state) const;
+  void execute(const ptx::Instruction& instruction, const isa::Form& form, std::size_t listed, State& state) const;
 
   std::vector<dwarf::Location> locations_;
   std::vector<State> states_;

@@ -20,9 +20,10 @@ constexpr std::int64_t kFarthest = 1 << 24;
 // Accesses share a test if they are so close that they are almost surely in one object.
 constexpr std::int64_t kWidestSharedTest = 1 << 16;
 constexpr std::int64_t kCacheLine = 64;
-// How many warps or lines ahead to prefetch. Square blocks follow more streams, which crowd the cache if each is long.
+// How many warps or segments ahead to prefetch. Square blocks follow more streams, which crowd the cache if each is
+// long.
 constexpr std::int64_t kWarpsAhead = 8;
-constexpr std::int64_t kLinesAhead = 4;
+constexpr std::int64_t kSegmentsAhead = 4;
 
 bool is_near(std::int64_t distance) {
   return distance > -kFarthest && distance < kFarthest;
@@ -93,7 +94,7 @@ void prefetch(Emitter& emitter, const Shape& address, const Parts& pointers) {
   const std::int64_t stride = address.offset(1) - address.offset(0);
   if (stride != bytes) return;
   const std::int64_t length = stride * kWarpSize / std::ssize(pointers);
-  const std::int64_t distance = length * (pointers.size() == 1 ? kWarpsAhead : kLinesAhead);
+  const std::int64_t distance = length * (pointers.size() == 1 ? kWarpsAhead : kSegmentsAhead);
   for (const ir::Value& pointer : pointers) {
     for (std::int64_t offset = 0; offset < length; offset += kCacheLine)
       emitter.ir.prefetch(emitter.ir.at(pointer, distance + offset));
@@ -139,7 +140,8 @@ Parts announce(Emitter& emitter, const Value& address) {
   for (std::size_t i = 0; i < bases.size(); ++i)
     emitter.set(offsetof(Context, addresses) + (i * sizeof(std::uint64_t)), bases[i]);
   std::vector<RegularAccess>& accesses = emitter.translation.plan.accesses;
-  accesses.emplace_back(emitter.index, emitter.instruction(), address.shape, emitter.translation.plan.shapes.lines());
+  accesses.emplace_back(emitter.index, emitter.instruction(), address.shape,
+                        emitter.translation.plan.shapes.segments());
   emitter.rows.flush(emitter.live());
   // Observers may read what a store is about to write.
   const Instruction& instruction = emitter.instruction();

@@ -6,6 +6,8 @@ namespace margay::jit {
 namespace {
 
 using ir::Scalar;
+using isa::Modifier;
+using isa::Op;
 
 void leave_unless_members_are_here(Emitter& emitter, const Value& members) {
   ir::Builder& ir = emitter.ir;
@@ -54,15 +56,16 @@ bool shuffle(Emitter& emitter) {
   return true;
 }
 
-bool vote(Emitter& emitter, isa::Spelling& spelling) {
+bool vote(Emitter& emitter, const isa::Operation& operation) {
   ir::Builder& ir = emitter.ir;
   const ir::Value ballot = ir.binary("and", emitter.values.bits(emitter.source(0)), emitter.lanes);
-  if (spelling.take("ballot")) {
+  if (operation.has(Modifier::kBallot)) {
     emitter.set_result(0, Values::uniform(ballot));
     return true;
   }
-  if (spelling.take("uni")) return false;
-  const ir::Value outcome = spelling.take("any") ? emitter.any(ballot) : ir.compare("icmp eq", ballot, emitter.lanes);
+  if (!operation.has(Modifier::kAny) && !operation.has(Modifier::kAll)) return false;
+  const ir::Value outcome =
+      operation.has(Modifier::kAny) ? emitter.any(ballot) : ir.compare("icmp eq", ballot, emitter.lanes);
   Value result = Values::uniform(ir.cast("sext", outcome, Scalar::kI32));
   result.shape.boolean = true;
   emitter.set_result(0, result);
@@ -75,15 +78,15 @@ void translate_collective(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();
   const Value members = emitter.source(instruction.source_count() - 1);
   leave_unless_members_are_here(emitter, members);
-  isa::Spelling spelling(*instruction.site->syntax);
-  const std::string_view opcode = spelling.opcode();
-  const bool uniform = members.shape.is_uniform() && (opcode == "vote" || opcode == "redux");
+  const isa::Operation& operation = instruction.site->operation;
+  const Op op = operation.op;
+  const bool uniform = members.shape.is_uniform() && operation.lanes == isa::LaneUse::kSameResults;
   if (emitter.target().observed || !members.shape.is_uniform() || is_guarded(instruction))
     return emitter.call_handler(uniform);
 
   if (emitter.target().exact_budget) emitter.spend(ir::i32(1));
-  if (instruction.result_count == 0 && opcode == "bar") return;
-  if ((opcode == "shfl" && shuffle(emitter)) || (opcode == "vote" && vote(emitter, spelling))) return;
+  if (op == Op::kWarpBarrier) return;
+  if ((op == Op::kShfl && shuffle(emitter)) || (op == Op::kVote && vote(emitter, operation))) return;
   emitter.call_function(uniform);
 }
 

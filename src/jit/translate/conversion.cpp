@@ -7,6 +7,7 @@ namespace margay::jit {
 namespace {
 
 using ir::Scalar;
+using isa::Modifier;
 using ptx::Type;
 
 bool is_integer(Type type) {
@@ -50,19 +51,25 @@ std::optional<Value> to_integral(Emitter& emitter, std::string_view rounding, Ty
   return emitter.values.map_reals({emitter.source(0)}, convert, to_real ? Nans::kLoose : Nans::kAsTheyAre);
 }
 
+// LLVM's intrinsic for a rounding to an integral value, if that is the only modifier.
+std::optional<std::string_view> integral_rounding(isa::ModifierSet modifiers) {
+  if (modifiers == isa::ModifierSet{Modifier::kRni}) return "roundeven";
+  if (modifiers == isa::ModifierSet{Modifier::kRmi}) return "floor";
+  if (modifiers == isa::ModifierSet{Modifier::kRpi}) return "ceil";
+  if (modifiers == isa::ModifierSet{Modifier::kRzi}) return "trunc";
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::optional<Value> translate_conversion(Emitter& emitter, isa::Spelling& spelling) {
-  if (spelling.opcode() != "cvt") return std::nullopt;
-  const std::optional<Type> to = spelling.take_type();
-  const std::optional<Type> from = spelling.take_type();
-  if (!to || !from) return std::nullopt;
+std::optional<Value> translate_conversion(Emitter& emitter, const isa::Operation& operation) {
+  const std::optional<Type> to = operation.type;
+  const std::optional<Type> from = operation.second_type;
+  if (operation.op != isa::Op::kCvt || !to || !from) return std::nullopt;
+  if (const std::optional<std::string_view> rounding = integral_rounding(operation.modifiers))
+    return is_real(*from) ? to_integral(emitter, *rounding, *to, *from) : std::nullopt;
+  if (!operation.modifiers.are_among({Modifier::kRn})) return std::nullopt;
   if (is_integer(*to) && is_integer(*from)) return between_integers(emitter, *to, *from);
-
-  const auto rounding = spelling.take_one_of<std::string_view>(
-      {{"rni", "roundeven"}, {"rmi", "floor"}, {"rpi", "ceil"}, {"rzi", "trunc"}});
-  if (rounding) return is_real(*from) ? to_integral(emitter, *rounding, *to, *from) : std::nullopt;
-  spelling.take("rn");
   if (!is_real(*to) || to == from) return std::nullopt;
   ir::Builder& ir = emitter.ir;
   if (is_integer(*from)) {

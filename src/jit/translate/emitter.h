@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "isa/decode.h"
 #include "jit/context.h"
 #include "jit/translate/rows.h"
 #include "program/function.h"
@@ -97,13 +96,13 @@ class Emitter {
   ir::Value invoke_handler();
 };
 
-// The families of instructions that are compiled inline. Each gives nothing for a spelling that is not its own, and
-// the caller drops a result if a modifier is left over.
-std::optional<Value> translate_integer(Emitter& emitter, isa::Spelling& spelling);
-std::optional<Value> translate_logic(Emitter& emitter, isa::Spelling& spelling);
-std::optional<Value> translate_floating(Emitter& emitter, isa::Spelling& spelling);
-std::optional<Value> translate_comparison(Emitter& emitter, isa::Spelling& spelling);
-std::optional<Value> translate_conversion(Emitter& emitter, isa::Spelling& spelling);
+// The families of instructions that are compiled inline. Each gives nothing for an operation that is not its own, or
+// that has a modifier that it does not know.
+std::optional<Value> translate_integer(Emitter& emitter, const isa::Operation& operation);
+std::optional<Value> translate_logic(Emitter& emitter, const isa::Operation& operation);
+std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& operation);
+std::optional<Value> translate_comparison(Emitter& emitter, const isa::Operation& operation);
+std::optional<Value> translate_conversion(Emitter& emitter, const isa::Operation& operation);
 
 // These say whether they have translated the instruction.
 bool translate_access(Emitter& emitter);

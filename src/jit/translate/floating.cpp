@@ -5,6 +5,8 @@ namespace margay::jit {
 namespace {
 
 using ir::Scalar;
+using isa::Modifier;
+using isa::Op;
 
 constexpr std::uint64_t kQuietBit = std::uint64_t{1} << 51;
 
@@ -12,16 +14,17 @@ class Reals {
  public:
   Reals(ir::Builder& ir, Scalar scalar) : ir_(ir), scalar_(scalar), cell_(ir::integer_of(ir::bits_of(scalar))) {}
 
-  ir::Value compute(std::string_view opcode, Parts x) {
+  ir::Value compute(Op op, Parts x) {
     for (ir::Value& source : x) source = ir_.cast("bitcast", source, scalar_);
     const ir::Type type = x[0].type;
-    if (opcode == "fma" || opcode == "mad") return ir_.intrinsic("fma", type, {x[0], x[1], x[2]});
-    if (opcode == "sqrt") return ir_.intrinsic("sqrt", type, {x[0]});
-    if (opcode == "rcp") return ir_.binary("fdiv", ir::real(type, 1), x[0]);
-    if (opcode == "abs") return unless_nan(x[0], ir_.intrinsic("fabs", type, {x[0]}));
-    if (opcode == "neg") return unless_nan(x[0], ir_.binary("fsub", ir::real(type, -0.0), x[0]));
-    if (opcode == "min" || opcode == "max") return extreme(opcode == "min", x[0], x[1]);
-    return ir_.binary("f" + std::string(opcode), x[0], x[1]);
+    if (op == Op::kFma) return ir_.intrinsic("fma", type, {x[0], x[1], x[2]});
+    if (op == Op::kSqrt) return ir_.intrinsic("sqrt", type, {x[0]});
+    if (op == Op::kRcp) return ir_.binary("fdiv", ir::real(type, 1), x[0]);
+    if (op == Op::kAbs) return unless_nan(x[0], ir_.intrinsic("fabs", type, {x[0]}));
+    if (op == Op::kNeg) return unless_nan(x[0], ir_.binary("fsub", ir::real(type, -0.0), x[0]));
+    if (op == Op::kMin || op == Op::kMax) return extreme(op == Op::kMin, x[0], x[1]);
+    if (op == Op::kAdd || op == Op::kSub) return ir_.binary(op == Op::kAdd ? "fadd" : "fsub", x[0], x[1]);
+    return ir_.binary(op == Op::kMul ? "fmul" : "fdiv", x[0], x[1]);
   }
 
  private:
@@ -54,24 +57,23 @@ class Reals {
 
 }  // namespace
 
-std::optional<Value> translate_floating(Emitter& emitter, isa::Spelling& spelling) {
-  const std::string_view opcode = spelling.opcode();
-  const bool single = spelling.take("f32");
-  if (!single && !spelling.take("f64")) return std::nullopt;
-  spelling.take("rn");
+std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& operation) {
+  const Op op = operation.op;
+  const bool single = operation.type == ptx::Type::kF32;
+  if (!single && operation.type != ptx::Type::kF64) return std::nullopt;
+  if (operation.second_type || !operation.modifiers.are_among({Modifier::kRn})) return std::nullopt;
   const unsigned count = emitter.instruction().source_count();
-  const bool unary = opcode == "abs" || opcode == "neg" || opcode == "sqrt" || opcode == "rcp";
+  const bool unary = op == Op::kAbs || op == Op::kNeg || op == Op::kSqrt || op == Op::kRcp;
   const bool binary =
-      opcode == "add" || opcode == "sub" || opcode == "mul" || opcode == "div" || opcode == "min" || opcode == "max";
-  if (!(unary || (binary && count == 2) || opcode == "fma" || opcode == "mad") || !spelling.left().empty())
-    return std::nullopt;
+      op == Op::kAdd || op == Op::kSub || op == Op::kMul || op == Op::kDiv || op == Op::kMin || op == Op::kMax;
+  if (!(unary || (binary && count == 2) || op == Op::kFma)) return std::nullopt;
 
   std::vector<Value> sources;
   sources.reserve(count);
   for (unsigned i = 0; i < count; ++i) sources.push_back(emitter.source(i));
   Reals reals(emitter.ir, single ? Scalar::kF32 : Scalar::kF64);
   return emitter.values.map_reals(
-      std::move(sources), [&](const Parts& x) { return reals.compute(opcode, x); },
+      std::move(sources), [&](const Parts& x) { return reals.compute(op, x); },
       single ? Nans::kLoose : Nans::kAsTheyAre);
 }
 

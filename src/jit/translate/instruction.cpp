@@ -1,6 +1,5 @@
 // Chooses between inline code and the interpreter's, which serves for any instruction.
 #include <algorithm>
-#include <array>
 
 #include "jit/translate/linear.h"
 #include "program/special_registers.h"
@@ -25,7 +24,8 @@ bool sources_are_uniform(Emitter& emitter) {
 
 bool unpack(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
-  if (instruction.site->syntax->opcode != "mov" || instruction.result_count != 2 || instruction.source_count() != 1)
+  if (instruction.site->operation.op != isa::Op::kMov || instruction.result_count != 2 ||
+      instruction.source_count() != 1)
     return false;
   const Value whole = emitter.source(0);
   if (!whole.shape.wide) return false;
@@ -39,9 +39,8 @@ bool translate_inline(Emitter& emitter) {
   if (instruction.result_count != 1) return unpack(emitter);
   for (const auto family :
        {translate_integer, translate_logic, translate_floating, translate_comparison, translate_conversion}) {
-    isa::Spelling spelling(*instruction.site->syntax);
-    std::optional<Value> result = family(emitter, spelling);
-    if (!result || !spelling.left().empty()) continue;
+    std::optional<Value> result = family(emitter, instruction.site->operation);
+    if (!result) continue;
     emitter.set_result(0, std::move(*result));
     return true;
   }
@@ -51,10 +50,9 @@ bool translate_inline(Emitter& emitter) {
 void compute(Emitter& emitter) {
   if (has_widest_operand(emitter.instruction())) return emitter.call_function(false);
   if (translate_inline(emitter)) return;
-  // These have forms without .sync, in which a lane's result depends on more than its own sources.
-  constexpr auto kAcrossLanes = std::to_array<std::string_view>({"shfl", "elect"});
-  const bool own_sources = std::ranges::count(kAcrossLanes, emitter.instruction().site->syntax->opcode) == 0;
-  emitter.call_function(own_sources && sources_are_uniform(emitter));
+  const isa::LaneUse lanes = emitter.instruction().site->operation.lanes;
+  emitter.call_function(lanes == isa::LaneUse::kSameResults ||
+                        (lanes == isa::LaneUse::kOwnLane && sources_are_uniform(emitter)));
 }
 
 bool translate_counted(Emitter& emitter) {
@@ -79,7 +77,7 @@ bool translate_counted(Emitter& emitter) {
 bool gives_uniform_results(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
   if (instruction.kind == Kind::kReadSpecial)
-    return static_cast<program::Special>(instruction.modes) >= program::Special::kClock;
+    return program::is_same_in_all_lanes(static_cast<program::Special>(instruction.modes));
   const ptx::Space space = instruction.memory.space;
   const bool one_copy = space != ptx::Space::kLocal && space != ptx::Space::kGeneric;
   if (instruction.kind == Kind::kLoad) return one_copy && emitter.source(0).shape.is_uniform();

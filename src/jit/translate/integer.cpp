@@ -5,6 +5,8 @@ namespace margay::jit {
 namespace {
 
 using ir::Scalar;
+using isa::Modifier;
+using isa::Op;
 using ptx::Type;
 
 Value negate(Emitter& emitter, const Value& value) {
@@ -32,29 +34,29 @@ Value high_product(Emitter& emitter, bool is_signed) {
   });
 }
 
-std::optional<Value> product(Emitter& emitter, isa::Spelling& spelling, Type type) {
-  if (spelling.take("lo")) return multiply(emitter, emitter.source(0), emitter.source(1));
-  if (spelling.take("wide")) return wide_product(emitter, type);
-  if (ptx::size_of(type) == 4 && spelling.take("hi")) return high_product(emitter, ptx::is_signed(type));
+std::optional<Value> product(Emitter& emitter, const isa::Operation& operation, Type type) {
+  if (operation.has(Modifier::kLo)) return multiply(emitter, emitter.source(0), emitter.source(1));
+  if (operation.has(Modifier::kWide)) return wide_product(emitter, type);
+  if (ptx::size_of(type) == 4 && operation.has(Modifier::kHi)) return high_product(emitter, ptx::is_signed(type));
   return std::nullopt;
 }
 
-Value extreme(Emitter& emitter, std::string_view opcode, Type type) {
-  const std::string name = (ptx::is_signed(type) ? "s" : "u") + std::string(opcode);
+Value extreme(Emitter& emitter, Op op, Type type) {
+  const std::string name = std::string(ptx::is_signed(type) ? "s" : "u") + (op == Op::kMin ? "min" : "max");
   return emitter.values.map({extended_source(emitter, 0, type), extended_source(emitter, 1, type)},
                             [&](const Parts& x) { return emitter.ir.intrinsic(name, x[0].type, {x[0], x[1]}); });
 }
 
 // By a positive constant, which LLVM turns into a multiplication, or else of scalars only.
-std::optional<Value> divide(Emitter& emitter, std::string_view opcode, Type type) {
+std::optional<Value> divide(Emitter& emitter, Op op, Type type) {
   if (ptx::size_of(type) < 4) return std::nullopt;
   const Value a = emitter.source(0);
   const Value b = emitter.source(1);
-  const std::string operation = (ptx::is_signed(type) ? "s" : "u") + std::string(opcode);
+  const std::string operation = std::string(ptx::is_signed(type) ? "s" : "u") + (op == Op::kDiv ? "div" : "rem");
   const std::uint64_t divisor = b.literal().value_or(0);
   if (!ptx::is_signed(type) && std::has_single_bit(divisor)) {
-    const std::uint64_t operand = opcode == "div" ? std::countr_zero(divisor) : divisor - 1;
-    return bitwise(emitter, opcode == "div" ? "lshr" : "and", a, Values::constant(operand, a.shape.wide));
+    const std::uint64_t operand = op == Op::kDiv ? std::countr_zero(divisor) : divisor - 1;
+    return bitwise(emitter, op == Op::kDiv ? "lshr" : "and", a, Values::constant(operand, a.shape.wide));
   }
   if (divisor == 0 || divisor > INT32_MAX) {
     if (!a.shape.is_uniform() || !b.shape.is_uniform()) return std::nullopt;
@@ -66,26 +68,27 @@ std::optional<Value> divide(Emitter& emitter, std::string_view opcode, Type type
 
 }  // namespace
 
-std::optional<Value> translate_integer(Emitter& emitter, isa::Spelling& spelling) {
-  const std::string_view opcode = spelling.opcode();
-  const std::optional<Type> type = spelling.take_type();
+std::optional<Value> translate_integer(Emitter& emitter, const isa::Operation& operation) {
+  const Op op = operation.op;
+  const std::optional<Type> type = operation.type;
   if (!type || !(ptx::is_signed(*type) || ptx::is_unsigned(*type))) return std::nullopt;
+  if (!operation.modifiers.are_among({Modifier::kLo, Modifier::kHi, Modifier::kWide})) return std::nullopt;
 
-  if (opcode == "add") return add(emitter, emitter.source(0), emitter.source(1));
-  if (opcode == "neg") return negate(emitter, emitter.source(0));
-  if (opcode == "sub") {
+  if (op == Op::kAdd) return add(emitter, emitter.source(0), emitter.source(1));
+  if (op == Op::kNeg) return negate(emitter, emitter.source(0));
+  if (op == Op::kSub) {
     const Value a = emitter.source(0);
     const Value b = emitter.source(1);
     return b.shape.is_linear() ? add(emitter, a, negate(emitter, b)) : apply(emitter, "sub", a, b);
   }
-  if (opcode == "mul") return product(emitter, spelling, *type);
-  if (opcode == "mad") {
-    const std::optional<Value> term = product(emitter, spelling, *type);
+  if (op == Op::kMul) return product(emitter, operation, *type);
+  if (op == Op::kMad) {
+    const std::optional<Value> term = product(emitter, operation, *type);
     return term ? std::optional(add(emitter, *term, emitter.source(2))) : std::nullopt;
   }
-  if (opcode == "min" || opcode == "max") return extreme(emitter, opcode, *type);
-  if (opcode == "div" || opcode == "rem") return divide(emitter, opcode, *type);
-  if (opcode != "abs") return std::nullopt;
+  if (op == Op::kMin || op == Op::kMax) return extreme(emitter, op, *type);
+  if (op == Op::kDiv || op == Op::kRem) return divide(emitter, op, *type);
+  if (op != Op::kAbs) return std::nullopt;
   return emitter.values.map({extended_source(emitter, 0, *type)}, [&](const Parts& x) {
     return emitter.ir.intrinsic("abs", x[0].type, {x[0], ir::constant({Scalar::kBool}, 0)});
   });

@@ -73,7 +73,8 @@ Value add(Emitter& emitter, const Value& a, const Value& b) {
     }
     return sum;
   }
-  if (a.shape.per_line != b.shape.per_line) return add(emitter, emitter.values.by_lines(a), emitter.values.by_lines(b));
+  if (a.shape.per_segment != b.shape.per_segment)
+    return add(emitter, emitter.values.by_segments(a), emitter.values.by_segments(b));
   const Value base =
       a.shape.constant && b.shape.constant
           ? Values::constant(*a.shape.constant + *b.shape.constant, a.shape.wide)
@@ -85,7 +86,9 @@ Value multiply(Emitter& emitter, const Value& a, const Value& b) {
   if (a.shape.is_linear() && b.literal()) return scale(emitter, a, *b.literal());
   if (b.shape.is_linear() && a.literal()) return scale(emitter, b, *a.literal());
   Shapes& shapes = emitter.translation.plan.shapes;
-  const auto zero_bits = [&](const Shape& shape) { return shape.is_linear() ? shapes.by_lines(shape).zero_bits : 0; };
+  const auto zero_bits = [&](const Shape& shape) {
+    return shape.is_linear() ? shapes.by_segments(shape).zero_bits : 0;
+  };
   Value product = aligned(apply(emitter, "mul", a, b), zero_bits(a.shape) + zero_bits(b.shape));
   const std::uint64_t factor = b.literal().value_or(0);
   if (a.indexed && std::has_single_bit(factor) && a.indexed->shift + std::countr_zero(factor) <= kWidestIndexShift) {

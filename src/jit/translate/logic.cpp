@@ -5,7 +5,15 @@ namespace margay::jit {
 namespace {
 
 using ir::Scalar;
+using isa::Modifier;
+using isa::Op;
 using ptx::Type;
+
+// Of a logical operation. A complement is an xor with all ones.
+std::string_view llvm_name(Op op) {
+  if (op == Op::kAnd) return "and";
+  return op == Op::kOr ? "or" : "xor";
+}
 
 Value on_predicates(Emitter& emitter, std::string_view operation, const Value& a, const Value& b) {
   Values& values = emitter.values;
@@ -38,9 +46,9 @@ Value shift(Emitter& emitter, std::string_view operation, const Value& value, co
   });
 }
 
-std::optional<Value> funnel_shift(Emitter& emitter, isa::Spelling& spelling) {
-  const bool left = spelling.take("l");
-  if (!spelling.take("wrap") || (!left && !spelling.take("r"))) return std::nullopt;
+std::optional<Value> funnel_shift(Emitter& emitter, const isa::Operation& operation) {
+  const bool left = operation.has(Modifier::kL);
+  if (!operation.has(Modifier::kWrap)) return std::nullopt;
   return emitter.values.map({emitter.source(0), emitter.source(1), emitter.source(2)}, [&](const Parts& x) {
     return emitter.ir.intrinsic(left ? "fshl" : "fshr", x[0].type, {x[1], x[0], x[2]});
   });
@@ -109,29 +117,29 @@ std::optional<Value> move(Emitter& emitter, Type type) {
 
 }  // namespace
 
-std::optional<Value> translate_logic(Emitter& emitter, isa::Spelling& spelling) {
-  const std::string_view opcode = spelling.opcode();
-  const std::optional<Type> type = spelling.take_type();
-  if (!type) return std::nullopt;
+std::optional<Value> translate_logic(Emitter& emitter, const isa::Operation& operation) {
+  const Op op = operation.op;
+  const std::optional<Type> type = operation.type;
+  constexpr isa::ModifierSet kKnown = {Modifier::kL, Modifier::kR, Modifier::kWrap, Modifier::kShiftamt};
+  if (!type || !operation.modifiers.are_among(kKnown)) return std::nullopt;
 
-  if (opcode == "mov") return move(emitter, *type);
-  if (opcode == "selp") return emitter.values.select(emitter.source(2), emitter.source(0), emitter.source(1));
-  if (opcode == "and" || opcode == "or" || opcode == "xor" || opcode == "not") {
+  if (op == Op::kMov) return move(emitter, *type);
+  if (op == Op::kSelp) return emitter.values.select(emitter.source(2), emitter.source(0), emitter.source(1));
+  if (op == Op::kAnd || op == Op::kOr || op == Op::kXor || op == Op::kNot) {
     const Value a = emitter.source(0);
-    const Value b = opcode == "not" ? Values::constant(UINT64_MAX, a.shape.wide) : emitter.source(1);
-    const std::string_view operation = opcode == "not" ? "xor" : opcode;
-    return type == Type::kPred ? on_predicates(emitter, operation, a, b) : bitwise(emitter, operation, a, b);
+    const Value b = op == Op::kNot ? Values::constant(UINT64_MAX, a.shape.wide) : emitter.source(1);
+    return type == Type::kPred ? on_predicates(emitter, llvm_name(op), a, b) : bitwise(emitter, llvm_name(op), a, b);
   }
-  if (opcode == "shl") return shift(emitter, "shl", emitter.source(0), emitter.source(1));
-  if (opcode == "shr") {
+  if (op == Op::kShl) return shift(emitter, "shl", emitter.source(0), emitter.source(1));
+  if (op == Op::kShr) {
     return shift(emitter, ptx::is_signed(*type) ? "ashr" : "lshr", extend(emitter, emitter.source(0), *type),
                  emitter.source(1));
   }
-  if (opcode == "shf") return funnel_shift(emitter, spelling);
-  if (opcode == "popc" || opcode == "clz") return count_bits(emitter, opcode == "clz");
-  if (opcode == "bfind" && type == Type::kU32) return find_top_bit(emitter, spelling.take("shiftamt"));
-  if (opcode == "bfe") return extract_field(emitter, *type);
-  if (opcode == "bfi") return insert_field(emitter);
+  if (op == Op::kShf) return funnel_shift(emitter, operation);
+  if (op == Op::kPopc || op == Op::kClz) return count_bits(emitter, op == Op::kClz);
+  if (op == Op::kBfind && type == Type::kU32) return find_top_bit(emitter, operation.has(Modifier::kShiftamt));
+  if (op == Op::kBfe) return extract_field(emitter, *type);
+  if (op == Op::kBfi) return insert_field(emitter);
   return std::nullopt;
 }
 

@@ -26,9 +26,9 @@ class Mover {
 
   void load() {
     std::vector<Value> results(memory_.elements);
-    const bool flat = emitter_.translation.plan.shapes.by_lines(address_).offsets == nullptr;
-    const unsigned lines = address_.is_uniform() ? 1 : emitter_.translation.plan.shapes.lines();
-    for (unsigned lane = 0; lane < kWarpSize; lane += flat ? kWarpSize / lines : width_) {
+    const bool flat = emitter_.translation.plan.shapes.by_segments(address_).offsets == nullptr;
+    const unsigned segments = address_.is_uniform() ? 1 : emitter_.translation.plan.shapes.segments();
+    for (unsigned lane = 0; lane < kWarpSize; lane += flat ? kWarpSize / segments : width_) {
       const Parts elements = flat ? load_lane(lane) : load_chunk(lane);
       for (unsigned i = 0; i < results.size(); ++i) {
         results[i].parts.push_back(ir_.resize(elements[i], cell_, ptx::is_signed(memory_.type)));
@@ -37,7 +37,7 @@ class Mover {
     for (unsigned i = 0; i < results.size(); ++i) {
       results[i].shape = {.form = flat ? Shape::Form::kLinear : Shape::Form::kVarying,
                           .wide = cell_ == Scalar::kI64,
-                          .per_line = flat && lines > 1};
+                          .per_segment = flat && segments > 1};
       emitter_.set_result(i, results[i]);
     }
   }

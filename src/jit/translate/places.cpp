@@ -25,18 +25,18 @@ Value first_thread(Emitter& emitter, unsigned axis, unsigned zero_bits = 0) {
 std::optional<Value> thread_index(Emitter& emitter, unsigned axis) {
   const Layout layout = emitter.target().layout;
   if (layout == Layout::kIrregular) return std::nullopt;
-  const unsigned line = line_lanes(layout);
+  const unsigned segment = segment_lanes(layout);
   if (axis == 0) {
-    const Value first = line == kWarpSize ? first_thread(emitter, 0, kWarpBits) : Values::constant(0, false);
-    return with_offsets(emitter, first, [&](unsigned lane) { return lane % line; });
+    const Value first = segment == kWarpSize ? first_thread(emitter, 0, kWarpBits) : Values::constant(0, false);
+    return with_offsets(emitter, first, [&](unsigned lane) { return lane % segment; });
   }
   const Value first = first_thread(emitter, axis);
-  return with_offsets(emitter, first, [&](unsigned lane) { return axis == 1 ? lane / line : 0; });
+  return with_offsets(emitter, first, [&](unsigned lane) { return axis == 1 ? lane / segment : 0; });
 }
 
 Value block_size(Emitter& emitter, unsigned axis) {
   const Layout layout = emitter.target().layout;
-  if (axis == 0 && line_lanes(layout) != kWarpSize) return Values::constant(line_lanes(layout), false);
+  if (axis == 0 && segment_lanes(layout) != kWarpSize) return Values::constant(segment_lanes(layout), false);
   return triple(emitter, offsetof(Context, ntid), axis, axis == 0 && layout == Layout::kWholeWarps ? kWarpBits : 0);
 }
 

@@ -20,7 +20,7 @@ Rows::Rows(ir::Builder& ir, Values& values, const Shapes& shapes, std::vector<Sh
            ir::Value lanes)
     : ir_(&ir),
       values_(&values),
-      lines_(shapes.lines()),
+      segments_(shapes.segments()),
       stored_(std::move(stored)),
       shared_(&shared),
       lanes_(std::move(lanes)) {}
@@ -35,7 +35,7 @@ Value Rows::load(RowId row) {
   if (shape.constant) return {shape, {ir::constant({value.cell()}, *shape.constant)}};
   const bool varying = shape.form == Form::kVarying;
   const ir::Type type{value.cell(), varying ? values_->chunk_lanes() : 1};
-  const unsigned bases = shape.per_line ? lines_ : 1;
+  const unsigned bases = shape.per_segment ? segments_ : 1;
   const ir::Value address = address_of(row);
   for (std::int64_t part = 0; part < (varying ? values_->chunk_count() : bases); ++part) {
     value.parts.push_back(ir_->load(type, ir_->at(address, part * bytes_of(type)), alignment_of(type)));
@@ -109,8 +109,8 @@ void Rows::reshape(RowId row, const Shape& shape) {
     if (shape.is_linear()) store(row, values_->convert(Values::constant(0, shape.wide), shape));
     return;
   }
-  const bool same_bytes = now.form == shape.form && now.per_line == shape.per_line && now.constant == shape.constant &&
-                          (now.nans != Nans::kLoose || shape.nans == Nans::kLoose);
+  const bool same_bytes = now.form == shape.form && now.per_segment == shape.per_segment &&
+                          now.constant == shape.constant && (now.nans != Nans::kLoose || shape.nans == Nans::kLoose);
   if (!same_bytes) store(row, values_->convert(load(row), shape));
   stored_[row] = shape;
 }

@@ -52,7 +52,7 @@ class Rows {
 
   ir::Builder* ir_;
   Values* values_;
-  unsigned lines_;
+  unsigned segments_;
   std::vector<Shape> stored_;
   const RowSet* shared_;
   ir::Value lanes_;

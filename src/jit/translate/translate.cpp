@@ -34,7 +34,7 @@ constexpr std::string_view kPrologue = R"(entry:
 next_warp:
   %next = getelementptr i8, ptr %warp, i64 {warp_bytes}
   store ptr %next, ptr %warp_at
-  %end_at = getelementptr i8, ptr %context, i64 {end_of_line}
+  %end_at = getelementptr i8, ptr %context, i64 {end_of_queue}
   %end = load ptr, ptr %end_at
   %more = icmp ne ptr %next, %end
   br i1 %more, label %enter, label %end_of_round
@@ -97,14 +97,14 @@ class Translator {
   }
 
  private:
-  // The loop over the warps of a line, around all the blocks.
+  // The loop over the warps of the queue, around all the blocks.
   void begin_function(ir::Builder& ir) {
     std::string cases;
     for (BlockId block = 0; block < plan_.entries.size(); ++block) {
       if (plan_.entries[block].reached) cases += fmt::format(" i32 {}, label %{}", block, label_of(block));
     }
     ir.line(fmt::format(
-        kPrologue, fmt::arg("warp", offsetof(Context, warp)), fmt::arg("end_of_line", offsetof(Context, end_of_line)),
+        kPrologue, fmt::arg("warp", offsetof(Context, warp)), fmt::arg("end_of_queue", offsetof(Context, end_of_queue)),
         fmt::arg("warp_bytes", sizeof(WarpContext)), fmt::arg("registers", offsetof(WarpContext, registers)),
         fmt::arg("lanes", offsetof(WarpContext, lanes)), fmt::arg("block", offsetof(WarpContext, block)),
         fmt::arg("end_of_round", kEndOfRound), fmt::arg("cases", cases)));

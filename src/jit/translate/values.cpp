@@ -50,10 +50,10 @@ Value Values::with_offsets(const Value& base, const Offsets& offsets) {
   return value;
 }
 
-Value Values::by_lines(const Value& value) {
-  if (value.shape.per_line || shapes_.lines() == 1) return value;
-  Value result{shapes_.by_lines(value.shape)};
-  for (unsigned lane = 0; lane < kWarpSize; lane += shapes_.line_lanes()) {
+Value Values::by_segments(const Value& value) {
+  if (value.shape.per_segment || shapes_.segments() == 1) return value;
+  Value result{shapes_.by_segments(value.shape)};
+  for (unsigned lane = 0; lane < kWarpSize; lane += shapes_.segment_lanes()) {
     result.parts.push_back(ir_.binary("add", value.parts[0], ir::like(value.parts[0], value.shape.offset(lane))));
   }
   return result;
@@ -111,10 +111,10 @@ ir::Value Values::bits(const Value& predicate) {
   ir::Value result = ir::i32(0);
   if (shape.is_linear() && shape.offsets == nullptr) {
     const auto lanes = static_cast<unsigned>(kWarpSize / predicate.parts.size());
-    for (unsigned line = 0; line < predicate.parts.size(); ++line) {
-      const ir::Value& base = predicate.parts[line];
+    for (unsigned segment = 0; segment < predicate.parts.size(); ++segment) {
+      const ir::Value& base = predicate.parts[segment];
       const ir::Value spread = shape.boolean ? base : ir_.binary("ashr", base, ir::i32(31));
-      result = ir_.binary("or", result, ir_.binary("and", spread, ir::i32(lowest_lanes(lanes) << (line * lanes))));
+      result = ir_.binary("or", result, ir_.binary("and", spread, ir::i32(lowest_lanes(lanes) << (segment * lanes))));
     }
     return result;
   }
@@ -144,7 +144,7 @@ Value Values::convert(const Value& value, const Shape& shape) {
   const Value exact = shape.nans == Nans::kLoose ? value : with_exact_nans(value);
   if (shape.form == Form::kMask) return mask(bits(exact));
   if (shape.form == Form::kVarying) return {shape, chunks(exact)};
-  return {shape, shape.per_line ? by_lines(exact).parts : exact.parts};
+  return {shape, shape.per_segment ? by_segments(exact).parts : exact.parts};
 }
 
 Value Values::map(std::vector<Value> sources, const Operation& operation, Nans nans) {
@@ -155,14 +155,14 @@ Value Values::map(std::vector<Value> sources, const Operation& operation, Nans n
 Value Values::map_reals(std::vector<Value> sources, const Operation& operation, Nans nans) {
   const bool uniform = std::ranges::all_of(sources, [](const Value& source) { return source.shape.is_uniform(); });
   const bool linear = std::ranges::all_of(sources, [&](const Value& source) {
-    return source.shape.is_linear() && shapes_.by_lines(source.shape).offsets == nullptr;
+    return source.shape.is_linear() && shapes_.by_segments(source.shape).offsets == nullptr;
   });
   for (Value& source : sources) {
     if (!linear) source.parts = chunks(source);
-    if (linear && !uniform) source = by_lines(source);
+    if (linear && !uniform) source = by_segments(source);
   }
 
-  Value result{{.form = linear ? Form::kLinear : Form::kVarying, .nans = nans, .per_line = linear && !uniform}};
+  Value result{{.form = linear ? Form::kLinear : Form::kVarying, .nans = nans, .per_segment = linear && !uniform}};
   for (std::size_t index = 0; index < sources[0].parts.size(); ++index) {
     Parts parts;
     parts.reserve(sources.size());
@@ -181,8 +181,8 @@ Value Values::select(const Value& predicate, const Value& yes, const Value& no) 
   Shape shape = shapes_.join(yes.shape, no.shape);
   Value choice = predicate;
   if (predicate.shape.is_linear() && predicate.shape.offsets == nullptr && shape.is_linear()) {
-    if (predicate.shape.per_line) shape = shapes_.by_lines(shape);
-    if (shape.per_line) choice = by_lines(predicate);
+    if (predicate.shape.per_segment) shape = shapes_.by_segments(shape);
+    if (shape.per_segment) choice = by_segments(predicate);
   } else if (yes.shape.is_predicate() && no.shape.is_predicate()) {
     const ir::Value otherwise = bits(no);
     const ir::Value difference = ir_.binary("xor", bits(yes), otherwise);

@@ -20,7 +20,7 @@ struct Indexed {
 
 struct Value {
   Shape shape;
-  // kLinear: the base, or one for each line. kVarying: the chunks, which are native vectors of integers.
+  // kLinear: the base, or one for each segment. kVarying: the chunks, which are native vectors of integers.
   // kMask: one integer with a bit for each lane, or chunks of booleans.
   Parts parts;
   // The same again, where that is known. LLVM drops `parts` if only this is used.
@@ -48,7 +48,7 @@ class Values {
   // A uniform value plus a constant for each lane.
   Value with_offsets(const Value& base, const Offsets& offsets);
 
-  // Computes once for the warp, once for each line or once for each chunk, as the sources allow. A boolean result is
+  // Computes once for the warp, once for each segment or once for each chunk, as the sources allow. A boolean result is
   // a predicate. With `nans` as kLoose the operation is single-precision arithmetic.
   Value map(std::vector<Value> sources, const Operation& operation, Nans nans = Nans::kAsTheyAre);
   // For an operation that treats all NaNs alike.
@@ -57,7 +57,7 @@ class Values {
 
   // The same value in `shape`, which is no more precise than its own.
   Value convert(const Value& value, const Shape& shape);
-  Value by_lines(const Value& value);
+  Value by_segments(const Value& value);
   Value with_exact_nans(const Value& value);
   // As integers, with the NaNs as they happen to be.
   Parts chunks(const Value& value);

@@ -67,22 +67,23 @@ void BlockMeter::turn_page(const exec::Warp& warp) {
   tallies_ = page->tallies.data();
 }
 
-void BlockMeter::on_event(const exec::Warp& warp, Step::Event event, Tally& tally, LaneMask active) {
-  if (event == Step::Event::kHeapCall) {
+void BlockMeter::on_event(const exec::Warp& warp, MeterEntry::Event event, Tally& tally, LaneMask active) {
+  if (event == MeterEntry::Event::kHeapCall) {
     load_.heap_calls += std::popcount(active);
     const double cycles = card_->timing->heap_call_us * card_->clock_khz / 1e3;
     if (active != 0) clocks_[warp.index()] += cycles;
     load_.serial_cycles += cycles * std::popcount(active);
     return;
   }
-  if (event == Step::Event::kLoopTest || event == Step::Event::kLoopEnd) tally.repeats += active != 0 ? 1 : 0;
-  if (event == Step::Event::kLoopEnd) return;
+  if (event == MeterEntry::Event::kLoopTest || event == MeterEntry::Event::kLoopEnd)
+    tally.repeats += active != 0 ? 1 : 0;
+  if (event == MeterEntry::Event::kLoopEnd) return;
   const LaneMask not_taken = warp.running().lanes & ~active;
   tally.counts[kBranches] += 1;
   if (active != 0 && not_taken != 0) tally.counts[kDivergentBranches] += 1;
-  if (event == Step::Event::kTakenLeaves || event == Step::Event::kTakenWorks) {
+  if (event == MeterEntry::Event::kTakenLeaves || event == MeterEntry::Event::kTakenWorks) {
     load_.working_threads -= std::min<std::uint64_t>(
-        load_.working_threads, std::popcount(event == Step::Event::kTakenLeaves ? active : not_taken));
+        load_.working_threads, std::popcount(event == MeterEntry::Event::kTakenLeaves ? active : not_taken));
   }
 }
 

@@ -22,9 +22,9 @@ class BlockMeter {
 
   void on_instruction(exec::Warp& warp, const program::Instruction& instruction, LaneMask active) {
     const std::size_t index = index_of(warp, instruction);
-    const Step& step = steps_[index];
+    const MeterEntry& step = steps_[index];
     if (step.counted) count(warp, step, tallies_[index]);
-    if (step.event != Step::Event::kNone) on_event(warp, step.event, tallies_[index], active);
+    if (step.event != MeterEntry::Event::kNone) on_event(warp, step.event, tallies_[index], active);
   }
   void on_access(exec::Warp& warp, const exec::Access& access);
   void on_barrier(std::uint32_t arrived, std::uint32_t released);
@@ -42,7 +42,7 @@ class BlockMeter {
     return code_->index_of(instruction);
   }
 
-  void count(const exec::Warp& warp, const Step& step, Tally& tally) {
+  void count(const exec::Warp& warp, const MeterEntry& step, Tally& tally) {
     const LaneMask mask = warp.running().lanes;
     const unsigned lanes = mask == kAllLanes ? kWarpSize : std::popcount(mask);
     tally.counts[kWarpInstructions] += 1;
@@ -55,7 +55,7 @@ class BlockMeter {
   }
 
   void turn_page(const exec::Warp& warp);
-  void on_event(const exec::Warp& warp, Step::Event event, Tally& tally, LaneMask active);
+  void on_event(const exec::Warp& warp, MeterEntry::Event event, Tally& tally, LaneMask active);
   // These return the cycles until the value arrives.
   double on_shared_access(const exec::Access& access, Tally& tally);
   double on_global_access(const exec::Access& access, Tally& tally);
@@ -65,7 +65,7 @@ class BlockMeter {
 
   const program::Code* code_ = nullptr;
   const exec::Environment* environment_ = nullptr;
-  const Step* steps_ = nullptr;
+  const MeterEntry* steps_ = nullptr;
   Tally* tallies_ = nullptr;
   Load load_;
   std::array<double, exec::kMostThreads / kWarpSize> clocks_ = {};

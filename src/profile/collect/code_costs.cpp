@@ -67,7 +67,7 @@ bool may_be_global(const Instruction& instruction) {
 }
 
 bool is_read_only(const Instruction& load) {
-  return load.site->syntax != nullptr && std::ranges::count(load.site->syntax->modifiers, "nc") != 0;
+  return load.site->operation.has(isa::Modifier::kNc);
 }
 
 // Follows the chains of one stretch.
@@ -76,7 +76,7 @@ class Schedule {
   Schedule(const program::Code& code, bool relocatable, const card::Card& card)
       : code_(code), relocatable_(relocatable), card_(card) {}
 
-  void add(const Instruction& instruction, Step& first) {
+  void add(const Instruction& instruction, MeterEntry& first) {
     InstructionCost cost = cost_of(instruction, card_);
     Ready ready = ready_for(instruction);
     const bool returns_value = instruction.kind == Kind::kLoad || is_awaited_atomic(instruction);
@@ -101,7 +101,7 @@ class Schedule {
     first.slow_slots += cost.slow_slots;
   }
 
-  void finish(Step& first, std::vector<Step>& steps, bool jumps) const {
+  void finish(MeterEntry& first, std::vector<MeterEntry>& steps, bool jumps) const {
     const double issue_cycles = std::max<double>(first.issue_slots * kCyclesPerSlotAlone, first.slow_slots);
     const double refill = jumps ? card_.timing->branch_cycles / 3 : 0;
     first.cycles = std::max(end_.cycle, issue_cycles) + refill;
@@ -157,11 +157,12 @@ bool leads_straight_out(const program::Code& code, std::uint32_t index) {
   return (instruction.kind == Kind::kExit || instruction.kind == Kind::kReturn) && !is_guarded(instruction);
 }
 
-Step::Event event_of(const program::Code& code, const Instruction& instruction) {
-  if (instruction.kind == Kind::kLatch) return is_guarded(instruction) ? Step::Event::kLoopTest : Step::Event::kLoopEnd;
-  if (instruction.kind == Kind::kBranch && is_guarded(instruction)) return Step::Event::kBranch;
+MeterEntry::Event event_of(const program::Code& code, const Instruction& instruction) {
+  if (instruction.kind == Kind::kLatch)
+    return is_guarded(instruction) ? MeterEntry::Event::kLoopTest : MeterEntry::Event::kLoopEnd;
+  if (instruction.kind == Kind::kBranch && is_guarded(instruction)) return MeterEntry::Event::kBranch;
   const std::string_view builtin = builtin_called(code, instruction);
-  return builtin == "malloc" || builtin == "free" ? Step::Event::kHeapCall : Step::Event::kNone;
+  return builtin == "malloc" || builtin == "free" ? MeterEntry::Event::kHeapCall : MeterEntry::Event::kNone;
 }
 
 }  // namespace
@@ -176,7 +177,7 @@ CodeCosts::CodeCosts(const program::Code& code, bool is_kernel, const card::Card
   const std::vector<bool> starts = stretch_starts(code);
   const bool relocatable = is_relocatable(code.instructions.front().site->function->unit().program());
   for (std::uint32_t index = 0; index < steps.size();) {
-    Step& first = steps[index];
+    MeterEntry& first = steps[index];
     first.counted = true;
     Schedule schedule(code, relocatable, card);
     do {
@@ -190,10 +191,10 @@ CodeCosts::CodeCosts(const program::Code& code, bool is_kernel, const card::Card
     schedule.finish(first, steps, (last.kind == Kind::kBranch || last.kind == Kind::kLatch) && is_written(last));
 
     // A loop would need no bounds check, nor the index arithmetic before it.
-    if (!is_kernel || &first != steps.data() || steps[index - 1].event != Step::Event::kBranch) continue;
+    if (!is_kernel || &first != steps.data() || steps[index - 1].event != MeterEntry::Event::kBranch) continue;
     const bool taken_leaves = leads_straight_out(code, last.target);
     if (!taken_leaves && !leads_straight_out(code, index)) continue;
-    steps[index - 1].event = taken_leaves ? Step::Event::kTakenLeaves : Step::Event::kTakenWorks;
+    steps[index - 1].event = taken_leaves ? MeterEntry::Event::kTakenLeaves : MeterEntry::Event::kTakenWorks;
     first.serial_cycles = 0;
   }
 }

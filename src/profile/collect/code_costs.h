@@ -13,7 +13,8 @@
 
 namespace margay::profile {
 
-struct Step {
+// What the meter does at one instruction.
+struct MeterEntry {
   enum class Event : std::uint8_t {
     kNone,
     kBranch,       // a conditional one
@@ -39,7 +40,7 @@ struct Step {
 struct CodeCosts {
   CodeCosts(const program::Code& code, bool is_kernel, const card::Card& card);
 
-  std::vector<Step> steps;  // by instruction
+  std::vector<MeterEntry> steps;  // by instruction
 };
 
 inline std::span<const isa::Operand> results_of(const program::Instruction& instruction) {

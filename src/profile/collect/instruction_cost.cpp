@@ -1,13 +1,15 @@
 #include "profile/collect/instruction_cost.h"
 
-#include <algorithm>
+#include <optional>
 
+#include "card/attributes.h"
 #include "card/timing.h"
 
 namespace margay::profile {
 namespace {
 
 using isa::Kind;
+using ptx::Type;
 
 // Slots for one warp instruction, from the throughput table in the programming guide and, for those that ptxas
 // expands into sequences, from timing a loop of them on an H100.
@@ -18,45 +20,54 @@ constexpr double kLongDivideSlots = 30;
 constexpr double kMatrixSlots = 8;
 constexpr double kCollectiveSlots = 2;
 constexpr double kBarrierSlots = 9;
-constexpr int kDoubleRatioAttribute = 87;  // cudaDevAttrSingleToDoublePrecisionPerfRatio
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
+bool is_wide_integer(const isa::Operation& operation) {
+  return operation.names(Type::kS64) || operation.names(Type::kU64) || operation.names(Type::kB64);
 }
 
-InstructionCost arithmetic_cost(const ptx::Instruction& syntax, const card::Card& card) {
-  const card::Timing& timing = *card.timing;
-  const auto has = [&](std::initializer_list<std::string_view> modifiers) {
-    return std::ranges::any_of(syntax.modifiers, [&](std::string_view each) { return is_one_of(each, modifiers); });
-  };
-  const std::string_view opcode = syntax.opcode;
-  const bool is_double = has({"f64"});
-  const bool is_float = is_double || has({"f32", "f16", "f16x2", "bf16", "bf16x2"});
-  const bool is_wide = has({"s64", "u64", "b64"});
-  const double double_slots = card.attributes.at(kDoubleRatioAttribute);
+double double_slots(const card::Card& card) {
+  return card.attributes.at(card::attribute::kSingleToDoublePrecisionPerfRatio);
+}
 
-  // Register allocation absorbs these.
-  if (is_one_of(opcode, {"mov", "cvta"})) return {};
-  if (is_one_of(opcode, {"div", "rem", "sqrt", "rcp"}) && !has({"approx", "full"})) {
-    if (is_double) return {2.2 * timing.divide_cycles, kLongDivideSlots, 8 * double_slots};
-    if (is_float) return {timing.divide_cycles, kFloatDivideSlots, kSpecialSlots};
-    // By a constant it is a multiplication and a shift or two.
-    if (syntax.operands.back().kind == ptx::Operand::Kind::kInteger)
-      return {3 * timing.arithmetic_cycles, 4 * kIntegerSlots};
-    const double width = is_wide ? 2 : 1;
-    return {2.2 * width * timing.divide_cycles, width * kLongDivideSlots, kSpecialSlots};
-  }
-  if (is_one_of(opcode,
-                {"div", "sqrt", "rcp", "rsqrt", "sin", "cos", "ex2", "lg2", "tanh", "popc", "clz", "bfind", "brev"})) {
-    return {timing.special_cycles, 2, kSpecialSlots};
-  }
-  if (opcode == "cvt")
-    return is_float ? InstructionCost{timing.special_cycles / 2, 1, kSpecialSlots / 2} : InstructionCost{0, 0.5};
-  if (is_double) return {timing.double_cycles, 1, double_slots};
-  if (is_float) return {timing.arithmetic_cycles, 1};
+InstructionCost arithmetic_cost(const isa::Operation& operation, const card::Card& card) {
+  const card::Timing& timing = *card.timing;
+  if (operation.names(Type::kF64)) return {timing.double_cycles, 1, double_slots(card)};
   // Most 64-bit additions and shifts are address arithmetic, which ptxas fuses into one or two instructions.
-  if (is_wide && is_one_of(opcode, {"mul", "mad"})) return {3 * timing.arithmetic_cycles, 4 * kIntegerSlots};
-  return {timing.arithmetic_cycles, kIntegerSlots};
+  return {timing.arithmetic_cycles, operation.names_real() ? 1 : kIntegerSlots};
+}
+
+InstructionCost division_cost(const program::Instruction& instruction, const card::Card& card) {
+  const card::Timing& timing = *card.timing;
+  const isa::Operation& operation = instruction.site->operation;
+  if (operation.names(Type::kF64)) return {2.2 * timing.divide_cycles, kLongDivideSlots, 8 * double_slots(card)};
+  if (operation.names_real()) return {timing.divide_cycles, kFloatDivideSlots, kSpecialSlots};
+  // By a constant it is a multiplication and a shift or two.
+  if (!instruction.source(1).is_register()) return {3 * timing.arithmetic_cycles, 4 * kIntegerSlots};
+  const double width = is_wide_integer(operation) ? 2 : 1;
+  return {2.2 * width * timing.divide_cycles, width * kLongDivideSlots, kSpecialSlots};
+}
+
+// Nothing if the instruction costs what is usual for its kind.
+std::optional<InstructionCost> cost_of_class(const program::Instruction& instruction, const card::Card& card) {
+  const card::Timing& timing = *card.timing;
+  const isa::Operation& operation = instruction.site->operation;
+  switch (operation.cost) {
+    case isa::Cost::kUsual:
+      break;
+    case isa::Cost::kFree:
+      return InstructionCost{};
+    case isa::Cost::kMultiply:
+      if (is_wide_integer(operation)) return InstructionCost{3 * timing.arithmetic_cycles, 4 * kIntegerSlots};
+      break;
+    case isa::Cost::kDivide:
+      return division_cost(instruction, card);
+    case isa::Cost::kSpecial:
+      return InstructionCost{timing.special_cycles, 2, kSpecialSlots};
+    case isa::Cost::kConversion:
+      if (operation.names_real()) return InstructionCost{timing.special_cycles / 2, 1, kSpecialSlots / 2};
+      return InstructionCost{0, 0.5};
+  }
+  return std::nullopt;
 }
 
 InstructionCost access_cost(const program::Instruction& instruction, const card::Timing& timing) {
@@ -77,12 +88,13 @@ InstructionCost access_cost(const program::Instruction& instruction, const card:
 InstructionCost cost_of(const program::Instruction& instruction, const card::Card& card) {
   const card::Timing& timing = *card.timing;
   const program::Site& site = *instruction.site;
+  if (const std::optional<InstructionCost> cost = cost_of_class(instruction, card)) return *cost;
   if (site.hardware == isa::Hardware::kTensorCores && instruction.kind == Kind::kCollective) {
     return {8 * timing.arithmetic_cycles, 1, kMatrixSlots};
   }
   switch (instruction.kind) {
     case Kind::kCompute:
-      return site.syntax != nullptr ? arithmetic_cost(*site.syntax, card) : InstructionCost{};
+      return arithmetic_cost(site.operation, card);
     case Kind::kCollective:
       return {timing.shared_cycles, kCollectiveSlots};
     case Kind::kLoad:

@@ -56,7 +56,7 @@ std::vector<Ledger::Totals> Ledger::totals_of(const program::Kernel& kernel) con
     const Tally* counted = nullptr;
     for (std::size_t index = 0; index < size; ++index) {
       const Tally& tally = page.tallies[index];
-      const Step& step = page.costs->steps[index];
+      const MeterEntry& step = page.costs->steps[index];
       if (step.counted) counted = &tally;
       for (unsigned counter = 0; counter < kCounterCount; ++counter) {
         totals->counters[index][counter] += (counter <= kThreadInstructions ? *counted : tally).counts[counter].get();

@@ -22,7 +22,7 @@ class Count {
 };
 
 struct Tally {
-  // kWarpInstructions and kThreadInstructions are kept only where Step::counted.
+  // kWarpInstructions and kThreadInstructions are kept only where MeterEntry::counted.
   std::array<Count, kCounterCount> counts;
   Count wait_cycles;
   Count repeats;  // of a latch: how often it went back

@@ -17,12 +17,11 @@ enum class Tie : std::uint8_t { kNone, kAccumulated, kComputed };
 
 // Whether passes that each do this to a running value could be combined afterwards, in any order.
 bool accumulates(const Instruction& instruction, unsigned source) {
-  constexpr std::string_view kOpcodes[] = {"mov", "cvt", "neg", "selp", "add", "sub", "min", "max", "and", "or", "xor"};
-  if (instruction.kind != isa::Kind::kCompute) return false;
-  if (instruction.site->syntax == nullptr) return true;  // lowering's own copy
-  const std::string_view opcode = instruction.site->syntax->opcode;
-  if (opcode == "fma" || opcode == "mad") return source == 2;
-  return std::ranges::find(kOpcodes, opcode) != std::end(kOpcodes);
+  using enum isa::Op;
+  constexpr isa::Op kAssociative[] = {kMov, kCvt, kNeg, kSelp, kAdd, kSub, kMin, kMax, kAnd, kOr, kXor};
+  const isa::Op op = instruction.site->operation.op;
+  if (op == kFma || op == kMad) return source == 2;
+  return std::ranges::find(kAssociative, op) != std::end(kAssociative);
 }
 
 // The registers that a pass reads before it writes them, and then writes.

@@ -74,7 +74,7 @@ class Adviser {
     std::map<std::uint64_t, Subject> found;
     for (const Node& node : run_.graph.nodes) {
       if (node.kind != NodeKind::kGrid || node.stream == Stream::kHost || node.stream == Stream::kTail) continue;
-      const Site& site = run_.sites[node.site];
+      const LaunchSite& site = run_.sites[node.site];
       Subject& subject = found[site.is_recursive() ? run_.sites.size() + site.kernel : node.site];
       if (subject.launches++ == 0) subject.site = node.site;
       subject.sites.resize(run_.sites.size());
@@ -91,7 +91,7 @@ class Adviser {
   }
 
   double time_of(const Graph& graph) const { return replay(graph, card_).total_us; }
-  const Site& site_of(const Subject& subject) const { return run_.sites[subject.site]; }
+  const LaunchSite& site_of(const Subject& subject) const { return run_.sites[subject.site]; }
   const std::string& kernel_of(const Subject& subject) const { return run_.kernels[site_of(subject).kernel].name; }
 
   // "4,096 launches of `visit`"
@@ -168,7 +168,7 @@ class Adviser {
   }
 
   void try_streams(const Subject& subject) {
-    const Site& site = site_of(subject);
+    const LaunchSite& site = site_of(subject);
     if (site.stream == Stream::kFireAndForget) return;
     const std::string_view why = site.stream == Stream::kImplicit
                                      ? "the children of a block run one at a time in its implicit stream"

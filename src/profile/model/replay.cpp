@@ -40,19 +40,19 @@ class Replay {
       const Event event = events_.top();
       events_.pop();
       now_ = event.time;
-      (this->*kHandlers[static_cast<unsigned>(event.step)])(event.node);
+      (this->*kHandlers[static_cast<unsigned>(event.kind)])(event.node);
     }
     timeline_.total_us = now_;
     return std::move(timeline_);
   }
 
  private:
-  enum class Step : std::uint8_t { kIssue, kStart, kBodyEnd, kComplete };
+  enum class EventKind : std::uint8_t { kIssue, kStart, kBodyEnd, kComplete };
 
   struct Event {
     double time;
     std::uint32_t node;
-    Step step;
+    EventKind kind;
 
     bool operator>(const Event& other) const { return time != other.time ? time > other.time : node > other.node; }
   };
@@ -67,7 +67,7 @@ class Replay {
     bool waited_for_children = false;
   };
 
-  void at(double time, Step step, std::uint32_t node) { events_.push({time, node, step}); }
+  void at(double time, EventKind kind, std::uint32_t node) { events_.push({time, node, kind}); }
   Span& span(std::uint32_t id) { return timeline_.spans[id]; }
 
   // The host makes its launches in order, up to its next wait.
@@ -78,7 +78,7 @@ class Replay {
       if (node.parent != kNone) continue;
       if (node.kind == NodeKind::kGrid)
         host_time_ += timing_.host_launch_us + (node.can_launch ? timing_.device_runtime_us : 0);
-      at(host_time_, Step::kIssue, node.id);
+      at(host_time_, EventKind::kIssue, node.id);
       if (node.kind == NodeKind::kHostWait) return;
     }
   }
@@ -86,7 +86,7 @@ class Replay {
   void issue(std::uint32_t id) {
     span(id).issued = now_;
     if (const std::uint32_t next = states_[id].next_of_warp; next != kNone)
-      at(std::max(now_, span(next).issued), Step::kIssue, next);
+      at(std::max(now_, span(next).issued), EventKind::kIssue, next);
     satisfy(id);
   }
 
@@ -95,9 +95,9 @@ class Replay {
     const Node& node = nodes_[id];
     if (node.kind != NodeKind::kGrid) return run_body(id);
     if (node.stream == Stream::kHost) {
-      return at(std::max(span(id).issued + timing_.host_latency_us, now_ + timing_.host_gap_us), Step::kStart, id);
+      return at(std::max(span(id).issued + timing_.host_latency_us, now_ + timing_.host_gap_us), EventKind::kStart, id);
     }
-    at(std::max(now_ + child_latency(node), pass_launch_queue(node.stream)), Step::kStart, id);
+    at(std::max(now_ + child_latency(node), pass_launch_queue(node.stream)), EventKind::kStart, id);
   }
 
   double child_latency(const Node& node) {
@@ -142,9 +142,9 @@ class Replay {
     const Node& node = nodes_[id];
     span(id).start = now_;
     const double launching_us = issue_children(id);
-    if (node.kind != NodeKind::kGrid) return at(now_, Step::kBodyEnd, id);
+    if (node.kind != NodeKind::kGrid) return at(now_, EventKind::kBodyEnd, id);
     device_free_ = std::max(device_free_, now_) + node.busy_us;
-    at(std::max(now_ + node.latency_us + launching_us, device_free_), Step::kBodyEnd, id);
+    at(std::max(now_ + node.latency_us + launching_us, device_free_), EventKind::kBodyEnd, id);
   }
 
   // Returns the most time that any one warp spends in launch calls.
@@ -179,7 +179,7 @@ class Replay {
       if (same_warp) {
         states_[last->id].next_of_warp = child_id;
       } else {
-        at(span(child_id).issued, Step::kIssue, child_id);
+        at(span(child_id).issued, EventKind::kIssue, child_id);
       }
       last = &child;
     }
@@ -205,7 +205,7 @@ class Replay {
     }
     double delay = state.waited_for_children ? timing_.child_completion_us : 0;
     if (state.launched_children && nodes_[id].stream == Stream::kHost) delay += timing_.first_child_us;
-    at(now_ + delay, Step::kComplete, id);
+    at(now_ + delay, EventKind::kComplete, id);
   }
 
   void complete(std::uint32_t id) {
@@ -225,7 +225,7 @@ class Replay {
     }
   }
 
-  // Indexed by Step.
+  // Indexed by EventKind.
   static constexpr void (Replay::* kHandlers[])(std::uint32_t) = {&Replay::issue, &Replay::start, &Replay::end_body,
                                                                   &Replay::complete};
 

@@ -70,7 +70,7 @@ Graph aggregated(Graph graph, const Chosen& chosen, Gathering gathering, const c
 
   drop_waits(graph, chosen);
   std::vector<std::uint32_t> merged_into(graph.nodes.size(), kNone);
-  std::map<std::pair<std::uint32_t, std::uint64_t>, std::uint32_t> keepers;
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::uint32_t> survivors;
   for (Node& node : graph.nodes) {
     if (node.parent != kNone && merged_into[node.parent] != kNone) {
       node.parent_block += node.parent * kBlockSpread;
@@ -79,17 +79,17 @@ Graph aggregated(Graph graph, const Chosen& chosen, Gathering gathering, const c
     if (!chosen(node)) continue;
     std::uint64_t group = 0;
     if (gathering != Gathering::kGrid) group = gathering == Gathering::kWarp ? launching_warp(node) : node.parent_block;
-    const auto [entry, is_first] = keepers.try_emplace({node.parent, group}, node.id);
-    Node& keeper = graph.nodes[entry->second];
-    keeper.latency_us = std::max<float>(keeper.latency_us, node.latency_us + search_us);
+    const auto [entry, is_first] = survivors.try_emplace({node.parent, group}, node.id);
+    Node& survivor = graph.nodes[entry->second];
+    survivor.latency_us = std::max<float>(survivor.latency_us, node.latency_us + search_us);
     if (is_first) {
       // Only when the whole grid has ended is its list complete.
       if (gathering == Gathering::kGrid) node.stream = Stream::kTail;
       continue;
     }
-    keeper.busy_us += node.busy_us;
-    keeper.issued_us = std::max(keeper.issued_us, node.issued_us);
-    merged_into[node.id] = keeper.id;
+    survivor.busy_us += node.busy_us;
+    survivor.issued_us = std::max(survivor.issued_us, node.issued_us);
+    merged_into[node.id] = survivor.id;
     make_marker(node);
   }
   return graph;

@@ -93,7 +93,7 @@ Json bars_json(const Report& report) {
 Json sources_json(const Run& run) {
   std::set<std::string> paths;
   for (const KernelProfile& kernel : run.kernels) {
-    for (const KernelProfile::Line& line : kernel.lines) paths.insert(line.place.file);
+    for (const KernelProfile::LineCounters& line : kernel.lines) paths.insert(line.place.file);
   }
   paths.erase("");
   Json json = Json::array();

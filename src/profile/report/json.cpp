@@ -33,7 +33,7 @@ Json kernels_json(const Run& run) {
         {{"name", kernel.name}, {"occupancy", kernel.occupancy}, {"registers_estimated", kernel.registers_estimated}},
         kernel.total());
     json["lines"] = Json::array();
-    for (const KernelProfile::Line& line : kernel.lines)
+    for (const KernelProfile::LineCounters& line : kernel.lines)
       json["lines"].push_back(with_counters(place_json(line.place), line.counters));
     kernels.push_back(std::move(json));
   }
@@ -43,7 +43,7 @@ Json kernels_json(const Run& run) {
 Json sites_json(const Report& report) {
   Json sites = Json::array();
   for (std::size_t index = 0; index < report.sites.size(); ++index) {
-    const Site& site = report.run.sites[index];
+    const LaunchSite& site = report.run.sites[index];
     Json json = place_json(site.place);
     json.update({{"kernel", report.run.kernels[site.kernel].name},
                  {"stream", kStreamNames[static_cast<unsigned>(site.stream)]},

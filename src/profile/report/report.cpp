@@ -88,7 +88,7 @@ void warn_of_launches(Report& report) {
     report.warnings.emplace_back("debug-build",
                                  "the program was built with -G, whose code is not what a release runs; use -lineinfo");
   }
-  for (const Site& site : run.sites) {
+  for (const LaunchSite& site : run.sites) {
     if (site.refused == 0) continue;
     report.warnings.emplace_back("launch-failed",
                                  fmt::format("`{}` was refused {} at {}: {}", run.kernels[site.kernel].name,

@@ -85,7 +85,7 @@ class SiteTree {
     for (const std::uint32_t index : children) {
       if (rows_ == kMostSites) return;
       ++rows_;
-      const Site& site = report_.run.sites[index];
+      const LaunchSite& site = report_.run.sites[index];
       const SiteSummary& summary = report_.sites[index];
       text_ += fmt::format(
           "  {:<{}} {:<20} {:<15} {:>10} {:>14} {:>7}{}\n",

@@ -6,7 +6,6 @@
 //   - Of two products in one add, one that has no other use is fused, and otherwise the first operand.
 //   - div.approx.ftz counts as a mul by the reciprocal.
 #include <algorithm>
-#include <array>
 #include <unordered_map>
 
 #include "isa/decode.h"
@@ -16,35 +15,28 @@
 namespace margay::program::lowering {
 namespace {
 
+using isa::Modifier;
+using isa::Op;
+
 // A mul, add or sub that may be fused.
 struct Arithmetic {
-  std::string_view type;
+  ptx::Type type;
   bool ftz = false;
   bool sat = false;
 };
 
-std::optional<Arithmetic> as_arithmetic(const Step& step, std::string_view opcode) {
-  if (step.instruction.kind != isa::Kind::kCompute || step.site.syntax->opcode != opcode) return std::nullopt;
-  Arithmetic arithmetic;
-  for (const std::string_view modifier : step.site.syntax->modifiers) {
-    const std::optional<ptx::Type> type = ptx::type_named(modifier);
-    if (type && ptx::is_float(*type) && arithmetic.type.empty()) {
-      arithmetic.type = modifier;
-    } else if (modifier == "ftz" || modifier == "sat") {
-      (modifier == "ftz" ? arithmetic.ftz : arithmetic.sat) = true;
-    } else {
-      return std::nullopt;
-    }
-  }
-  return arithmetic.type.empty() ? std::nullopt : std::optional(arithmetic);
+std::optional<Arithmetic> as_arithmetic(const Step& step, Op op) {
+  const isa::Operation& operation = step.site.operation;
+  if (operation.op != op || !operation.names_real() || operation.second_type) return std::nullopt;
+  if (!operation.modifiers.are_among({Modifier::kFtz, Modifier::kSat})) return std::nullopt;
+  return Arithmetic{*operation.type, operation.has(Modifier::kFtz), operation.has(Modifier::kSat)};
 }
 
 std::optional<Arithmetic> as_product(const Step& step) {
-  constexpr auto kFastDivision = std::to_array<std::string_view>({"approx", "ftz", "f32"});
-  const bool divides = step.instruction.kind == isa::Kind::kCompute && step.site.syntax->opcode == "div";
-  if (divides && std::ranges::is_permutation(step.site.syntax->modifiers, kFastDivision))
-    return Arithmetic{"f32", true};
-  return as_arithmetic(step, "mul");
+  constexpr isa::ModifierSet kFastDivision = {Modifier::kApprox, Modifier::kFtz};
+  const isa::Operation& operation = step.site.operation;
+  if (operation.op == Op::kDiv && operation.modifiers == kFastDivision) return Arithmetic{ptx::Type::kF32, true};
+  return as_arithmetic(step, Op::kMul);
 }
 
 // Steps are named by their index in the block.
@@ -98,18 +90,17 @@ class ProductFinder {
   // Gives what the result holds, if the step passes the product on.
   std::optional<Holder> read(const Step& step, std::size_t index, unsigned source, Holder holder) {
     Product& product = products_[holder.product];
-    const auto matches = [&](std::string_view opcode) {
-      const std::optional<Arithmetic> other = as_arithmetic(step, opcode);
+    const auto matches = [&](Op op) {
+      const std::optional<Arithmetic> other = as_arithmetic(step, op);
       return other && other->type == product.arithmetic.type && other->ftz == product.arithmetic.ftz;
     };
-    const bool copies =
-        step.instruction.kind == isa::Kind::kCompute && step.site.syntax->opcode == "mov" && step.operands.size() == 2;
-    if ((copies || matches("neg")) && !step.guard) {
+    const bool copies = step.site.operation.op == Op::kMov && step.operands.size() == 2;
+    if ((copies || matches(Op::kNeg)) && !step.guard) {
       product.copies.push_back(index);
       return Holder{holder.product, copies ? holder.negated : !holder.negated};
     }
     const bool used_twice = !product.uses.empty() && product.uses.back().step == index;
-    if ((matches("add") || matches("sub")) && !used_twice) {
+    if ((matches(Op::kAdd) || matches(Op::kSub)) && !used_twice) {
       product.uses.push_back({index, source, holder.negated});
     } else {
       product.needed_rounded = true;
@@ -176,48 +167,47 @@ class Fuser {
   Value preserved(const Product& product, unsigned source, std::vector<Step>& steps) {
     const Step& mul = steps_[product.step];
     const Value factor = mul.sources()[source];
-    if (source == 1 && mul.site.syntax->opcode == "div")
-      return unary(mul, "rcp", mul.site.syntax->modifiers, factor, steps);
+    if (isa::Operation reciprocal = mul.site.operation; source == 1 && reciprocal.op == Op::kDiv) {
+      reciprocal.op = Op::kRcp;
+      return unary(mul, reciprocal, factor, steps);
+    }
     const auto overwrites = [&](const Step& step) {
       return std::ranges::any_of(step.results(), [&](const Value& result) { return result.id == factor.id; });
     };
     if (std::none_of(&mul, &std::as_const(steps_)[product.uses.back().step], overwrites)) return factor;
-    return unary(mul, "mov", {factor.lane_bytes == 8 ? "b64" : "b32"}, factor, steps);
+    return unary(mul, {Op::kMov, factor.lane_bytes == 8 ? ptx::Type::kB64 : ptx::Type::kB32}, factor, steps);
   }
 
   void replace_add(const Product& product, Product::Use use, Value a, Value b) {
     const Step& add = steps_[use.step];
-    const std::string_view opcode = add.site.syntax->opcode;
-    const std::string_view type = product.arithmetic.type;
+    const bool subtracts = add.site.operation.op == Op::kSub;
+    const isa::Operation negation{Op::kNeg, product.arithmetic.type};
     std::vector<Step>& steps = replacements_[use.step];
     Value c = add.sources()[1 - use.source];
-    if (opcode == "sub" && use.source == 0) c = unary(add, "neg", {type}, c, steps);
-    if (use.negated != (opcode == "sub" && use.source == 1)) a = unary(add, "neg", {type}, a, steps);
-    std::vector<std::string_view> modifiers = add.site.syntax->modifiers;
-    modifiers.insert(modifiers.begin(), "rn");
-    steps.push_back(respelt(add, "fma", std::move(modifiers), {add.results()[0], a, b, c}));
+    if (subtracts && use.source == 0) c = unary(add, negation, c, steps);
+    if (use.negated != (subtracts && use.source == 1)) a = unary(add, negation, a, steps);
+    isa::Operation fused = add.site.operation;
+    fused.op = Op::kFma;
+    fused.modifiers.add(Modifier::kRn);
+    steps.push_back(with_operation(add, fused, {add.results()[0], a, b, c}));
   }
 
-  Value unary(const Step& model, std::string_view opcode, std::vector<std::string_view> modifiers, Value source,
-              std::vector<Step>& steps) {
+  Value unary(const Step& model, const isa::Operation& operation, Value source, std::vector<Step>& steps) {
     const Value result{.id = static_cast<RegisterId>(draft_.registers.size()), .lane_bytes = source.lane_bytes};
     draft_.registers.push_back({.lane_bytes = source.lane_bytes});
-    steps.push_back(respelt(model, opcode, std::move(modifiers), {result, source}));
+    steps.push_back(with_operation(model, operation, {result, source}));
     steps.back().guard.reset();
     steps.back().instruction.guard_inverted = false;
     return result;
   }
 
-  Step respelt(Step step, std::string_view opcode, std::vector<std::string_view> modifiers,
-               std::vector<Value> operands) {
-    auto syntax = std::make_unique<ptx::Instruction>(ptx::Instruction{
-        .opcode = opcode, .modifiers = std::move(modifiers), .operands = std::vector<ptx::Operand>(operands.size())});
-    const isa::Form form = isa::decode(*syntax).value();
+  static Step with_operation(Step step, const isa::Operation& operation, std::vector<Value> operands) {
+    const isa::Form form = isa::form_of(operation, operands.size());
     step.instruction.function = form.function;
     step.instruction.modes = form.modes;
     step.site.flow = form.flow;
     step.site.first_of_written = false;
-    step.site.syntax = draft_.code.synthesized.emplace_back(std::move(syntax)).get();
+    step.site.operation = form.operation;
     step.operands = std::move(operands);
     return step;
   }

@@ -11,6 +11,7 @@ namespace margay::program::lowering {
 namespace {
 
 using isa::Kind;
+using isa::Op;
 using Root = Provenance::Root;
 
 // Nothing for an integer.
@@ -65,13 +66,13 @@ class Tracer {
   }
 
   Derivation computed_by(const Step& step) const {
-    const std::string_view opcode = step.site.syntax->opcode;
+    const Op op = step.site.operation.op;
     const std::span<const Value> sources = step.sources();
-    if (sources.empty() || opcode == "mul" || opcode == "shl" || opcode == "shr" || opcode == "setp") return kInteger;
+    if (sources.empty() || op == Op::kMul || op == Op::kShl || op == Op::kShr || op == Op::kSetp) return kInteger;
     if (step.site.flow == isa::Flow::kCopy && step.operands.size() == 2) return of(sources[0]);
-    if (opcode == "add" && sources.size() == 2) return sum(of(sources[0]), of(sources[1]));
-    if (opcode == "mad" && sources.size() == 3) return of(sources[2]);
-    if (opcode == "sub" && sources.size() == 2 && !of(sources[1])) return of(sources[0]);
+    if (op == Op::kAdd && sources.size() == 2) return sum(of(sources[0]), of(sources[1]));
+    if (op == Op::kMad && sources.size() == 3) return of(sources[2]);
+    if (op == Op::kSub && sources.size() == 2 && !of(sources[1])) return of(sources[0]);
     return std::ranges::any_of(sources, [&](const Value& source) { return of(source).has_value(); }) ? kUnknown
                                                                                                      : kInteger;
   }
@@ -87,8 +88,7 @@ class Tracer {
         if (instruction.memory.element_bytes != sizeof(Address)) return kInteger;
         return Provenance{Root::kParameter, instruction.displacement + (index * sizeof(Address))};
       case Kind::kAddressSpace:
-        return instruction.modes <= static_cast<isa::Modes>(isa::AddressOp::kFromGeneric) ? of(step.sources()[0])
-                                                                                          : kUnknown;
+        return isa::converts_address(instruction.kind, instruction.modes) ? of(step.sources()[0]) : kUnknown;
       default:
         return kInteger;
     }

@@ -16,6 +16,7 @@ namespace margay::program::lowering {
 namespace {
 
 using isa::Kind;
+using isa::Op;
 using ptx::Operand;
 using ptx::Space;
 using ptx::Type;
@@ -44,8 +45,7 @@ const SharedVariable* as_shared(const Meaning& meaning) {
 
 // Global and constant addresses are generic addresses already.
 bool is_identity(const isa::Form& form) {
-  const bool converts = form.modes <= static_cast<isa::Modes>(isa::AddressOp::kFromGeneric);
-  return form.kind == Kind::kAddressSpace && converts &&
+  return isa::converts_address(form.kind, form.modes) &&
          (form.memory.space == Space::kGlobal || form.memory.space == Space::kConst);
 }
 
@@ -65,8 +65,7 @@ std::vector<Step> StepBuilder::finish() {
 }
 
 Step StepBuilder::bare(Kind kind) const {
-  return {.instruction = {.kind = kind},
-          .site = {.function = &draft_.function, .syntax = written_, .written = written_}};
+  return {.instruction = {.kind = kind}, .site = {.function = &draft_.function, .written = written_}};
 }
 
 void StepBuilder::guard(Step& step) {
@@ -81,6 +80,7 @@ Step StepBuilder::make(const isa::Form& form) {
   step.instruction.function = form.function;
   step.instruction.modes = form.modes;
   step.instruction.memory = form.memory;
+  step.site.operation = form.operation;
   step.site.flow = form.flow;
   step.site.hardware = form.hardware;
   step.site.capability = form.capability;
@@ -89,26 +89,19 @@ Step StepBuilder::make(const isa::Form& form) {
   return step;
 }
 
-Step StepBuilder::synthesize(std::string_view opcode, std::initializer_list<std::string_view> modifiers,
-                             std::vector<Value> operands) {
-  auto syntax = std::make_unique<ptx::Instruction>(
-      ptx::Instruction{.opcode = opcode, .modifiers = modifiers, .operands = std::vector<Operand>(operands.size())});
-  const std::optional<isa::Form> form = isa::decode(*syntax);
-  if (!form) throw Error(fmt::format("an operand needs '{}', which is not supported", opcode));
-  Step step = make(*form);
+Step StepBuilder::synthesize(const isa::Operation& operation, std::vector<Value> operands) {
+  Step step = make(isa::form_of(operation, operands.size()));
   step.guard.reset();
   step.instruction.guard_inverted = false;
   step.instruction.result_count = 1;
   step.operands = std::move(operands);
-  step.site.syntax = draft_.code.synthesized.emplace_back(std::move(syntax)).get();
   return step;
 }
 
-Value StepBuilder::compute(std::string_view opcode, std::initializer_list<std::string_view> modifiers,
-                           unsigned lane_bytes, std::vector<Value> sources) {
+Value StepBuilder::compute(const isa::Operation& operation, unsigned lane_bytes, std::vector<Value> sources) {
   const Value result = temporary(lane_bytes);
   sources.insert(sources.begin(), result);
-  add(synthesize(opcode, modifiers, std::move(sources)));
+  add(synthesize(operation, std::move(sources)));
   return result;
 }
 
@@ -195,12 +188,12 @@ Value StepBuilder::read(const Operand& operand, Type type) {
   const unsigned wanted = lane_bytes_of(type);
   if (is_literal(operand)) return constant(ptx::literal_bits(operand, type), wanted);
   Value value = read_name(operand, type);
-  if (value.lane_bytes == 8 && wanted == 4) value = compute("cvt", {"u32", "u64"}, 4, {value});
-  if (value.lane_bytes == 4 && wanted == 8) value = compute("cvt", {"u64", "u32"}, 8, {value});
+  if (value.lane_bytes == 8 && wanted == 4) value = compute({Op::kCvt, Type::kU32, Type::kU64}, 4, {value});
+  if (value.lane_bytes == 4 && wanted == 8) value = compute({Op::kCvt, Type::kU64, Type::kU32}, 8, {value});
   if (value.lane_bytes != wanted) throw Error(fmt::format("{} has the wrong size", operand.name));
-  if (operand.inverted) value = compute("not", {"pred"}, 4, {value});
+  if (operand.inverted) value = compute({Op::kNot, Type::kPred}, 4, {value});
   if (operand.bits != 0 && value.id && !materialize(operand)) {
-    value = compute("add", {wanted == 4 ? "s32" : "s64"}, wanted, {value, constant(operand.bits, wanted)});
+    value = compute({Op::kAdd, wanted == 4 ? Type::kS32 : Type::kS64}, wanted, {value, constant(operand.bits, wanted)});
   }
   return value;
 }
@@ -216,8 +209,8 @@ Value StepBuilder::write(const Operand& operand, Type type) {
   if (value.lane_bytes != 8 || given != 4) throw Error(fmt::format("{} has the wrong size", operand.name));
 
   const Value narrow = temporary(given);
-  Step widen = ptx::is_signed(type) ? synthesize("cvt", {"s64", "s32"}, {value, narrow})
-                                    : synthesize("cvt", {"u64", "u32"}, {value, narrow});
+  Step widen = ptx::is_signed(type) ? synthesize({Op::kCvt, Type::kS64, Type::kS32}, {value, narrow})
+                                    : synthesize({Op::kCvt, Type::kU64, Type::kU32}, {value, narrow});
   guard(widen);
   afterwards_.push_back(std::move(widen));
   return narrow;
@@ -274,7 +267,7 @@ void StepBuilder::add_address(Step& step, const Operand& operand, Type rest, std
 
 // "mov.u32 %r1, %tid.x" begins most kernels, and is worth one step rather than two.
 bool StepBuilder::add_direct_move(const isa::Form& form) {
-  const bool moves = written_->opcode == "mov" && written_->operands[0].kind == Operand::Kind::kName;
+  const bool moves = form.operation.op == Op::kMov && written_->operands[0].kind == Operand::Kind::kName;
   std::optional<Step> step = moves ? materialize(written_->operands[1]) : std::nullopt;
   if (!step || lane_bytes_of(form.roles[0].type) > 8) return false;
   step->operands = {write(written_->operands[0], form.roles[0].type)};
@@ -287,7 +280,8 @@ void StepBuilder::add_with_operands(const isa::Form& form) {
   if (add_direct_move(form)) return;
   if (form.kind == Kind::kMatrixMemory) {
     // .sync: the warp meets before any lane moves its part.
-    Step meet = synthesize("bar", {"warp", "sync"}, {constant(kAllLanes, 4)});
+    Step meet = synthesize({.op = Op::kWarpBarrier, .modifiers = {isa::Modifier::kWarp, isa::Modifier::kSync}},
+                           {constant(kAllLanes, 4)});
     meet.instruction.result_count = 0;
     guard(meet);
     add(std::move(meet));
@@ -322,7 +316,7 @@ void StepBuilder::add_with_operands(const isa::Form& form) {
   if (form.whole_warp) sources.push_back(constant(kAllLanes, 4));
 
   if (is_identity(form)) {
-    step = synthesize("mov", {results[0].lane_bytes == 8 ? "b64" : "b32"}, {results[0], sources[0]});
+    step = synthesize({Op::kMov, results[0].lane_bytes == 8 ? Type::kB64 : Type::kB32}, {results[0], sources[0]});
     guard(step);
   } else {
     step.instruction.result_count = static_cast<std::uint8_t>(results.size());

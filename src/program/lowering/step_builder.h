@@ -2,7 +2,6 @@
 // (a special register, a variable's address, !p, a register wider than the type) gets a step of its own.
 #pragma once
 
-#include <initializer_list>
 #include <map>
 
 #include "program/lowering/scopes.h"
@@ -45,10 +44,8 @@ class StepBuilder {
   bool add_direct_move(const isa::Form& form);
 
   Step bare(isa::Kind kind) const;
-  Step synthesize(std::string_view opcode, std::initializer_list<std::string_view> modifiers,
-                  std::vector<Value> operands);
-  Value compute(std::string_view opcode, std::initializer_list<std::string_view> modifiers, unsigned lane_bytes,
-                std::vector<Value> sources);
+  Step synthesize(const isa::Operation& operation, std::vector<Value> operands);
+  Value compute(const isa::Operation& operation, unsigned lane_bytes, std::vector<Value> sources);
   Step frame_access(isa::Kind kind, Slot slot);
   void guard(Step& step);
 

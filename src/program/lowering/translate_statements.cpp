@@ -138,7 +138,7 @@ class Translator {
   Slot in_frame(Slot of_callee) const { return {draft_.code.callee_offset + of_callee.offset, of_callee.size}; }
 
   void bind_call_slots(const ptx::Instruction& instruction) {
-    if (instruction.opcode == "call" && !instruction.operands.empty()) lay_out_call(split_call(instruction.operands));
+    if (isa::is_call(instruction) && !instruction.operands.empty()) lay_out_call(split_call(instruction.operands));
   }
 
   void add_call(const ptx::Instruction& instruction, const isa::Form& form) {
@@ -193,7 +193,7 @@ class Translator {
 
   void add_unsupported(const ptx::Instruction& instruction, std::string reason) {
     builder_.begin(scope_, &instruction);
-    Step step{.site = {.function = &draft_.function, .syntax = &instruction, .written = &instruction}};
+    Step step{.site = {.function = &draft_.function, .written = &instruction}};
     step.site.unsupported = std::move(reason);
     builder_.add(std::move(step));
     append_steps();

@@ -56,7 +56,7 @@ TEST_F(ProgramTest, AColdBlockAfterRetMovesIntoItsLoop) {
       "top: @%p1 bra cold; back: add.u32 %r1, %r1, 1; @%p2 bra top; ret; cold: mul.lo.u32 %r1, %r1, 3; bra back;");
   const auto position = [&](std::string_view opcode) {
     return code.index_of(*std::ranges::find_if(code.instructions, [&](const Instruction& instruction) {
-      return instruction.site->syntax != nullptr && instruction.site->syntax->opcode == opcode;
+      return instruction.site->written != nullptr && instruction.site->written->opcode == opcode;
     }));
   };
   EXPECT_LT(position("mul"), position("add"));

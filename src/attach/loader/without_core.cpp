@@ -1,4 +1,4 @@
-#include "attach/loader/home.h"
+#include "attach/loader/without_core.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
