@@ -1,21 +1,95 @@
-"""margay dap, through the client that VS Code's own adapters are tested with."""
+"""margay dap, as an editor drives it."""
 
+import contextlib
 import json
 
 import pytest
 
-from harness import CACHE, MARGAY, ROOT, build, execute, margay
+from dap_client import Client, Refused
+from harness import ROOT, build, line_of, margay
 
-MODULES = CACHE / "tools/dap/node_modules"
+
+@pytest.fixture
+def client():
+    with contextlib.closing(Client(build("debuggee.cu", "-G"))) as opened:
+        yield opened
 
 
-@pytest.mark.skipif(not MODULES.exists(), reason="there is no DAP client: ./dev test installs one with npm")
-@pytest.mark.parametrize("scenario", ["values", "backwards", "running", "problems"])
-def test_scenario(scenario):
-    program = build("debuggee.cu", "-G")
-    words = (ROOT / "tests/e2e/dap_client.js", scenario, MARGAY, program, program.with_suffix(".cu"))
-    run = execute("node", *words, env={"NODE_PATH": MODULES})
-    assert run.status == 0, run.err
+def line(comment):
+    return line_of("debuggee.cu", f"// {comment}.")
+
+
+def test_values_and_stepping(client):
+    client.launch("values")
+    wanted = {"line": line("call"), "condition": "id == 33"}
+    answers = client.break_at(wanted, {"line": 5000}, {"line": line("odd"), "condition": "id =="})
+    assert [answer["verified"] for answer in answers] == [True, False, False]
+    stop = client.stop_after("configurationDone")
+    assert (stop.reason, stop.line) == ("breakpoint", line("call"))
+    assert stop.frames[0]["source"]["path"] == str(client.source)
+
+    scope = client.ask("scopes", frameId=stop.frames[0]["id"])["scopes"][0]
+    variables = client.variables_of(scope)
+    assert variables["sum"]["value"] == "14"
+    assert client.variables_of(client.variables_of(variables["node"])["next"])["y"]["value"] == "1.5"
+    client.ask("setVariable", variablesReference=scope["variablesReference"], name="factor", value="10")
+    with pytest.raises(Refused, match='No symbol "nobody"'):
+        client.value_of("nobody", stop.frames)
+
+    (other,) = (each for each in client.ask("threads")["threads"] if each["name"].endswith("thread (35,0,0)"))
+    assert client.value_of("id", client.frames_of(other["id"])) == "35"
+
+    stop = client.stop_after("stepIn", stop)
+    assert stop.line == line("callee")
+    stop = client.stop_after("next", client.stop_after("stepOut", stop))
+    assert (stop.reason, stop.line, client.value_of("big", stop.frames)) == ("step", line("after call"), "140")
+    with pytest.raises(Refused, match="outermost"):
+        client.ask("stepOut", threadId=stop.thread)
+    client.run_to_end(stop)
+
+
+def test_going_backwards(client):
+    client.launch("corrupt")
+    client.break_at({"line": line("consumed"), "condition": "seen < 0"})
+    stop = client.stop_after("configurationDone")
+    assert [frame["name"].split()[0] for frame in stop.frames] == ["consume", "produce", "main"]
+    stop = client.stop_after("stepBack", stop)
+    assert stop.line == line("consume")
+
+    watched = client.ask("dataBreakpointInfo", name="table[5]", frameId=stop.frames[0]["id"])["dataId"]
+    client.ask("setDataBreakpoints", breakpoints=[{"dataId": watched}])
+    stop = client.stop_after("reverseContinue", stop)
+    assert (stop.reason, stop.line, client.value_of("slot", stop.frames)) == ("data breakpoint", line("corrupt"), "40")
+
+    client.ask("setDataBreakpoints", breakpoints=[])
+    client.break_at()
+    client.run_to_end(stop)
+    assert client.output == "starting\nchild saw -1\ncudaSuccess -1 -1\n"
+
+
+def test_requests_while_it_runs(client):
+    client.launch("spin", stopOnEntry=True)
+    stop = client.stop_after("configurationDone")
+    assert stop.reason == "entry"
+    client.ask("continue", threadId=stop.thread)
+    assert client.break_at({"line": line("spin")})[0]["verified"]
+    stop = client.stop_after("pause", stop)
+    assert stop.reason == "pause"
+    client.value_of("flag[0] = 1", stop.frames)
+    assert client.stop_after("continue", stop).line == line("spin")
+
+
+def test_problems(client):
+    with pytest.raises(Refused, match="cannot run"):
+        client.ask("launch", program="/no/such/program")
+    with pytest.raises(Refused, match="malformed"):
+        client.ask("launch", program=str(client.program), args=7)
+    with pytest.raises(Refused, match="No program"):
+        client.frames_of(1)
+    client.launch("crash")
+    stop = client.stop_after("configurationDone")
+    assert (stop.reason, stop.line) == ("exception", line("crash"))
+    assert stop.text.startswith("out-of-bounds")
 
 
 def test_input_that_is_not_the_protocol():
