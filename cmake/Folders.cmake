@@ -24,7 +24,7 @@ endif()
 add_library(margay_options INTERFACE)
 target_include_directories(margay_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(margay_options INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>
   # Guest arithmetic rounds where PTX says so, and guest memory is read as whatever type the guest names.
   -ffp-contract=off -fno-math-errno -fno-strict-aliasing)
 

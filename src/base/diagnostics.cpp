@@ -4,11 +4,11 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/status_line.h"
 
 namespace margay {
@@ -17,9 +17,9 @@ namespace {
 constexpr int kExitDeadlocked = 66;
 
 struct State {
-  std::recursive_mutex mutex;
-  std::set<std::string, std::less<>> said;
-  std::vector<std::function<void(Ending, std::string_view)>> ending_handlers;
+  RecursiveMutex mutex;
+  std::set<std::string, std::less<>> said MARGAY_GUARDED_BY(mutex);
+  std::vector<std::function<void(Ending, std::string_view)>> ending_handlers MARGAY_GUARDED_BY(mutex);
 };
 
 // Never destroyed: the program may call CUDA from its static destructors.
@@ -29,6 +29,7 @@ State& state() {
 }
 
 [[noreturn]] void end_process(Ending ending, std::string_view message, int exit_status) {
+  const Lock lock(state().mutex);
   const auto handlers = std::move(state().ending_handlers);
   for (const auto& handler : handlers) handler(ending, message);
   // Keep what the program printed, unless a thread that will never continue holds the stream.
@@ -52,24 +53,24 @@ void remark(std::string_view message) {
 }
 
 void remark_once(std::string_view message) {
-  const std::lock_guard lock(state().mutex);
+  const Lock lock(state().mutex);
   if (state().said.emplace(message).second) remark(message);
 }
 
 void refuse(std::string_view message) {
-  const std::lock_guard lock(state().mutex);
+  const Lock lock(state().mutex);
   remark("error: " + std::string(message));
   end_process(Ending::kRefused, message, kExitRefused);
 }
 
 void end_in_deadlock(std::string_view message) {
-  const std::lock_guard lock(state().mutex);
+  const Lock lock(state().mutex);
   remark(message);
   end_process(Ending::kDeadlocked, message, kExitDeadlocked);
 }
 
 void on_ending(std::function<void(Ending, std::string_view)> handler) {
-  const std::lock_guard lock(state().mutex);
+  const Lock lock(state().mutex);
   state().ending_handlers.push_back(std::move(handler));
 }
 

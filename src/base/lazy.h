@@ -4,7 +4,8 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
+
+#include "base/mutex.h"
 
 namespace margay {
 
@@ -15,7 +16,7 @@ class Lazy {
   template <class Make>
   T& get(Make make) const {
     if (T* const ready = ready_.load(std::memory_order_acquire)) return *ready;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!value_) value_ = make();
     ready_.store(value_.get(), std::memory_order_release);
     return *value_;
@@ -23,8 +24,8 @@ class Lazy {
 
  private:
   mutable std::atomic<T*> ready_ = nullptr;
-  mutable std::mutex mutex_;
-  mutable std::unique_ptr<T> value_;
+  mutable Mutex mutex_;
+  mutable std::unique_ptr<T> value_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay

@@ -6,6 +6,7 @@
 
 #include <set>
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "check/errors/error_checker.h"
 #include "check/launches/launch_checker.h"
@@ -47,7 +48,7 @@ class Bookkeeper final : public sched::Tool {
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> /*after*/) override {
     if (!names_kernels_ || work.kind() != sched::WorkKind::kGrid) return;
     const program::Kernel& kernel = static_cast<sched::Grid&>(work).kernel();
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (launched_.insert(&kernel).second) session::record(kSection, {{"kernel", plain_name(kernel.function.name())}});
   }
 
@@ -66,8 +67,8 @@ class Bookkeeper final : public sched::Tool {
   Reporter& reporter_;
   const bool names_kernels_;
   std::atomic<bool> begun_ = false;
-  std::mutex mutex_;
-  std::set<const program::Kernel*> launched_;
+  Mutex mutex_;
+  std::set<const program::Kernel*> launched_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace

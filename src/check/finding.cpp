@@ -4,7 +4,7 @@
 
 #include "exec/block.h"
 #include "exec/caller.h"
-#include "hostcode/backtrace.h"
+#include "sched/operation.h"
 
 namespace margay::check {
 namespace {
@@ -29,6 +29,15 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "invalid-grid-sync",
     "deadlock",
     "assertion",
+    "index-overflow",
+    "wrong-device",
+    "call-after-shutdown",
+    "escaped-capture",
+    "restrict-violation",
+    "overlapping-copy",
+    "argument-mismatch",
+    "nan-produced",
+    "order-dependent-result",
 });
 
 }  // namespace
@@ -45,9 +54,12 @@ Place Place::of(const exec::Warp& warp, const program::Instruction& instruction,
   return {warp.place_of(instruction), warp.launch().origin, warp.block().index(), warp.thread_index(lane)};
 }
 
+Place Place::of(const sched::Operation& operation) {
+  return operation.host_stack.empty() ? of_caller() : Place{.host_stack = operation.host_stack};
+}
+
 Place Place::of_host() {
-  const hostcode::Backtrace trace = hostcode::Backtrace::capture();
-  return {.host_stack = {trace.addresses().begin(), trace.addresses().end()}};
+  return {.host_stack = hostcode::Stack::capture()};
 }
 
 Place Place::of_caller() {

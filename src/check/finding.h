@@ -11,6 +11,10 @@ namespace margay::exec {
 class Warp;
 }
 
+namespace margay::sched {
+class Operation;
+}
+
 namespace margay::check {
 
 enum class Kind : std::uint8_t {
@@ -32,6 +36,15 @@ enum class Kind : std::uint8_t {
   kInvalidGridSync,
   kDeadlock,
   kAssertion,
+  kIndexOverflow,
+  kWrongDevice,
+  kCallAfterShutdown,
+  kEscapedCapture,
+  kRestrictViolation,
+  kOverlappingCopy,
+  kArgumentMismatch,
+  kNanProduced,
+  kOrderDependentResult,
 };
 
 // "out-of-bounds"
@@ -44,9 +57,11 @@ struct Place {
   std::shared_ptr<const exec::Origin> origin;
   Dim3 block;
   Dim3 thread;
-  std::vector<std::uintptr_t> host_stack;  // as hostcode::Backtrace gives it
+  hostcode::Stack host_stack;
 
   static Place of(const exec::Warp& warp, const program::Instruction& instruction, unsigned lane);
+  // The call that asked for an operation. Use it only while that is being submitted.
+  static Place of(const sched::Operation& operation);
   static Place of_host();
   // Whoever is making the API call at hand.
   static Place of_caller();
@@ -63,8 +78,9 @@ struct Location {
 
 struct Finding {
   Kind kind = Kind::kOutOfBounds;
-  bool note = false;    // advice, which leaves the exit status alone
-  std::string message;  // one plain sentence, without a full stop
+  bool note = false;     // advice, which leaves the exit status alone
+  bool excused = false;  // a library's own business, which is counted, and shown as a note only on request
+  std::string message;   // one plain sentence, without a full stop
   std::vector<Location> locations;
   // How many of the first locations make it this finding rather than another. The rest are background.
   unsigned identifying = 1;

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "base/text.h"
 #include "exec/caller.h"
 
@@ -14,8 +12,6 @@ namespace {
 constexpr std::size_t kQuarantine = 100'000;
 // Outside margay's window, the neighbourhood of a registered range is the host's own memory.
 constexpr std::uint64_t kHostNeighbourhood = 512;
-
-thread_local Address last_freed_here;
 
 std::uint64_t distance(std::uint64_t point, std::uint64_t start, std::uint64_t size) {
   if (point < start) return start - point;
@@ -63,7 +59,7 @@ SharedObject shared_object_of(const exec::Launch& launch, const program::SharedV
 }
 
 ObjectPtr Objects::around(Address address) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto after = objects_.upper_bound(address);
   ObjectPtr nearest;
   std::uint64_t least = memory::AddressSpace::in_window(address) ? UINT64_MAX : kHostNeighbourhood;
@@ -78,7 +74,7 @@ ObjectPtr Objects::around(Address address) const {
 }
 
 std::vector<ObjectPtr> Objects::live() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<ObjectPtr> all;
   for (const auto& [address, object] : objects_) {
     if (!object->freed) all.push_back(object);
@@ -91,29 +87,26 @@ void Objects::on_allocate(const memory::AllocationPtr& allocation) {
       Object{allocation->address, allocation->size, allocation->kind, allocation->device, allocation->name});
   if (!memory::is_variable(object->kind) && object->kind != memory::Kind::kInternal) object->made = Place::of_caller();
   allocation->attachments.attach(object);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   objects_[object->address] = object;
 }
 
 void Objects::on_submit(sched::Work& work, std::span<const sched::WorkPtr> /*after*/) {
-  if (work.kind() != sched::WorkKind::kTransfer && work.kind() != sched::WorkKind::kTask) return;
-  work.attachments.attach(std::make_shared<Place>(Place::of_caller()));
+  if (work.kind() != sched::WorkKind::kOperation) return;
+  work.attachments.attach(std::make_shared<Place>(Place::of(sched::Operation::of(work))));
 }
 
-// A stream-ordered free happens in a task, and belongs to the call that asked for it.
-void Objects::on_body_end(sched::Work& work) {
-  if (work.kind() != sched::WorkKind::kTask) return;
-  const std::lock_guard lock(mutex_);
-  const auto freed = objects_.find(std::exchange(last_freed_here, Address()));
-  if (freed != objects_.end() && freed->second->freed) freed->second->freed = place_of(work);
+void Objects::on_operation(sched::Operation& operation) {
+  if (!operation.action.frees()) return;
+  const Lock lock(mutex_);
+  operation.action.effects.front().region.allocation->attachments.find<Object>()->being_freed = place_of(operation);
 }
 
 void Objects::on_release(const memory::AllocationPtr& allocation) {
-  Place place = Place::of_caller();
-  if (!place.on_device()) last_freed_here = allocation->address;
-  const std::lock_guard lock(mutex_);
+  const Place caller = Place::of_caller();
+  const Lock lock(mutex_);
   const ObjectPtr object = objects_[allocation->address];
-  object->freed = std::move(place);
+  object->freed = object->being_freed.value_or(caller);
   // An unregistered range is the host's again, and margay's own buffers have no story to tell.
   if (!memory::AddressSpace::in_window(object->address) || object->kind == memory::Kind::kInternal) {
     objects_.erase(object->address);

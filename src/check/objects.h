@@ -3,9 +3,9 @@
 
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 
+#include "base/mutex.h"
 #include "check/finding.h"
 #include "sched/tool.h"
 
@@ -20,6 +20,7 @@ struct Object {
   std::string name;
   Place made;
   std::optional<Place> freed;
+  std::optional<Place> being_freed;  // by an operation in a stream
 
   // "a device allocation of 4,096 bytes", "the __device__ variable 'table' of 16 bytes"
   std::string describe() const;
@@ -44,8 +45,8 @@ class Objects final : public sched::Tool {
  public:
   static const Object& of(const memory::Allocation& allocation) { return *allocation.attachments.find<Object>(); }
 
-  // The call that asked for a transfer or a task.
-  static const Place& place_of(const sched::Work& transfer) { return *transfer.attachments.find<Place>(); }
+  // The call that asked for an operation.
+  static const Place& place_of(const sched::Operation& operation) { return *operation.attachments.find<Place>(); }
 
   // The object, live or recently freed, that `address` is in, or else that it most likely strayed from.
   ObjectPtr around(Address address) const;
@@ -53,13 +54,13 @@ class Objects final : public sched::Tool {
 
   void on_allocate(const memory::AllocationPtr& allocation) override;
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) override;
-  void on_body_end(sched::Work& work) override;
+  void on_operation(sched::Operation& operation) override;
   void on_release(const memory::AllocationPtr& allocation) override;
 
  private:
-  mutable std::mutex mutex_;
-  std::map<Address, ObjectPtr> objects_;
-  std::deque<ObjectPtr> quarantine_;
+  mutable Mutex mutex_;
+  std::map<Address, ObjectPtr> objects_ MARGAY_GUARDED_BY(mutex_);
+  std::deque<ObjectPtr> quarantine_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::check

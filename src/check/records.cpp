@@ -41,6 +41,7 @@ Json collect(const session::Records& records, int program_status) {
   std::map<std::pair<bool, std::string>, Position> by_identity;
   std::map<std::pair<pid_t, std::uint64_t>, Position> by_id;
   std::map<std::pair<pid_t, std::string>, std::string> caveats;
+  std::set<std::string> excused;
 
   for (const session::Record& record : records.in(kSection)) {
     const Json& data = *record.data;
@@ -58,8 +59,10 @@ Json collect(const session::Records& records, int program_status) {
       count = count.get<std::uint64_t>() + data["count"].get<std::uint64_t>();
     }
     if (data.contains("caveat")) caveats[{record.pid, data["topic"]}] = data["caveat"];
+    if (data.contains("excused")) excused.insert(data["excused"].get<std::string>());
     if (data.contains("suppressed")) result["suppressed"] = result["suppressed"].get<std::uint64_t>() + 1;
   }
+  result["excused"] = excused.size();
   std::set<std::string> said;
   for (const auto& [source, text] : caveats) {
     if (!text.empty() && said.insert(text).second) result["caveats"].push_back(text);

@@ -10,14 +10,14 @@ struct Records;
 namespace margay::check {
 
 // The name of both the section of options and the section of records. A record is one of
-//   {"id", "count", "finding", "note"}, {"id", "count"} for more hits, {"suppressed"}, {"topic", "caveat"},
-//   or under --kernel {"kernel"} for each that was launched.
+//   {"id", "count", "finding", "note"}, {"id", "count"} for more hits, {"suppressed"}, {"excused": identity}, {"topic",
+//   "caveat"}, or under --kernel {"kernel"} for each that was launched.
 inline constexpr const char* kSection = "check";
 
 // Equal for the same bug, in any process.
 std::string identity_of(const session::Json& finding);
 
-// {"findings", "notes", "caveats", "suppressed"} for all the processes of a run.
+// {"findings", "notes", "caveats", "suppressed", "excused"} for all the processes of a run.
 session::Json collect(const session::Records& records, int program_status);
 
 }  // namespace margay::check

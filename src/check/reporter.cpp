@@ -26,6 +26,7 @@ struct Reporter::Filters {
   std::vector<Suppression> suppressions;
   std::vector<std::string> kernels;
   bool announce = false;
+  bool show_excused = false;
 
   // Findings of the host belong to no kernel, and always pass.
   bool selects(const Json& finding) const {
@@ -42,44 +43,44 @@ struct Reporter::Filters {
   }
 };
 
-std::uint64_t hash_of(const std::vector<std::uintptr_t>& host_stack) {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(host_stack.data()), host_stack.size() * sizeof(std::uintptr_t)});
-}
-
 Reporter::Reporter(const Json& options) : filters_(std::make_unique<Filters>()) {
   for (const std::string text : options.value("suppressions", Json::array())) {
     std::ranges::move(parse_suppressions(text, "suppressions"), std::back_inserter(filters_->suppressions));
   }
   filters_->kernels = options.value("kernels", std::vector<std::string>());
+  filters_->show_excused = options.value("show_excused", false);
   filters_->announce = options.value("announce", false);
 }
 
 Reporter::~Reporter() = default;
 
 bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding()>& make) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   // One instruction may be hidden under one parent and not under another.
   if (filters_->look_at_launch_paths()) key.other += exec::lineage_of(make().shown_launch());
   if (const auto known = by_key_.find(key); known != by_key_.end()) {
     add_hits(*known->second, count);
     return known->second->shown;
   }
-  const Finding finding = make();
+  Finding finding = make();
+  if (finding.excused) finding.note = true;
   const Json resolved = resolve(finding);
   const bool selected = filters_->selects(resolved);
   const bool suppressed =
       std::ranges::any_of(filters_->suppressions, [&](const Suppression& each) { return matches(each, resolved); });
-  std::unique_ptr<Entry>& entry =
-      by_identity_[fmt::format("{} {} {} {}", finding.note, selected, suppressed, identity_of(resolved))];
+  std::unique_ptr<Entry>& entry = by_identity_[fmt::format("{} {} {} {} {}", finding.note, finding.excused, selected,
+                                                           suppressed, identity_of(resolved))];
   const bool is_new = !entry;
-  if (is_new) entry = std::make_unique<Entry>(Entry{.id = by_identity_.size(), .shown = selected && !suppressed});
+  if (is_new)
+    entry = std::make_unique<Entry>(Entry{
+        .id = by_identity_.size(), .shown = selected && !suppressed && (!finding.excused || filters_->show_excused)});
   by_key_[key] = entry.get();
   if (!is_new) {
     add_hits(*entry, count);
     return entry->shown;
   }
   if (suppressed && !finding.note) session::record(kSection, {{"suppressed", true}});
+  if (finding.excused && selected && !suppressed) session::record(kSection, {{"excused", identity_of(resolved)}});
   if (!entry->shown) return false;
 
   entry->handed_in = count;
@@ -106,7 +107,7 @@ void Reporter::hand_in_count(Entry& entry) {
 }
 
 void Reporter::caveat(std::string_view topic, const std::string& text) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   session::record(kSection, {{"topic", topic}, {"caveat", text}});
 }
 
@@ -115,7 +116,7 @@ bool Reporter::has_found(Kind kind) const {
 }
 
 void Reporter::flush() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& [identity, entry] : by_identity_) hand_in_count(*entry);
 }
 

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "check/finding.h"
 #include "session/json.h"
 
@@ -20,12 +20,10 @@ struct Key {
   Kind kind = Kind::kOutOfBounds;
   program::CodePlace first;
   program::CodePlace second;
-  std::uint64_t other = 0;  // anything else that matters, such as hash_of(host stack)
+  std::uint64_t other = 0;  // anything else that matters, such as the hash of a host stack
 
   auto operator<=>(const Key&) const = default;
 };
-
-std::uint64_t hash_of(const std::vector<std::uintptr_t>& host_stack);
 
 class Reporter {
  public:
@@ -36,7 +34,7 @@ class Reporter {
   Reporter& operator=(const Reporter&) = delete;
 
   // Unless a filter names a kernel, `make` runs only for the first hit with this key. Returns false if the finding is
-  // suppressed or filtered out.
+  // suppressed, excused or filtered out.
   bool report(Key key, std::uint64_t count, const std::function<Finding()>& make);
 
   // A line for the summary about what was not checked: "the race detector dropped the history of 12 readers".
@@ -60,9 +58,9 @@ class Reporter {
   static void hand_in_count(Entry& entry);
 
   std::unique_ptr<Filters> filters_;
-  mutable std::recursive_mutex mutex_;
-  std::map<Key, Entry*> by_key_;
-  std::map<std::string, std::unique_ptr<Entry>> by_identity_;
+  mutable RecursiveMutex mutex_;
+  std::map<Key, Entry*> by_key_ MARGAY_GUARDED_BY(mutex_);
+  std::map<std::string, std::unique_ptr<Entry>> by_identity_ MARGAY_GUARDED_BY(mutex_);
   std::atomic<std::uint32_t> kinds_found_ = 0;
 };
 

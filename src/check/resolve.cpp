@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "hostcode/frames.h"
-#include "hostcode/user_code.h"
 
 namespace margay::check {
 namespace {
@@ -22,19 +20,11 @@ struct Stack {
   SourceFrame user;
 };
 
-Stack host_stack(const std::vector<std::uintptr_t>& addresses) {
+Stack host_stack(hostcode::Stack host) {
   Stack stack;
-  std::string callee;
-  for (const std::uintptr_t address : addresses) {
-    for (const hostcode::Frame& frame : hostcode::resolve(address)) {
-      // nvcc replaces a kernel by a host function of the same name and line, which calls a stub.
-      const bool generated = hostcode::is_stub_of(std::exchange(callee, frame.function), frame.function) ||
-                             hostcode::is_launch_stub(frame.function);
-      if (generated || hostcode::is_system_object(frame.object)) continue;
-      stack.frames.push_back({.function = frame.function, .file = frame.file, .line = frame.line});
-      if (frame.user && stack.user.function.empty()) stack.user = stack.frames.back();
-      if (frame.function == "main") return stack;
-    }
+  for (const hostcode::Frame& frame : host.frames()) {
+    stack.frames.push_back({.function = frame.function, .file = frame.file, .line = frame.line});
+    if (frame.is_users() && stack.user.function.empty()) stack.user = stack.frames.back();
   }
   return stack;
 }

@@ -92,6 +92,7 @@ std::vector<Option> with_checker_options(std::vector<Option> own) {
           {"gen-suppressions", "FILE", "add entries for this run's findings to this file"},
           {"stop-at-fault", "", "fail the kernel at its first bad access, rather than skip the access and carry on"},
           {"strict-races", "", "make findings of the races that are notes: same-value writes, volatile, and the like"},
+          {"show-excused", "", "show as notes what is excused as the own business of a library such as CUB"},
           {"race-memory", "MIB", "the race history kept beyond the shadow memory; default: an eighth of the machine's"},
           {"no-host-races", "", "do not watch the host's accesses, which protects managed and pinned pages"},
       });
@@ -104,6 +105,7 @@ Json checker_options(const Arguments& arguments) {
                   {"suppressions", Json::array()},
                   {"stop_at_fault", arguments.has("stop-at-fault")},
                   {"strict_races", arguments.has("strict-races")},
+                  {"show_excused", arguments.has("show-excused")},
                   {"host_races", !arguments.has("no-host-races")}};
   if (const auto mib = arguments.number("race-memory", 1, UINT32_MAX)) options["race_memory_mib"] = *mib;
   for (const std::string& path : arguments.all("suppressions")) {

@@ -115,6 +115,8 @@ class Renderer {
     std::string summary = findings == 0 ? "no findings" : counted(findings, "finding");
     if (const std::size_t notes = result.value("notes", Json::array()).size()) summary += ", " + counted(notes, "note");
     if (const auto suppressed = result.value("suppressed", 0U)) summary += fmt::format(", {} suppressed", suppressed);
+    if (const auto excused = result.value("excused", 0U))
+      summary += fmt::format(", {} excused inside libraries (see --show-excused)", excused);
     if (!result.value("complete", true)) summary += ", in a run that is incomplete";
     return std::move(text_) + "margay: " + paint(findings == 0 ? kBold : kRed, summary) + "\n";
   }

@@ -83,7 +83,8 @@ Json parse_result(std::string_view text, std::string_view source) {
   if (!is_list_of(result, "findings", is_finding) || !is_list_of(result, "notes", is_finding) ||
       !is_list_of(result, "errors", is_string) || !is_list_of(result, "command", is_string) ||
       !is_list_of(result, "caveats", is_string) || !result.value("suppressed", Json(0U)).is_number_unsigned() ||
-      !result.value("complete", Json(true)).is_boolean() || !status.is_number_unsigned() || status > 255) {
+      !result.value("excused", Json(0U)).is_number_unsigned() || !result.value("complete", Json(true)).is_boolean() ||
+      !status.is_number_unsigned() || status > 255) {
     throw Error(fmt::format("{} is damaged: a field has the wrong type. Run the check again", source));
   }
   return result;
@@ -96,11 +97,13 @@ Json join_results(std::span<const Json> results) {
                  {"notes", join_findings(results, "notes")},
                  {"caveats", join_texts(results, "caveats")},
                  {"suppressed", 0U},
+                 {"excused", 0U},
                  {"errors", join_texts(results, "errors")},
                  {"complete", true},
                  {"program_status", 0}};
   for (const Json& result : results) {
-    joined["suppressed"] = std::max(joined["suppressed"], result.value("suppressed", Json(0U)));
+    for (const char* count : {"suppressed", "excused"})
+      joined[count] = std::max(joined[count], result.value(count, Json(0U)));
     if (!result.value("complete", true)) joined["complete"] = false;
     if (joined["program_status"] == 0) joined["program_status"] = result.value("program_status", 0);
   }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "device/capture.h"
 #include "device/graph_memory.h"
+#include "device/operation.h"
 #include "device/pool.h"
 #include "memory/storage.h"
 
@@ -64,10 +65,9 @@ void release_without_waiting(const AllocationRecord& record) {
 }  // namespace
 
 sched::WorkPtr release_work(sched::Gpu& gpu, memory::AllocationPtr allocation) {
-  const auto release = [&from = space(), allocation = std::move(allocation)](sched::Task&) {
-    from.release(allocation);
-  };
-  return std::make_shared<sched::Task>(sched::WorkKind::kTask, gpu, release);
+  const auto release = [&from = space(), allocation] { from.release(allocation); };
+  sched::Action action = sched::free_action(Call::current().name(), std::move(allocation), release);
+  return std::make_shared<sched::Operation>(gpu, std::move(action), stack_for_tools());
 }
 
 memory::AllocationPtr allocate_unrecorded(const Device& device, Kind kind, std::uint64_t size, unsigned flags) {

@@ -138,7 +138,7 @@ bool is_host(const Region& region) {
 }
 
 Copy describe_copy(const Place& to, const Place& from, const Extent& extent) {
-  Copy copy = {.source = Region{}, .extent = extent, .call = Call::current().name()};
+  Copy copy = {.source = Region{}, .extent = extent, .call = Call::current().name(), .host_stack = stack_for_tools()};
   if (copy.empty()) return copy;
   copy.destination = resolve(to, extent, Role::kDestination);
   copy.source = resolve(from, extent, Role::kSource);
@@ -146,7 +146,7 @@ Copy describe_copy(const Place& to, const Place& from, const Extent& extent) {
 }
 
 Copy describe_fill(const Place& to, sched::Fill fill, const Extent& extent) {
-  Copy copy = {.fill = fill, .extent = extent, .call = Call::current().name()};
+  Copy copy = {.fill = fill, .extent = extent, .call = Call::current().name(), .host_stack = stack_for_tools()};
   if (copy.empty()) return copy;
   require(to.address.value() % fill.value_bytes == 0, "the destination is not aligned to the size of its elements");
   if (extent.height > 1) {

@@ -98,6 +98,7 @@ class Submitter {
     if (!step.enabled) return join(after);
     if (const auto* launch = std::get_if<KernelLaunch>(&operation)) return put(make_work(*launch), after);
     if (const auto* copy = std::get_if<Copy>(&operation)) return put(make_work(gpu_, *copy), after);
+    if (const auto* call = std::get_if<LibraryCall>(&operation)) return put(make_work(gpu_, *call), after);
     if (const auto* call = std::get_if<HostCall>(&operation)) return put(make_work(gpu_, *call), after);
     if (const auto* wait = std::get_if<EventWait>(&operation); wait != nullptr && wait->event->work) {
       after.push_back(wait->event->work);

@@ -27,8 +27,8 @@ std::string label_of(const Operation& operation) {
   if (const auto* launch = std::get_if<KernelLaunch>(&operation)) return launch->function->name;
   if (const auto* copy = std::get_if<Copy>(&operation)) return copy->source ? "MEMCPY" : "MEMSET";
   // In the order of Operation's alternatives.
-  static constexpr std::array kLabels = {"EMPTY",      "KERNEL",    "MEMCPY",   "HOST",  "EVENT_RECORD",
-                                         "EVENT_WAIT", "MEM_ALLOC", "MEM_FREE", "GRAPH", "CONDITIONAL"};
+  static constexpr std::array kLabels = {"EMPTY",     "KERNEL",   "MEMCPY", "HOST",        "EVENT_RECORD", "EVENT_WAIT",
+                                         "MEM_ALLOC", "MEM_FREE", "GRAPH",  "CONDITIONAL", "KERNEL"};
   static_assert(kLabels.size() == std::variant_size_v<Operation>);
   return kLabels.at(operation.index());
 }

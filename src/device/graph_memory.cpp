@@ -1,6 +1,7 @@
 #include "device/graph_memory.h"
 
 #include "device/allocations.h"
+#include "device/operation.h"
 
 namespace margay::device {
 namespace {
@@ -58,8 +59,9 @@ bool free_graph_memory(Address address, Stream* stream) {
   if (stream == nullptr) {
     current_context().synchronize();
   } else {
-    const auto hold = [memory = std::move(memory)](sched::Task&) {};
-    stream->submit(std::make_shared<sched::Task>(sched::WorkKind::kTask, stream->gpu(), hold));
+    // The graph may have been destroyed, and this is then the last reference.
+    sched::Action action = sched::free_action(Call::current().name(), memory->allocation, [memory] {});
+    stream->submit(std::make_shared<sched::Operation>(stream->gpu(), std::move(action), stack_for_tools()));
   }
   return true;
 }

@@ -10,7 +10,6 @@
 #include "device/capture.h"
 #include "device/cooperative_watch.h"
 #include "device/registration.h"
-#include "hostcode/backtrace.h"
 #include "program/hardware.h"
 
 namespace margay::device {
@@ -100,10 +99,7 @@ KernelLaunch describe_launch(Context& context, const void* named, const card::La
   KernelLaunch launch = {.function = &function, .shape = shape, .named_as = named};
   check_shape(function, launch.shape);
   launch.arguments = pack(function, arguments);
-  if (!config().tools.empty()) {
-    const auto trace = hostcode::Backtrace::capture();
-    launch.host_stack.assign(trace.addresses().begin(), trace.addresses().end());
-  }
+  launch.host_stack = stack_for_tools();
   return launch;
 }
 

@@ -67,8 +67,8 @@ memory::AllocationPtr Module::find_variable(std::string_view name) const {
 }
 
 void Module::unload() {
-  for (const program::GlobalVariable& variable : program_->variables()) {
-    if (variable.allocation->kind != memory::Kind::kManagedVariable) space().release(variable.allocation);
+  for (const program::GlobalVariable* variable : program_->variables()) {
+    if (variable->allocation->kind != memory::Kind::kManagedVariable) space().release(variable->allocation);
   }
   for (const auto& [name, function] : functions_) withdraw(*function);
   withdraw(*this);

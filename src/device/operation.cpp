@@ -7,20 +7,20 @@ namespace margay::device {
 std::shared_ptr<sched::Grid> make_work(KernelLaunch launch) {
   auto grid = std::make_shared<sched::Grid>(launch.function->device().gpu, launch.function->kernel, launch.shape,
                                             launch.arguments);
-  grid->origin->host_stack = std::move(launch.host_stack);
+  grid->origin->host_stack = launch.host_stack;
   return grid;
 }
 
 sched::WorkPtr make_work(sched::Gpu& gpu, Copy copy) {
   if (copy.empty()) return std::make_shared<sched::Marker>(gpu);
-  auto transfer = std::make_shared<sched::Transfer>(gpu);
-  transfer->destination = std::move(copy.destination);
-  transfer->source = std::move(copy.source);
-  transfer->fill = copy.fill;
-  transfer->extent = copy.extent;
-  transfer->staging = std::move(copy.staging);
-  transfer->call = copy.call;
-  return transfer;
+  sched::Action action = copy.source ? copy_action(copy.call, std::move(copy.destination), std::move(*copy.source),
+                                                   copy.extent, std::move(copy.staging))
+                                     : fill_action(copy.call, std::move(copy.destination), copy.fill, copy.extent);
+  return std::make_shared<sched::Operation>(gpu, std::move(action), copy.host_stack);
+}
+
+sched::WorkPtr make_work(sched::Gpu& gpu, LibraryCall call) {
+  return std::make_shared<sched::Operation>(gpu, std::move(call.action), call.host_stack);
 }
 
 sched::WorkPtr make_work(sched::Gpu& gpu, HostCall call) {
@@ -38,6 +38,10 @@ sched::WorkPtr make_callback(sched::Gpu& gpu, std::function<void(Status)> callba
                                          callback(task.gpu().sticky_error);
                                          this_thread().in_callback = false;
                                        });
+}
+
+hostcode::Stack stack_for_tools() {
+  return config().tools.empty() ? hostcode::Stack() : hostcode::Stack::capture();
 }
 
 }  // namespace margay::device

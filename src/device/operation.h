@@ -6,7 +6,8 @@
 #include <variant>
 
 #include "device/stream.h"
-#include "sched/transfer.h"
+#include "hostcode/stack.h"
+#include "sched/transfers.h"
 
 namespace margay::device {
 
@@ -20,7 +21,7 @@ struct KernelLaunch {
   const Function* function = nullptr;
   card::LaunchShape shape;
   std::vector<std::byte> arguments;
-  std::vector<std::uintptr_t> host_stack;
+  hostcode::Stack host_stack;
   const void* named_as = nullptr;  // the pointer or handle that the program gave
   Attributes attributes;
 };
@@ -32,10 +33,17 @@ struct Copy {
   sched::Fill fill;
   sched::Extent extent;
   std::string_view call;
+  hostcode::Stack host_stack;
   std::shared_ptr<void> staging;
   bool reads_source_late = false;  // a pageable source is not staged, but read in stream order
 
   bool empty() const { return extent.width == 0 || extent.height == 0 || extent.depth == 0; }
+};
+
+// A routine of cuBLAS or its kin. In a graph it passes for the kernel that a GPU would run.
+struct LibraryCall {
+  sched::Action action;
+  hostcode::Stack host_stack;
 };
 
 struct HostCall {
@@ -65,13 +73,17 @@ struct Conditional {
 };
 
 using Operation = std::variant<Empty, KernelLaunch, Copy, HostCall, EventRecord, EventWait, MemoryAllocation,
-                               MemoryFree, ChildGraph, Conditional>;
+                               MemoryFree, ChildGraph, Conditional, LibraryCall>;
 
 // These touch nothing that the API's lock guards, so a worker may call them.
 std::shared_ptr<sched::Grid> make_work(KernelLaunch launch);
 sched::WorkPtr make_work(sched::Gpu& gpu, Copy copy);
+sched::WorkPtr make_work(sched::Gpu& gpu, LibraryCall call);
 sched::WorkPtr make_work(sched::Gpu& gpu, HostCall call);
 // Runs the program's code on a host thread, even after a fault, and passes it the device's state.
 sched::WorkPtr make_callback(sched::Gpu& gpu, std::function<void(Status)> callback);
+
+// The calling thread's stack, if there is a tool to show it.
+hostcode::Stack stack_for_tools();
 
 }  // namespace margay::device

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "devrt/calls.h"
 
 namespace margay::devrt {
@@ -23,11 +24,11 @@ void last_error(const Thread& thread) {
 // A copy of static text that guest code can read.
 Address guest_copy(memory::AddressSpace& space, const char* text) {
   struct Copies {
-    std::mutex mutex;
-    std::map<std::pair<const void*, const char*>, memory::AllocationPtr> by_text;
+    Mutex mutex;
+    std::map<std::pair<const void*, const char*>, memory::AllocationPtr> by_text MARGAY_GUARDED_BY(mutex);
   };
   static auto* const copies = new Copies;  // never destroyed: kernels may run during exit
-  const std::lock_guard lock(copies->mutex);
+  const Lock lock(copies->mutex);
   memory::AllocationPtr& copy = copies->by_text[{&space, text}];
   if (!copy || copy->released) {
     copy = space.allocate({.kind = memory::Kind::kInternal, .size = std::strlen(text) + 1, .name = "error text"});

@@ -5,6 +5,7 @@
 #include <array>
 #include <unordered_map>
 
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace margay::devrt {
@@ -51,12 +52,12 @@ class LockedGrid {
   GridState* operator->() const { return &state_; }
 
  private:
-  static std::mutex& mutex() {
-    static auto* const instance = new std::mutex;  // never destroyed: kernels may run during exit
+  static Mutex& mutex() {
+    static auto* const instance = new Mutex;  // never destroyed: kernels may run during exit
     return *instance;
   }
 
-  std::lock_guard<std::mutex> lock_;
+  std::lock_guard<Mutex> lock_;
   GridState& state_;
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "devrt/streams.h"
-#include "sched/transfer.h"
+#include "sched/transfers.h"
 
 namespace margay::devrt {
 namespace {
@@ -69,15 +69,14 @@ Outcome transfer(const Thread& thread, Region destination, std::optional<Region>
   const Slot slot = take_launch_slot(thread);
   if (slot != Slot::kTaken) return slot == Slot::kRetry ? std::nullopt : no_launch_slot(thread);
 
-  const auto work = std::make_shared<sched::Transfer>(grid_of(thread).gpu());
-  work->destination = std::move(destination);
-  work->source = std::move(source);
   // An H100 writes zeros whatever the value (tests/conformance/cdp_streams_events.out), so the fill stays zero.
   if (static_cast<std::uint8_t>(value) != 0 && !scheduler_of(thread).tools().empty()) {
     remark_at(thread, "a memset in device code writes zeros on a GPU, whatever its value: fill the memory in a kernel");
   }
-  work->extent = extent;
-  work->call = public_name(thread);
+  const std::string_view call = public_name(thread);
+  sched::Action action = source ? copy_action(call, std::move(destination), std::move(*source), extent)
+                                : fill_action(call, std::move(destination), sched::Fill{}, extent);
+  const auto work = std::make_shared<sched::Operation>(grid_of(thread).gpu(), std::move(action));
   return enqueue(thread, thread.argument<StreamHandle>(stream_argument), work);
 }
 

@@ -10,6 +10,7 @@
 #include "base/attachments.h"
 #include "base/recycler.h"
 #include "card/launch_rules.h"
+#include "hostcode/stack.h"
 #include "program/kernel.h"
 #include "program/source.h"
 
@@ -38,7 +39,7 @@ struct alignas(Recycler::kAlignment) Origin {
   Dim3 parent_thread;
 
   // Of the host's launch: return addresses, innermost first, when a tool wants them.
-  std::vector<std::uintptr_t> host_stack;
+  hostcode::Stack host_stack;
 };
 
 // Differs for grids whose launch paths have other kernels. Recursion counts once.

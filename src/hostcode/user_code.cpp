@@ -11,6 +11,20 @@ using Words = std::initializer_list<std::string_view>;
 
 constexpr std::string_view kStub = "__device_stub_";
 
+struct HeaderLibrary {
+  Owner owner;
+  std::string_view prefix;  // of its functions
+  std::string_view folder;
+};
+
+constexpr HeaderLibrary kHeaderLibraries[] = {
+    {Owner::kCub, "cub::", "/cub/"},
+    {Owner::kThrust, "thrust::", "/thrust/"},
+    {Owner::kLibcudacxx, "cuda::std::", "/cuda/std/"},
+    {Owner::kLibcudacxx, "cuda::", "/cuda/__"},
+    {Owner::kCooperativeGroups, "cooperative_groups::", "/cooperative_groups"},
+};
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -38,6 +52,13 @@ bool in_toolkit_includes(std::string_view path) {
   return versioned != root && (versioned.ends_with("/cuda-") || versioned.ends_with("/cuda/"));
 }
 
+bool has_toolkit_name(std::string_view function) {
+  // cuda_runtime.h wraps many calls in templates of the same name, such as cudaMalloc<float>.
+  const bool runtime_wrapper =
+      function.starts_with("cuda") && function.size() > 4 && function[4] >= 'A' && function[4] <= 'Z';
+  return runtime_wrapper || starts_with_any(function, {"__", "_start", "std::"});
+}
+
 // "split" from "tree::split<int>".
 std::string_view unqualified(std::string_view name) {
   return after_last(name.substr(0, name.find('<')), ':');
@@ -60,21 +81,22 @@ bool is_user_file(std::string_view path) {
                "/include/cooperative_groups", "/thrust/thrust/", "/cub/cub/", "/libcudacxx/include/"});
 }
 
-bool is_user_function(std::string_view name) {
-  // cuda_runtime.h wraps many calls in templates of the same name, such as cudaMalloc<float>.
-  const bool runtime_wrapper = name.starts_with("cuda") && name.size() > 4 && name[4] >= 'A' && name[4] <= 'Z';
-  return !runtime_wrapper && !is_launch_stub(name) &&
-         !starts_with_any(name, {"__", "_start", "std::", "cuda::", "cub::", "thrust::"});
+Owner owner_of(std::string_view function, std::string_view file) {
+  if (contains(function, kStub)) return Owner::kLaunchStub;
+  if (!file.empty() && is_user_file(file)) return Owner::kUser;
+  for (const HeaderLibrary& library : kHeaderLibraries) {
+    if (function.starts_with(library.prefix)) return library.owner;
+  }
+  for (const HeaderLibrary& library : kHeaderLibraries) {
+    if (contains(file, library.folder)) return library.owner;
+  }
+  return file.empty() && !has_toolkit_name(function) ? Owner::kUser : Owner::kToolkit;
 }
 
 bool is_system_object(std::string_view path) {
   return starts_with_any(after_last(path, '/'),
                          {"libc.so", "libc-2.", "ld-linux", "libpthread", "libstdc++.", "libc++.", "libgcc_s.",
                           "libgomp.", "libasan.", "libtsan.", "libffi.", "[vdso"});
-}
-
-bool is_launch_stub(std::string_view function) {
-  return contains(function, kStub);
 }
 
 bool is_stub_of(std::string_view function, std::string_view kernel) {

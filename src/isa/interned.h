@@ -2,9 +2,9 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "isa/form.h"
 
 namespace margay::isa {
@@ -13,7 +13,7 @@ template <class T>
 class Interned {
  public:
   static Modes add(const T& value) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     for (Modes index = 0; index < count_; ++index) {
       if (*values_[index] == value) return index;
     }
@@ -28,9 +28,9 @@ class Interned {
   // Ten times the number of matrix spellings in PTX, and far more video spellings than a program would write.
   static constexpr std::size_t kMost = 16384;
 
-  static inline std::mutex mutex_;
+  static inline Mutex mutex_;
   static inline std::array<const T*, kMost> values_;
-  static inline Modes count_ = 0;
+  static inline Modes count_ MARGAY_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace margay::isa

@@ -2,20 +2,21 @@
 
 #include <cstring>
 #include <map>
-#include <mutex>
 #include <utility>
+
+#include "base/mutex.h"
 
 namespace margay::isa {
 
 Operand Operand::constant(std::uint64_t bits, unsigned lane_bytes) {
   struct Pool {
-    std::mutex mutex;
-    std::map<std::pair<std::uint64_t, unsigned>, std::byte*> rows;
+    Mutex mutex;
+    std::map<std::pair<std::uint64_t, unsigned>, std::byte*> rows MARGAY_GUARDED_BY(mutex);
   };
   static auto* const pool = new Pool;  // never destroyed: kernels may run during exit
 
   if (lane_bytes == 4) bits = static_cast<std::uint32_t>(bits);
-  const std::lock_guard lock(pool->mutex);
+  const Lock lock(pool->mutex);
   std::byte*& row = pool->rows[{bits, lane_bytes}];
   if (row == nullptr) {
     const std::size_t stride = lane_bytes;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "base/diagnostics.h"
 #include "base/text.h"
@@ -53,7 +52,7 @@ AllocationPtr AddressSpace::allocate(const Request& request) {
   const std::uint64_t padded = round_up(request.size, heap ? kHeapGranule : kGranule);
   AllocationPtr allocation = make_allocation(request);
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (request.size <= kBudget && bytes_held_ + request.size <= kBudget) {
       Region& region = heap || request.kind == Kind::kInternal ? device_requests_ : host_requests_;
       const std::uint64_t gap = std::max(padded, heap ? kSmallestHeapGap : kSmallestGap);
@@ -79,7 +78,7 @@ AllocationPtr AddressSpace::allocate(const Request& request) {
 
 AllocationPtr AddressSpace::adopt(const Request& request, Address address, std::byte* bytes,
                                   std::shared_ptr<void> storage) {
-  if (const std::shared_lock lock(mutex_); overlaps(address, request.size)) return nullptr;
+  if (const SharedLock lock(mutex_); overlaps(address, request.size)) return nullptr;
   AllocationPtr allocation = make_allocation(request);
   allocation->address = address;
   allocation->bytes = bytes;
@@ -88,14 +87,14 @@ AllocationPtr AddressSpace::adopt(const Request& request, Address address, std::
 }
 
 Address AddressSpace::reserve(std::uint64_t size, std::uint64_t alignment) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return take_addresses(host_requests_, size, kSmallestGap, std::max(alignment, kLargeAlignment));
 }
 
 bool AddressSpace::release(const AllocationPtr& allocation) {
   if (allocation->released.exchange(true)) return false;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     live_.erase(allocation->address);
     account(*allocation, -1);
   }
@@ -105,7 +104,7 @@ bool AddressSpace::release(const AllocationPtr& allocation) {
 }
 
 AllocationPtr AddressSpace::find(Address address) const {
-  const std::shared_lock lock(mutex_);
+  const SharedLock lock(mutex_);
   auto after = live_.upper_bound(address);
   if (after == live_.begin()) return nullptr;
   const AllocationPtr& candidate = std::prev(after)->second;
@@ -114,7 +113,7 @@ AllocationPtr AddressSpace::find(Address address) const {
 }
 
 AllocationPtr AddressSpace::nearest(Address address) const {
-  const std::shared_lock lock(mutex_);
+  const SharedLock lock(mutex_);
   AllocationPtr best;
   std::uint64_t best_distance = UINT64_MAX;
   const auto consider = [&](const AllocationPtr& candidate, std::uint64_t distance) {
@@ -134,7 +133,7 @@ AllocationPtr AddressSpace::nearest(Address address) const {
 }
 
 std::vector<AllocationPtr> AddressSpace::allocations() const {
-  const std::shared_lock lock(mutex_);
+  const SharedLock lock(mutex_);
   std::vector<AllocationPtr> all;
   all.reserve(live_.size());
   for (const auto& [address, allocation] : live_) all.push_back(allocation);
@@ -142,7 +141,7 @@ std::vector<AllocationPtr> AddressSpace::allocations() const {
 }
 
 std::uint64_t AddressSpace::bytes_used(int device) const {
-  const std::shared_lock lock(mutex_);
+  const SharedLock lock(mutex_);
   const auto used = bytes_by_device_.find(device);
   return used == bytes_by_device_.end() ? 0 : used->second;
 }
@@ -171,7 +170,7 @@ bool AddressSpace::overlaps(Address address, std::uint64_t size) const {
 
 AllocationPtr AddressSpace::publish(AllocationPtr allocation) {
   for (Observer* observer : observers_) observer->on_allocate(allocation);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   live_[allocation->address] = allocation;
   account(*allocation, 1);
   return allocation;

@@ -8,9 +8,9 @@
 
 #include <atomic>
 #include <map>
-#include <shared_mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "memory/allocation.h"
 
 namespace margay::memory {
@@ -73,18 +73,19 @@ class AddressSpace {
   static const Region kHostRequests;
   static const Region kDeviceRequests;
 
-  Address take_addresses(Region& region, std::uint64_t size, std::uint64_t gap, std::uint64_t alignment);
-  bool overlaps(Address address, std::uint64_t size) const;
+  Address take_addresses(Region& region, std::uint64_t size, std::uint64_t gap, std::uint64_t alignment)
+      MARGAY_REQUIRES(mutex_);
+  bool overlaps(Address address, std::uint64_t size) const MARGAY_REQUIRES_SHARED(mutex_);
   AllocationPtr publish(AllocationPtr allocation);
-  void account(const Allocation& allocation, std::int64_t sign);
+  void account(const Allocation& allocation, std::int64_t sign) MARGAY_REQUIRES(mutex_);
 
-  mutable std::shared_mutex mutex_;
-  std::map<Address, AllocationPtr> live_;
-  std::map<int, std::uint64_t> bytes_by_device_;
-  std::uint64_t bytes_held_ = 0;
+  mutable SharedMutex mutex_;
+  std::map<Address, AllocationPtr> live_ MARGAY_GUARDED_BY(mutex_);
+  std::map<int, std::uint64_t> bytes_by_device_ MARGAY_GUARDED_BY(mutex_);
+  std::uint64_t bytes_held_ MARGAY_GUARDED_BY(mutex_) = 0;
   // Apart, so that the host's addresses do not depend on how far its kernels have run.
-  Region host_requests_ = kHostRequests;
-  Region device_requests_ = kDeviceRequests;
+  Region host_requests_ MARGAY_GUARDED_BY(mutex_) = kHostRequests;
+  Region device_requests_ MARGAY_GUARDED_BY(mutex_) = kDeviceRequests;
   std::vector<Observer*> observers_;
   bool exact_ = false;
   std::atomic<std::uint64_t> generation_ = 0;

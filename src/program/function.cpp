@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "program/kernel.h"
 #include "program/lowering/draft.h"
 #include "program/program.h"
@@ -21,7 +22,7 @@ class FunctionTable {
   }
 
   Address add(const Function& function) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (count_ == kChunk * kChunk) throw Error("more than 16 million functions are loaded");
     std::atomic<Chunk*>& chunk = chunks_[count_ / kChunk];
     if (chunk == nullptr) chunk = new Chunk{};
@@ -42,8 +43,8 @@ class FunctionTable {
   static constexpr std::uint64_t kChunk = 4096;
   using Chunk = std::array<std::atomic<const Function*>, kChunk>;
 
-  std::mutex mutex_;
-  std::uint64_t count_ = 0;
+  Mutex mutex_;
+  std::uint64_t count_ MARGAY_GUARDED_BY(mutex_) = 0;
   std::array<std::atomic<Chunk*>, kChunk> chunks_{};
 };
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "isa/decode.h"
 #include "program/source.h"
 
@@ -59,12 +59,12 @@ std::optional<Failure> missing_tensor_cores(const Kernel& kernel, const card::Ca
 }  // namespace
 
 const std::optional<Failure>& missing_hardware(const Kernel& kernel, const card::Card& card) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static std::map<const Kernel*, std::optional<Failure>> answers;
   static thread_local const decltype(answers)::value_type* last = nullptr;
   if (last != nullptr && last->first == &kernel) return last->second;
 
-  const std::scoped_lock lock(mutex);
+  const Lock lock(mutex);
   auto answer = answers.find(&kernel);
   if (answer == answers.end()) {
     std::optional<Failure> failure = missing_device_synchronize(kernel, card);

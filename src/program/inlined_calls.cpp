@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "program/program.h"
 #include "ptx/dwarf.h"
 
@@ -46,11 +46,11 @@ Ranges read_ranges(const ptx::Module& module) {
 
 const Ranges& ranges_of(const ptx::Module& module) {
   struct Cache {
-    std::mutex mutex;
-    std::map<const ptx::Module*, Ranges> modules;
+    Mutex mutex;
+    std::map<const ptx::Module*, Ranges> modules MARGAY_GUARDED_BY(mutex);
   };
   static auto* const cache = new Cache;  // never destroyed: reports are written during exit
-  const std::lock_guard lock(cache->mutex);
+  const Lock lock(cache->mutex);
   const auto known = cache->modules.find(&module);
   return known != cache->modules.end() ? known->second : cache->modules[&module] = read_ranges(module);
 }

@@ -91,7 +91,11 @@ void Program::define_all(Unit& unit, Linkage linkage) {
     bind(function.name, [&] { return Symbol(&functions_.emplace_back(unit, function)); });
   }
   for (const ptx::Variable& variable : unit.module().variables) {
-    if (variable.linkage == linkage) bind(variable.name, [&] { return define(unit, variable); });
+    if (variable.linkage == linkage)
+      bind(variable.name, [&] {
+        mutex_.assert_held();
+        return define(unit, variable);
+      });
   }
 }
 
@@ -148,7 +152,7 @@ void Program::initialize(const GlobalVariable& variable) {
 }
 
 Symbol Program::inner_variable(const Unit& unit, const ptx::Variable& syntax) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto found = inner_variables_.find(&syntax); found != inner_variables_.end()) return found->second;
   const Symbol symbol = define(unit, syntax);
   if (const auto* variable = std::get_if<const GlobalVariable*>(&symbol)) initialize(**variable);
@@ -191,8 +195,16 @@ const std::vector<const Function*>& Program::address_taken() const {
   });
 }
 
+std::vector<const GlobalVariable*> Program::variables() const {
+  const Lock lock(mutex_);
+  std::vector<const GlobalVariable*> all;
+  all.reserve(variables_.size());
+  for (const GlobalVariable& variable : variables_) all.push_back(&variable);
+  return all;
+}
+
 void Program::release_variables() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const GlobalVariable& variable : variables_) {
     if (!variable.shared_with_other_devices) space_.release(variable.allocation);
   }

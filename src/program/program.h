@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/mutex.h"
 #include "memory/address_space.h"
 #include "program/kernel.h"
 
@@ -71,7 +72,7 @@ class Program {
 
   const std::deque<Unit>& units() const { return units_; }
   const std::deque<Function>& functions() const { return functions_; }
-  const std::deque<GlobalVariable>& variables() const { return variables_; }
+  std::vector<const GlobalVariable*> variables() const;
   // The functions that an indirect call could reach.
   const std::vector<const Function*>& address_taken() const;
   // A .shared, .global or .const variable that is declared inside a function; made on first use.
@@ -84,9 +85,9 @@ class Program {
   void release_variables();
 
  private:
-  Symbol define(const Unit& unit, const ptx::Variable& syntax) const;
-  void define_all(Unit& unit, ptx::Linkage linkage);
-  void bind_declarations(Unit& unit);
+  Symbol define(const Unit& unit, const ptx::Variable& syntax) const MARGAY_REQUIRES(mutex_);
+  void define_all(Unit& unit, ptx::Linkage linkage) MARGAY_REQUIRES(mutex_);
+  void bind_declarations(Unit& unit) MARGAY_REQUIRES(mutex_);
   static void initialize(const GlobalVariable& variable);
   const Symbol* find(std::string_view name) const;
 
@@ -97,10 +98,10 @@ class Program {
   std::deque<Function> functions_;
   std::unordered_map<std::string_view, Symbol> exported_;
 
-  mutable std::mutex mutex_;
-  mutable std::deque<GlobalVariable> variables_;
-  mutable std::deque<SharedVariable> shared_variables_;
-  mutable std::map<const ptx::Variable*, Symbol> inner_variables_;
+  mutable Mutex mutex_;
+  mutable std::deque<GlobalVariable> variables_ MARGAY_GUARDED_BY(mutex_);
+  mutable std::deque<SharedVariable> shared_variables_ MARGAY_GUARDED_BY(mutex_);
+  mutable std::map<const ptx::Variable*, Symbol> inner_variables_ MARGAY_GUARDED_BY(mutex_);
   Lazy<std::vector<const Function*>> address_taken_;
 };
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 
+#include "base/mutex.h"
 #include "base/text.h"
 #include "hostcode/user_code.h"
 #include "program/inlined_calls.h"
@@ -36,11 +36,11 @@ const ptx::Location* location_of(const Instruction& instruction) {
 
 const CodePlace* CodePlace::intern() const {
   struct Table {
-    std::mutex mutex;
-    std::set<CodePlace> places;
+    Mutex mutex;
+    std::set<CodePlace> places MARGAY_GUARDED_BY(mutex);
   };
   static auto* const table = new Table;  // never destroyed: reports are written during exit
-  const std::lock_guard lock(table->mutex);
+  const Lock lock(table->mutex);
   return &*table->places.insert(*this).first;
 }
 
@@ -89,14 +89,18 @@ bool is_user_frame(const SourceFrame& frame) {
   return !frame.file.empty() && hostcode::is_user_file(frame.file);
 }
 
+bool is_inside(CodePlace place, bool (*owns)(hostcode::Owner)) {
+  const std::vector<SourceFrame> frames = source_frames(place);
+  const auto innermost_user = std::ranges::find_if(frames, is_user_frame);
+  return std::any_of(frames.begin(), innermost_user, [&](const SourceFrame& frame) { return owns(frame.owner()); });
+}
+
 SourceFrame user_frame(CodePlace place) {
   const std::vector<SourceFrame> frames = source_frames(place);
   if (frames.empty()) return {};
   auto user = std::ranges::find_if(frames, is_user_frame);
   if (user != frames.end()) return *user;
-  user = std::ranges::find_if(frames, [](const SourceFrame& frame) {
-    return frame.file.empty() && hostcode::is_user_function(frame.function);
-  });
+  user = std::ranges::find_if(frames, [](const SourceFrame& frame) { return frame.owner() == hostcode::Owner::kUser; });
   return user != frames.end() ? *user : frames.back();
 }
 

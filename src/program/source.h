@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "hostcode/user_code.h"
 #include "program/code.h"
 
 namespace margay::program {
@@ -24,6 +25,8 @@ struct SourceFrame {
   unsigned line = 0;
   unsigned column = 0;
   bool inlined = false;  // into the next frame
+
+  hostcode::Owner owner() const { return hostcode::owner_of(function, file); }
 };
 
 // Innermost first. The first form stays inside the instruction's own function.
@@ -31,6 +34,10 @@ std::vector<SourceFrame> source_frames(const Instruction& instruction);
 std::vector<SourceFrame> source_frames(CodePlace place);
 
 bool is_user_frame(const SourceFrame& frame);
+
+// Whether `owns` holds for any frame inside the innermost one of the user's, so that a functor of the user's that a
+// library calls is not the library's.
+bool is_inside(CodePlace place, bool (*owns)(hostcode::Owner));
 
 // The innermost frame that is not in a CUDA or system header, or else the outermost.
 SourceFrame user_frame(CodePlace place);

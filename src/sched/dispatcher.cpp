@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/invariant.h"
 #include "exec/caller.h"
-#include "sched/transfer.h"
 
 namespace margay::sched {
 namespace {
@@ -45,7 +45,12 @@ Dispatcher::Dispatcher(Scheduler& scheduler)
       seeded_(scheduler.options().seed.has_value()),
       clock_(seeded_),
       graph_(
-          scheduler.tools(), [this](WorkPtr work) { on_ready(std::move(work)); }, [this] { return clock_.now_ns(); }) {}
+          scheduler.tools(),
+          [this](WorkPtr work) {
+            mutex_.assert_held();
+            on_ready(std::move(work));
+          },
+          [this] { return clock_.now_ns(); }) {}
 
 Dispatcher::~Dispatcher() {
   halt();
@@ -119,7 +124,7 @@ void Dispatcher::wake_others() {
 void Dispatcher::run_host_functions() {
   Lock lock(mutex_);
   while (true) {
-    host_functions_wake_.wait(lock, [&] { return stopping_ || !host_functions_.empty(); });
+    while (!stopping_ && host_functions_.empty()) host_functions_wake_.wait(mutex_);
     if (stopping_) return;
     const WorkPtr work = host_functions_.front();
     lock.unlock();
@@ -133,36 +138,63 @@ void Dispatcher::run_host_functions() {
   }
 }
 
-void Dispatcher::run_body(Work& work) {
+bool Dispatcher::run_body(Work& work) {
   if (work.kind() == WorkKind::kTask || work.kind() == WorkKind::kHostFunction) static_cast<Task&>(work).run();
-  if (work.kind() != WorkKind::kTransfer) return;
-  auto& transfer = static_cast<Transfer&>(work);
-  if (!work.gpu().failed()) {
-    for (Tool* tool : scheduler_.tools()) tool->on_transfer(transfer);
-    transfer.run();
+  if (work.kind() != WorkKind::kOperation) return true;
+  Operation& operation = Operation::of(work);
+  const bool has_begun = operation.parts_ != 0;
+  if (has_begun) {
+    operation.run_parts();
+  } else {
+    run_operation(operation);
   }
-  // A stream keeps its last work, which must not keep freed memory.
-  transfer.let_go();
+  return !has_begun;
+}
+
+void Dispatcher::run_operation(Operation& operation) {
+  Action& action = operation.action;
+  if (!operation.gpu().failed() || action.frees()) {
+    if (action.prepare) action.prepare(action);
+    for (Tool* tool : scheduler_.tools()) tool->on_operation(operation);
+    operation.parts_ = action.parts;
+    if (action.parts > 1 && !seeded_) ask_for_help(operation);
+    operation.run_parts();
+    // Only parts that are running remain, and each is short.
+    while (operation.parts_ended_ < operation.parts_) std::this_thread::yield();
+  }
+  operation.let_go();
+}
+
+// A worker that comes too late finds no part left.
+void Dispatcher::ask_for_help(Operation& operation) {
+  const Lock lock(mutex_);
+  if (workers_.empty()) start_workers();
+  const std::uint64_t helpers = std::min<std::uint64_t>(workers_.size(), operation.parts_) - 1;
+  ready_.insert(ready_.end(), helpers, operation.shared_from_this());
+  wake_others();
 }
 
 void Dispatcher::wait(const Work& work) {
   if (!seeded_ && (work.is_complete() || stay_awake_until([&] { return work.is_complete(); }))) return;
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   awaited_.push_back(&work);
   // What the host wrote before it began to wait may end a spin.
   ++epoch_;
   if (seeded_) workers_wake_.notify_all();
-  wait_showing_progress(lock, work);
+  wait_showing_progress(work);
   awaited_.erase(std::ranges::find(awaited_, &work));
   if (seeded_) last_host_call_ = steady_clock::now();
 }
 
 void Dispatcher::nudge(const Work& work) {
   if (!seeded_ || work.is_complete()) return;
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   steps_granted_ = kStepsPerQuery;
   workers_wake_.notify_all();
-  hosts_wake_.wait_for(lock, kHostSilence, [&] { return steps_granted_ == 0 && at_gate_; });
+  hosts_wake_.wait_for(mutex_, kHostSilence, [&] {
+    mutex_.assert_held();
+    return steps_granted_ == 0 && at_gate_;
+  });
   steps_granted_ = 0;
   last_host_call_ = steady_clock::now();
 }
@@ -174,25 +206,25 @@ bool Dispatcher::host_is_blocked() const {
 bool Dispatcher::may_step(Report& report) {
   while (inspectors_.load(std::memory_order_relaxed) > 0) std::this_thread::sleep_for(kStayAwake);
   if (seeded_) {
-    Lock lock(mutex_);
+    const Lock lock(mutex_);
     apply(report);
     wake_others();
-    if (!forked_) pass_gate(lock);
+    if (!forked_) pass_gate();
   }
   return !stopping_.load(std::memory_order_relaxed);
 }
 
-void Dispatcher::pass_gate(Lock& lock) {
+void Dispatcher::pass_gate() {
   // A host function is a step like any other, unless it blocks.
-  if (!running_freely_ &&
-      !workers_wake_.wait_for(lock, kHostSilence, [&] { return stopping_ || host_functions_.empty(); })) {
-    running_freely_ = true;
-  }
-  const auto wanted = [&] { return !std::ranges::all_of(awaited_, &Work::is_complete); };
-  while (!stopping_ && !running_freely_ && steps_granted_ == 0 && !wanted()) {
+  const auto host_functions_ended = [&] {
+    mutex_.assert_held();
+    return stopping_ || host_functions_.empty();
+  };
+  if (!running_freely_ && !workers_wake_.wait_for(mutex_, kHostSilence, host_functions_ended)) running_freely_ = true;
+  while (!stopping_ && !running_freely_ && steps_granted_ == 0 && std::ranges::all_of(awaited_, &Work::is_complete)) {
     at_gate_ = true;
     hosts_wake_.notify_all();
-    workers_wake_.wait_for(lock, kHostSilence / 4);
+    workers_wake_.wait_for(mutex_, kHostSilence / 4);
     running_freely_ = awaited_.empty() && steady_clock::now() - last_host_call_ > kHostSilence;
   }
   at_gate_ = false;
@@ -221,6 +253,7 @@ void Dispatcher::apply(Report& report) {
     if (ended.work->kind() == WorkKind::kGrid) {
       auto& grid = static_cast<Grid&>(*ended.work);
       grid.clusters_ended_ += ended.count;
+      invariant(grid.clusters_ended_ <= grid.clusters_taken_, "only clusters that were taken end");
       if (grid.clusters_ended_ < grid.cluster_count()) continue;
       if (grid.workspace_allocation) scheduler_.space().release(std::exchange(grid.workspace_allocation, nullptr));
       grid.runtime_state.reset();
@@ -283,6 +316,7 @@ Assignment Dispatcher::take_from(std::size_t index, Worker& worker, Admission ad
     if (grid.gpu().failed()) grid.cluster_count_ = grid.clusters_taken_ + 1;
     const std::uint64_t left = grid.cluster_count() - grid.clusters_taken_;
     const std::uint64_t room = grid.most_resident_ - (grid.clusters_taken_ - grid.clusters_ended_);
+    invariant(left > 0 && room > 0, "a grid that is offered has a cluster left, and room for it");
     if (admission == Admission::kAny && left > 1)
       assignment.count = worker.policy().batch_size(grid, left, std::min(left, room));
     assignment.first = std::exchange(grid.clusters_taken_, grid.clusters_taken_ + assignment.count);
@@ -311,13 +345,13 @@ pid_t Dispatcher::fork_worker(const std::function<pid_t()>& fork) {
 void Dispatcher::wait_for_work(Worker& worker) {
   if (forked_) _exit(0);
   if (!seeded_ && stay_awake_until([&] { return has_ready_.load(std::memory_order_relaxed); })) return;
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   worker.idle = true;
   steps_granted_ = 0;
   at_gate_ = true;
   if (seeded_) hosts_wake_.notify_all();
   ++sleeping_workers_;
-  workers_wake_.wait(lock, [&] { return stopping_ || has_ready_; });
+  workers_wake_.wait(mutex_, [&] { return stopping_ || has_ready_; });
   --sleeping_workers_;
 }
 

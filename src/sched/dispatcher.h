@@ -10,6 +10,7 @@
 #include <condition_variable>
 #include <deque>
 
+#include "base/mutex.h"
 #include "sched/clock.h"
 #include "sched/graph.h"
 #include "sched/scheduler.h"
@@ -45,30 +46,31 @@ class Dispatcher {
   void wait_for_work(Worker& worker);
   void stall(Worker& worker, std::uint64_t epoch, bool may_go_on_alone);
   std::uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }
-  // Of a transfer or a task.
-  void run_body(Work& work);
+  // Of anything but a grid. Returns false if it only helped with an operation that another thread will end.
+  bool run_body(Work& work);
   [[noreturn]] void end_in_deadlock(const std::vector<exec::Cluster*>& stuck);
   // Calls `fork` under the lock, from a seeded worker. In the child that worker runs on with no host: it waits for
   // nobody, runs no host function, and ends the process when it has no work.
   pid_t fork_worker(const std::function<pid_t()>& fork);
 
  private:
-  using Lock = std::unique_lock<SpinningMutex>;
   using Time = std::chrono::steady_clock::time_point;
 
-  void start_workers();
-  void on_ready(WorkPtr work);
-  void apply(Report& report);
-  Assignment take_from(std::size_t index, Worker& worker, Admission admission);
-  void wake_others();
-  std::optional<std::size_t> find_work(std::size_t preferred, Admission admission) const;
+  void run_operation(Operation& operation);
+  void ask_for_help(Operation& operation);
+  void start_workers() MARGAY_REQUIRES(mutex_);
+  void on_ready(WorkPtr work) MARGAY_REQUIRES(mutex_);
+  void apply(Report& report) MARGAY_REQUIRES(mutex_);
+  Assignment take_from(std::size_t index, Worker& worker, Admission admission) MARGAY_REQUIRES(mutex_);
+  void wake_others() MARGAY_REQUIRES(mutex_);
+  std::optional<std::size_t> find_work(std::size_t preferred, Admission admission) const MARGAY_REQUIRES(mutex_);
   void run_host_functions();
-  bool host_is_blocked() const;
-  void wait_showing_progress(Lock& lock, const Work& work);
-  void pass_gate(Lock& lock);
-  bool all_stalled() const;
-  bool refuse_waiting_launches();
-  void judge_standstill(Lock& lock, std::chrono::nanoseconds stalled_for);
+  bool host_is_blocked() const MARGAY_REQUIRES(mutex_);
+  void wait_showing_progress(const Work& work) MARGAY_REQUIRES(mutex_);
+  void pass_gate() MARGAY_REQUIRES(mutex_);
+  bool all_stalled() const MARGAY_REQUIRES(mutex_);
+  bool refuse_waiting_launches() MARGAY_REQUIRES(mutex_);
+  void judge_standstill(std::chrono::nanoseconds stalled_for) MARGAY_REQUIRES(mutex_);
   // Stops the workers between steps, and gives their clusters to `visit`.
   void with_clusters(const std::function<void(const std::vector<exec::Cluster*>&)>& visit);
 
@@ -79,34 +81,34 @@ class Dispatcher {
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> inspectors_ = 0;
 
-  SpinningMutex mutex_;
-  Graph graph_;
-  std::deque<WorkPtr> ready_;
-  Report* launcher_ = nullptr;  // while its children are being added
+  Checked<SpinningMutex> mutex_;
+  Graph graph_ MARGAY_GUARDED_BY(mutex_);
+  std::deque<WorkPtr> ready_ MARGAY_GUARDED_BY(mutex_);
+  Report* launcher_ MARGAY_GUARDED_BY(mutex_) = nullptr;  // while its children are being added
   std::atomic<bool> has_ready_ = false;
-  std::vector<std::unique_ptr<Worker>> workers_;
-  std::vector<std::thread> threads_;
+  std::vector<std::unique_ptr<Worker>> workers_ MARGAY_GUARDED_BY(mutex_);
+  std::vector<std::thread> threads_ MARGAY_GUARDED_BY(mutex_);
   std::condition_variable_any workers_wake_;
-  unsigned sleeping_workers_ = 0;
+  unsigned sleeping_workers_ MARGAY_GUARDED_BY(mutex_) = 0;
 
-  std::deque<WorkPtr> host_functions_;  // the first is running
-  std::thread host_function_thread_;
+  std::deque<WorkPtr> host_functions_ MARGAY_GUARDED_BY(mutex_);  // the first is running
+  std::thread host_function_thread_ MARGAY_GUARDED_BY(mutex_);
   std::condition_variable_any host_functions_wake_;
 
-  std::vector<const Work*> awaited_;
+  std::vector<const Work*> awaited_ MARGAY_GUARDED_BY(mutex_);
   std::condition_variable_any hosts_wake_;
-  std::vector<Gpu*> gpus_;
+  std::vector<Gpu*> gpus_ MARGAY_GUARDED_BY(mutex_);
 
   // Under a seed.
-  unsigned steps_granted_ = 0;
-  bool running_freely_ = false;
-  bool at_gate_ = true;
-  bool forked_ = false;
-  Time last_host_call_;
+  unsigned steps_granted_ MARGAY_GUARDED_BY(mutex_) = 0;
+  bool running_freely_ MARGAY_GUARDED_BY(mutex_) = false;
+  bool at_gate_ MARGAY_GUARDED_BY(mutex_) = true;
+  std::atomic<bool> forked_ = false;
+  Time last_host_call_ MARGAY_GUARDED_BY(mutex_);
 
-  std::uint64_t standstill_epoch_ = UINT64_MAX;
-  Time standstill_since_;
-  bool warned_of_standstill_ = false;
+  std::uint64_t standstill_epoch_ MARGAY_GUARDED_BY(mutex_) = UINT64_MAX;
+  Time standstill_since_ MARGAY_GUARDED_BY(mutex_);
+  bool warned_of_standstill_ MARGAY_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace margay::sched

@@ -29,7 +29,7 @@ struct Gpu {
   int device_count = 1;
   card::Card card;
   Limits limits;
-  // Set by the first fault. From then on this device's kernels and transfers end without running.
+  // Set by the first fault. From then on this device's kernels and operations, but for frees, end without running.
   std::atomic<Status> sticky_error = Status::kSuccess;
   PrintfBuffer printf_buffer;
   std::atomic<std::uint64_t> heap_bytes_used = 0;

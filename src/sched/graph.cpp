@@ -1,9 +1,13 @@
 #include "sched/graph.h"
 
+#include "base/invariant.h"
+
 namespace margay::sched {
 
 void Graph::add(WorkPtr work, std::span<const WorkPtr> after, const Placement& placement) {
   Work* const parent = placement.parent;
+  invariant(!work->body_ended_ && work->unmet_ == 0, "work is submitted once");
+  invariant(parent == nullptr || !parent->is_complete(), "a parent is incomplete while it launches");
   work->holds_launch_slot_ = placement.holds_launch_slot;
   work->is_tail_ = placement.tail;
   if (parent != nullptr) work->parent_ = parent->shared_from_this();
@@ -29,6 +33,7 @@ void Graph::add(WorkPtr work, std::span<const WorkPtr> after, const Placement& p
 }
 
 void Graph::end_body(const WorkPtr& work) {
+  invariant(!work->body_ended_ && work->unmet_ == 0, "a body ends once, after all that it waited for");
   work->body_ended_ = true;
   for (Tool* tool : tools_) tool->on_body_end(*work);
   settle(work);
@@ -88,6 +93,7 @@ void Graph::complete(Work& work) {
   }
   work.successors_.clear();
   if (!work.parent_) return;
+  invariant(work.parent_->open_children_ > 0, "a parent counts each child that has yet to complete");
   --work.parent_->open_children_;
   unsettled_.push_back(std::move(work.parent_));
 }

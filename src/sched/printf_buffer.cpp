@@ -19,7 +19,7 @@ std::uint64_t charge_for(const std::string& text) {
 }  // namespace
 
 void PrintfBuffer::append(std::string text, std::uint64_t capacity) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   bytes_ += charge_for(text);
   records_.push_back(std::move(text));
   while (bytes_ > capacity && records_.size() > 1) {
@@ -33,7 +33,7 @@ void PrintfBuffer::append(std::string text, std::uint64_t capacity) {
 void PrintfBuffer::flush() {
   if (empty_) return;
   // Held while writing, so that two host threads cannot reorder the text.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (std::exchange(overflowed_, false)) {
     remark_once(
         "kernels printed more than the printf buffer holds, so the oldest text was lost, as on a GPU: raise it with "

@@ -5,8 +5,9 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <string>
+
+#include "base/mutex.h"
 
 namespace margay::sched {
 
@@ -17,10 +18,10 @@ class PrintfBuffer {
   void flush();
 
  private:
-  std::mutex mutex_;
-  std::deque<std::string> records_;
-  std::uint64_t bytes_ = 0;
-  bool overflowed_ = false;
+  Mutex mutex_;
+  std::deque<std::string> records_ MARGAY_GUARDED_BY(mutex_);
+  std::uint64_t bytes_ MARGAY_GUARDED_BY(mutex_) = 0;
+  bool overflowed_ MARGAY_GUARDED_BY(mutex_) = false;
   std::atomic<bool> empty_ = true;
 };
 

@@ -17,12 +17,12 @@ constexpr int kRedrawsBeforeLine = 3;
 
 }  // namespace
 
-void Dispatcher::wait_showing_progress(Lock& lock, const Work& work) {
+void Dispatcher::wait_showing_progress(const Work& work) {
   exec::GridId watched{};
   int seconds = 0;
-  while (!hosts_wake_.wait_for(lock, kRedraw, [&] { return work.is_complete(); })) {
+  while (!hosts_wake_.wait_for(mutex_, kRedraw, [&] { return work.is_complete(); })) {
     if (!has_status_line()) continue;
-    lock.unlock();
+    mutex_.unlock();
     std::string line;
     with_clusters([&](const std::vector<exec::Cluster*>& clusters) {
       const Grid* oldest = nullptr;
@@ -42,7 +42,7 @@ void Dispatcher::wait_showing_progress(Lock& lock, const Work& work) {
     } else if (!line.empty()) {
       show_status_line(line);
     }
-    lock.lock();
+    mutex_.lock();
   }
   erase_status_line();
 }

@@ -55,7 +55,7 @@ void Scheduler::submit_child(WorkPtr work, std::span<const WorkPtr> after, Grid&
 }
 
 void Scheduler::run_now(const WorkPtr& work, std::span<const WorkPtr> after) {
-  if (work->kind() != WorkKind::kTransfer && work->kind() != WorkKind::kMarker) {
+  if (work->kind() != WorkKind::kOperation && work->kind() != WorkKind::kMarker) {
     submit(work, after);
     wait(work);
     return;

@@ -45,7 +45,7 @@ class Scheduler {
   void submit(const WorkPtr& work, std::span<const WorkPtr> after, Work* parent = nullptr);
   // A child that takes one of the device's pending-launch slots, which the caller has counted.
   void submit_child(WorkPtr work, std::span<const WorkPtr> after, Grid& parent, bool tail);
-  // Like submit and wait, but a Transfer or Marker runs on the calling thread, which saves two hand-overs.
+  // Like submit and wait, but an Operation or Marker runs on the calling thread, which saves two hand-overs.
   void run_now(const WorkPtr& work, std::span<const WorkPtr> after);
 
   // For host threads. Neither flushes device printf.

@@ -34,7 +34,7 @@ void Dispatcher::stall(Worker& worker, std::uint64_t epoch, bool may_go_on_alone
   const std::chrono::nanoseconds stalled_for = now - standstill_since_;
   if (all_stalled()) {
     if (refuse_waiting_launches()) return;
-    judge_standstill(lock, stalled_for);
+    judge_standstill(stalled_for);
   }
   if (stalled_for < kEagerRetries || (seeded_ && may_go_on_alone)) {
     lock.unlock();
@@ -42,7 +42,7 @@ void Dispatcher::stall(Worker& worker, std::uint64_t epoch, bool may_go_on_alone
     return;
   }
   ++sleeping_workers_;
-  workers_wake_.wait_for(lock, kNap);
+  workers_wake_.wait_for(mutex_, kNap);
   --sleeping_workers_;
 }
 
@@ -61,7 +61,7 @@ bool Dispatcher::refuse_waiting_launches() {
   return refused;
 }
 
-void Dispatcher::judge_standstill(Lock& lock, std::chrono::nanoseconds stalled_for) {
+void Dispatcher::judge_standstill(std::chrono::nanoseconds stalled_for) {
   const bool stuck =
       std::ranges::all_of(workers_, [](const auto& worker) { return worker->idle || !worker->may_go_on_alone; });
   // Counting threads is slow, and a standstill that is over in a moment is common.
@@ -69,13 +69,13 @@ void Dispatcher::judge_standstill(Lock& lock, std::chrono::nanoseconds stalled_f
                        count_program_threads() <= awaited_.size();
   const bool warn = stalled_for > kSilenceBeforeWarning && !std::exchange(warned_of_standstill_, true);
   if (!certain && !warn) return;
-  lock.unlock();
+  mutex_.unlock();
   with_clusters([&](const std::vector<exec::Cluster*>& clusters) {
     if (certain) end_in_deadlock(clusters);
     remark(fmt::format("nothing on the device has moved for {}; a host thread or a clock may yet end the wait:\n{}",
                        counted(kSilenceBeforeWarning.count(), "second"), exec::describe(exec::survey(clusters))));
   });
-  lock.lock();
+  mutex_.lock();
 }
 
 void Dispatcher::end_in_deadlock(const std::vector<exec::Cluster*>& stuck) {

@@ -10,6 +10,7 @@
 #include "exec/observer.h"
 #include "memory/address_space.h"
 #include "sched/grid.h"
+#include "sched/operation.h"
 
 namespace margay::exec {
 class Cluster;
@@ -48,8 +49,8 @@ class Tool : public exec::Observer, public memory::Observer {
   virtual void on_start(Work& /*work*/) {}
   virtual void on_body_end(Work& /*work*/) {}
   virtual void on_complete(Work& /*work*/) {}
-  // Just before a transfer's bytes move, on the thread that moves them.
-  virtual void on_transfer(class Transfer& /*transfer*/) {}
+  // Just before an operation's body, on a thread that runs it. Its effects are complete by then.
+  virtual void on_operation(Operation& /*operation*/) {}
 
   // This host thread has learnt that `work` is complete, by waiting or by asking.
   virtual void on_host_synchronize(Work& /*work*/) {}

@@ -1,4 +1,4 @@
-// The nodes of the dependency graph: grids, transfers, host functions and markers.
+// The nodes of the dependency graph: grids, operations, tasks, host functions and markers.
 //
 // Work starts when all that it was submitted after is complete. It is complete when its own body has ended and all
 // of its children are complete.
@@ -20,7 +20,7 @@ namespace margay::sched {
 class Work;
 using WorkPtr = std::shared_ptr<Work>;
 
-enum class WorkKind : std::uint8_t { kGrid, kTransfer, kTask, kHostFunction, kMarker };
+enum class WorkKind : std::uint8_t { kGrid, kOperation, kTask, kHostFunction, kMarker };
 
 class Work : public std::enable_shared_from_this<Work> {
  public:
@@ -69,8 +69,9 @@ class Marker final : public Work {
   explicit Marker(Gpu& gpu) : Work(WorkKind::kMarker, gpu) {}
 };
 
-// Runs a function, even after a fault. A kTask runs on a worker and must not block; it may submit children of its
-// own, which is how graphs run. A kHostFunction is the program's code, and runs on a thread of its own.
+// Runs a function, even after a fault. A kTask runs on a worker, must not block and touches nothing that a tool
+// watches; it may submit children of its own, which is how graphs run. A kHostFunction is the program's code, and runs
+// on a thread of its own.
 class Task final : public Work {
  public:
   Task(WorkKind kind, Gpu& gpu, std::function<void(Task&)> body) : Work(kind, gpu), body_(std::move(body)) {}

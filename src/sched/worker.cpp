@@ -143,7 +143,7 @@ void Worker::run_slice(Resident resident) {
   admit(overdue || polls_of(cluster) != polls ? Admission::kOneCluster : Admission::kUnstartedWork);
 }
 
-// Starts a cluster, or runs a transfer or a task.
+// Starts a cluster, or runs an operation or a task.
 bool Worker::admit(Admission admission) {
   if (batch_.empty() || admission == Admission::kUnstartedWork) {
     if (report_.assigned.empty()) dispatcher_.take(*this, report_, admission);
@@ -202,7 +202,7 @@ void Worker::start_cluster(std::shared_ptr<Grid> grid, std::uint64_t rank) {
 }
 
 void Worker::run_other_work(WorkPtr work) {
-  dispatcher_.run_body(*work);
+  if (!dispatcher_.run_body(*work)) return;
   note_ended(work);
   dispatcher_.publish(report_);
 }

@@ -17,7 +17,7 @@ namespace margay::sched {
 class Dispatcher;
 class Scheduler;
 
-// What a worker takes from the dispatcher: a transfer, a task, or some clusters of a grid.
+// What a worker takes from the dispatcher: an operation, a task, or some clusters of a grid.
 struct Assignment {
   WorkPtr work;
   std::uint64_t first = 0;
@@ -27,7 +27,7 @@ struct Assignment {
 enum class Admission : std::uint8_t {
   kAny,
   kOneCluster,
-  kUnstartedWork,  // one cluster of a grid that has none running, or a transfer or a task
+  kUnstartedWork,  // one cluster of a grid that has none running, or an operation or a task
 };
 
 // What a worker tells the dispatcher when it next takes the lock.

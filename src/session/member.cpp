@@ -5,11 +5,11 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <vector>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "session/files.h"
 #include "session/protocol.h"
 
@@ -19,8 +19,8 @@ namespace {
 struct Membership {
   std::string folder;  // empty outside a run
   Json options = Json::object();
-  std::mutex mutex;
-  std::vector<std::function<void()>> exit_handlers;
+  Mutex mutex;
+  std::vector<std::function<void()>> exit_handlers MARGAY_GUARDED_BY(mutex);
 };
 
 Membership& membership() {
@@ -62,7 +62,7 @@ void record_in_outer_run(const Json& result) {
 }
 
 void at_exit(std::function<void()> handler) {
-  const std::lock_guard lock(membership().mutex);
+  const Lock lock(membership().mutex);
   membership().exit_handlers.push_back(std::move(handler));
 }
 
@@ -90,11 +90,14 @@ void join() {
 }
 
 void run_exit_handlers() {
-  auto& handlers = membership().exit_handlers;
-  while (!handlers.empty()) {
-    const std::function<void()> handler = std::move(handlers.back());
-    handlers.pop_back();
+  Membership& member = membership();
+  Lock lock(member.mutex);
+  while (!member.exit_handlers.empty()) {
+    const std::function<void()> handler = std::move(member.exit_handlers.back());
+    member.exit_handlers.pop_back();
+    lock.unlock();
     handler();
+    lock.lock();
   }
 }
 

@@ -2,14 +2,15 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
+
+#include "base/mutex.h"
 
 namespace margay::texture {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
-  std::map<std::uint64_t, std::shared_ptr<const Object>> live;
+  Mutex mutex;
+  std::map<std::uint64_t, std::shared_ptr<const Object>> live MARGAY_GUARDED_BY(mutex);
   std::atomic<std::uint64_t> last_handle = 0;
   std::atomic<std::uint64_t> withdrawals = 0;
 };
@@ -31,14 +32,14 @@ constexpr std::size_t kRemembered = 16;
 }  // namespace
 
 std::uint64_t publish(Object object) {
-  const std::scoped_lock lock(registry().mutex);
+  const Lock lock(registry().mutex);
   const std::uint64_t handle = ++registry().last_handle;
   registry().live.emplace(handle, std::make_shared<const Object>(std::move(object)));
   return handle;
 }
 
 void withdraw(std::uint64_t handle) {
-  const std::scoped_lock lock(registry().mutex);
+  const Lock lock(registry().mutex);
   registry().live.erase(handle);
   ++registry().withdrawals;
 }
@@ -47,7 +48,7 @@ const Object* find(std::uint64_t handle) {
   thread_local std::array<Remembered, kRemembered> cache;
   Remembered& entry = cache[handle % kRemembered];
   if (!entry.object || entry.handle != handle || entry.withdrawals != registry().withdrawals) {
-    const std::scoped_lock lock(registry().mutex);
+    const Lock lock(registry().mutex);
     const auto found = registry().live.find(handle);
     entry = {handle, registry().withdrawals, found != registry().live.end() ? found->second : nullptr};
   }

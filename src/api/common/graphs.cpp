@@ -52,9 +52,9 @@ void find_in_clone(cudaGraphNode_t* twin, cudaGraphNode_t original, cudaGraph_t 
 void get_type(cudaGraphNode_t node, cudaGraphNodeType* type) {
   // In the order of Operation's alternatives.
   static constexpr std::array kTypes = {
-      cudaGraphNodeTypeEmpty,       cudaGraphNodeTypeKernel,     cudaGraphNodeTypeMemcpy,   cudaGraphNodeTypeHost,
-      cudaGraphNodeTypeEventRecord, cudaGraphNodeTypeWaitEvent,  cudaGraphNodeTypeMemAlloc, cudaGraphNodeTypeMemFree,
-      cudaGraphNodeTypeGraph,       cudaGraphNodeTypeConditional};
+      cudaGraphNodeTypeEmpty,       cudaGraphNodeTypeKernel,      cudaGraphNodeTypeMemcpy,   cudaGraphNodeTypeHost,
+      cudaGraphNodeTypeEventRecord, cudaGraphNodeTypeWaitEvent,   cudaGraphNodeTypeMemAlloc, cudaGraphNodeTypeMemFree,
+      cudaGraphNodeTypeGraph,       cudaGraphNodeTypeConditional, cudaGraphNodeTypeKernel};
   static_assert(kTypes.size() == std::variant_size_v<device::Operation>);
   const device::Operation& operation = lookup<Node>(node)->operation;
   const auto* const copy = std::get_if<device::Copy>(&operation);

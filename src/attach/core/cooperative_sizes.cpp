@@ -1,10 +1,10 @@
 #include "attach/core/cooperative_sizes.h"
 
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <tuple>
 
+#include "base/mutex.h"
 #include "base/text.h"
 #include "device/cooperative_watch.h"
 #include "session/member.h"
@@ -14,9 +14,9 @@ namespace margay::attach {
 namespace {
 
 void record_size(const program::Kernel& kernel, const card::Card& card, const card::LaunchShape& shape) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static std::set<std::tuple<const program::Kernel*, std::uint64_t, std::uint64_t>> recorded;
-  const std::scoped_lock lock(mutex);
+  const Lock lock(mutex);
   if (!recorded.emplace(&kernel, shape.block.volume(), shape.dynamic_shared).second) return;
   session::record(session::kCooperativeSection,
                   {{"kernel", plain_name(kernel.function.name())},

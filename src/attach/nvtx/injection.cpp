@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "profile/records.h"
 #include "session/member.h"
 
@@ -40,11 +41,12 @@ struct Range {
 
 // Ranges may end in the program's destructors, so this is never destroyed.
 struct State {
-  std::mutex mutex;
-  std::set<std::string> strings;  // a registered string's handle, and a domain's, is its text
-  std::map<std::uint64_t, Range> started;
-  std::uint64_t last_id = 0;
-  std::map<std::pair<pthread_t, const void*>, std::vector<Range>> stacks;  // by thread and domain
+  Mutex mutex;
+  std::set<std::string> strings MARGAY_GUARDED_BY(mutex);  // a registered string's handle, and a domain's, is its text
+  std::map<std::uint64_t, Range> started MARGAY_GUARDED_BY(mutex);
+  std::uint64_t last_id MARGAY_GUARDED_BY(mutex) = 0;
+  std::map<std::pair<pthread_t, const void*>, std::vector<Range>> stacks
+      MARGAY_GUARDED_BY(mutex);  // by thread and domain
 };
 
 State& state() {
@@ -87,33 +89,33 @@ void record(const Range& range) {
 
 template <typename Message>
 const char* intern(const Message* text) {
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   return state().strings.insert(text_of(text)).first->c_str();
 }
 
 template <typename Message>
 std::uint64_t start(const void* /*domain*/, const Message* message) {
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   state().started[++state().last_id] = {text_of(message), now_ns()};
   return state().last_id;
 }
 
 void end(const void* /*domain*/, std::uint64_t id) {
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   if (const auto range = state().started.extract(id)) record(range.mapped());
 }
 
 // Push and pop return the range's level, counted from 0.
 template <typename Message>
 int push(const void* domain, const Message* message) {
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   std::vector<Range>& stack = state().stacks[{pthread_self(), domain}];
   stack.push_back({text_of(message), now_ns()});
   return static_cast<int>(stack.size()) - 1;
 }
 
 int pop(const void* domain) {
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   std::vector<Range>& stack = state().stacks[{pthread_self(), domain}];
   if (stack.empty()) return -1;
   record(stack.back());

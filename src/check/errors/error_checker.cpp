@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "exec/caller.h"
 
 namespace margay::check {
@@ -39,7 +40,7 @@ class ErrorChecker final : public sched::Tool {
     const Place place = Place::of_caller();
     const Key key{.kind = Kind::kUncheckedError,
                   .first = place.code,
-                  .other = hash_of(place.host_stack) + static_cast<unsigned>(call.failure.status)};
+                  .other = place.host_stack.hash() + static_cast<unsigned>(call.failure.status)};
     if (const exec::Caller& caller = exec::Caller::current(); caller.on_device())
       caller.warp->attachments.find_or_attach<WarpErrors>();
     with_callers_errors(
@@ -64,7 +65,7 @@ class ErrorChecker final : public sched::Tool {
     for (const unsigned lane : Lanes(errors != nullptr ? lanes : 0)) {
       for (auto& [key, unseen] : std::exchange(errors->lanes[lane], {})) {
         unseen.call.kind = sched::FailureKind::kOther;
-        const std::lock_guard lock(mutex_);
+        const Lock lock(mutex_);
         const auto [entry, added] = errors_.try_emplace(key, unseen);
         if (!added) entry->second.count += unseen.count;
       }
@@ -72,7 +73,7 @@ class ErrorChecker final : public sched::Tool {
   }
 
   void on_process_exit() override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     for (const auto& [key, unseen] : std::exchange(errors_, {}))
       reporter_.report(key, unseen.count, [&] { return explain(unseen); });
   }
@@ -81,7 +82,7 @@ class ErrorChecker final : public sched::Tool {
   void with_callers_errors(const std::function<void(UnseenErrors&)>& use) {
     const exec::Caller& caller = exec::Caller::current();
     if (!caller.on_device()) {
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       use(errors_);
     } else if (WarpErrors* const errors = caller.warp->attachments.find<WarpErrors>()) {
       use(errors->lanes[caller.lane]);
@@ -105,8 +106,8 @@ class ErrorChecker final : public sched::Tool {
   }
 
   Reporter& reporter_;
-  std::mutex mutex_;
-  UnseenErrors errors_;
+  Mutex mutex_;
+  UnseenErrors errors_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/mutex.h"
 #include "base/text.h"
 #include "exec/caller.h"
 
@@ -55,7 +56,7 @@ class LaunchChecker final : public sched::Tool {
   void on_failed_call(const sched::FailedCall& call) override {
     if (call.kind != sched::FailureKind::kLaunch) return;
     const Place place = Place::of_caller();
-    reporter_.report({.kind = Kind::kLaunchFailed, .first = place.code, .other = hash_of(place.host_stack)}, 1, [&] {
+    reporter_.report({.kind = Kind::kLaunchFailed, .first = place.code, .other = place.host_stack.hash()}, 1, [&] {
       const std::string kernel = call.kernel != nullptr ? plain_name(call.kernel->function.name()) : "the kernel";
       Finding finding{.kind = Kind::kLaunchFailed,
                       .message = fmt::format("{} never runs: {}", kernel, call.failure.reason),
@@ -71,7 +72,7 @@ class LaunchChecker final : public sched::Tool {
     const exec::Caller& caller = exec::Caller::current();
     // CDP1 queues launches past the limit rather than refusing them.
     if (!caller.on_device() || caller.warp->launch().kernel().needs.cdp_version != 2) return;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     Demand& parent = *demand_of(sched::Grid::of(caller.warp->launch()));
     if (!parent.family) parent.family = std::make_shared<Family>();
     Demand& child = work.attachments.find_or_attach<Demand>();
@@ -96,7 +97,7 @@ class LaunchChecker final : public sched::Tool {
   void on_complete(Work& work) override {
     const Demand* const own = demand_of(work);
     if (own == nullptr) return;
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     if (!own->chain) {
       lock.unlock();
       if (own->peak(false) > work.gpu().limits.pending_launch_count) report_hazard(*own, work.gpu());
@@ -136,7 +137,7 @@ class LaunchChecker final : public sched::Tool {
   }
 
   Reporter& reporter_;
-  std::mutex mutex_;
+  Mutex mutex_;
 };
 
 }  // namespace

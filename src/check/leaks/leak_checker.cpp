@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/mutex.h"
 #include "base/text.h"
 #include "check/objects.h"
 #include "exec/warp.h"
@@ -39,7 +40,7 @@ class LeakChecker final : public sched::Tool {
 
   // Once a kernel has failed, cudaFree fails too.
   exec::FaultResponse on_fault(exec::Warp& warp, const exec::Fault& /*fault*/) override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     faulted_.insert(&sched::Grid::of(warp.launch()).gpu());
     return exec::FaultResponse::kUnreported;
   }
@@ -49,7 +50,7 @@ class LeakChecker final : public sched::Tool {
 
  private:
   bool has_failed(int device) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return std::ranges::any_of(faulted_,
                                [&](const sched::Gpu* gpu) { return gpu->ordinal == device && gpu->failed(); });
   }
@@ -60,7 +61,7 @@ class LeakChecker final : public sched::Tool {
       if (how_to_free(object->kind).empty() || has_failed(object->device)) continue;
       const bool outlives_reset = object->kind == memory::Kind::kStreamOrdered;
       if (resetting != nullptr && (resetting->ordinal != object->device || outlives_reset)) continue;
-      const std::uint64_t other = hash_of(object->made.host_stack) + (resetting != nullptr ? 1 : 0);
+      const std::uint64_t other = object->made.host_stack.hash() + (resetting != nullptr ? 1 : 0);
       by_place[{.kind = Kind::kLeak, .first = object->made.code, .other = other}].push_back(object);
     }
     // In the order of their allocation.
@@ -89,8 +90,8 @@ class LeakChecker final : public sched::Tool {
 
   Reporter& reporter_;
   const Objects& objects_;
-  std::mutex mutex_;
-  std::set<const sched::Gpu*> faulted_;
+  Mutex mutex_;
+  std::set<const sched::Gpu*> faulted_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace

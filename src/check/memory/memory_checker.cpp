@@ -11,7 +11,7 @@
 #include "exec/block.h"
 #include "exec/generic_address.h"
 #include "memory/storage.h"
-#include "sched/transfer.h"
+#include "sched/operation.h"
 
 namespace margay::check {
 namespace {
@@ -26,7 +26,7 @@ using ptx::Space;
 constexpr std::uint64_t kMostSkippedAccesses = 5'000'000;
 
 Key key_of(Kind kind, const Place& place) {
-  return {.kind = kind, .first = place.code, .other = hash_of(place.host_stack)};
+  return {.kind = kind, .first = place.code, .other = place.host_stack.hash()};
 }
 
 class MemoryChecker final : public sched::Tool {
@@ -76,13 +76,14 @@ class MemoryChecker final : public sched::Tool {
     }
   }
 
-  // A transfer is checked when it is asked for, and its memory may be freed before it runs.
-  void on_transfer(sched::Transfer& transfer) override {
-    for (const sched::Region* region : {&transfer.destination, transfer.source ? &*transfer.source : nullptr}) {
-      if (region == nullptr || !region->allocation || !region->allocation->released) continue;
-      if (!memory::AddressSpace::in_window(region->address)) continue;
-      report_call(Objects::place_of(transfer), transfer.call, region == &transfer.destination, region->address,
-                  region->span(transfer.extent));
+  // A copy is checked when it is asked for, and its memory may be freed before it runs.
+  void on_operation(sched::Operation& operation) override {
+    if (operation.action.frees()) return;
+    for (const sched::Effect& effect : operation.action.effects) {
+      const sched::Region& region = effect.region;
+      if (effect.span() == 0 || !memory::AddressSpace::in_window(region.address)) continue;
+      if (effect.fits() && !region.allocation->released) continue;
+      report_call(Objects::place_of(operation), operation.action.call, effect.writes(), region.address, effect.span());
     }
   }
 

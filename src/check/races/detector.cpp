@@ -1,7 +1,6 @@
 #include "check/races/detector.h"
 
 #include "exec/caller.h"
-#include "sched/threads.h"
 
 namespace margay::check::races {
 namespace {
@@ -16,10 +15,11 @@ WorkStatePtr make_state(sched::Work& work) {
     state->is_tail = grid.origin->stream == exec::StreamKind::kTail;
     return state;
   }
-  const bool transfers = work.kind() == WorkKind::kTransfer;
-  auto state = std::make_shared<WorkState>(transfers ? WorkState::Kind::kTransfer : WorkState::Kind::kOther, 1);
-  if (transfers) state->call = static_cast<sched::Transfer&>(work).call;
-  if (transfers || work.kind() == WorkKind::kTask) state->place = std::make_unique<Place>(Place::of_caller());
+  if (work.kind() != WorkKind::kOperation) return std::make_shared<WorkState>(WorkState::Kind::kOther, 1);
+  const sched::Operation& operation = sched::Operation::of(work);
+  auto state = std::make_shared<WorkState>(WorkState::Kind::kOperation, 1);
+  state->call = operation.action.call;
+  state->place = std::make_unique<Place>(Place::of(operation));
   return state;
 }
 
@@ -40,8 +40,6 @@ void Detector::on_release(const memory::AllocationPtr& allocation) {
   if (allocation->size == 0) return;
   if (allocation->kind == memory::Kind::kHeap && exec::Caller::current().on_device()) {
     check_device_free(*allocation, history_of(*allocation));
-  } else if (sched::on_own_thread()) {
-    check_stream_free(*allocation, history_of(*allocation));
   }
 }
 
@@ -67,24 +65,17 @@ void Detector::on_submit(sched::Work& work, std::span<const sched::WorkPtr> afte
 void Detector::claim_host_memory(sched::Work& work, const WorkState& state) {
   HostWatch& watch = *detector().host_watch;
   if (work.kind() == WorkKind::kGrid) watch.claim_reachable(static_cast<sched::Grid&>(work).parameters, state);
-  if (work.kind() != WorkKind::kTransfer) return;
-  const auto& transfer = static_cast<sched::Transfer&>(work);
-  const auto claim = [&](const sched::Region& region, bool writes) {
-    if (!region.allocation || !is_host_visible(region.allocation->kind)) return;
-    watch.claim(*region.allocation, region.address - region.allocation->address, region.span(transfer.extent), writes,
-                state);
-  };
-  claim(transfer.destination, true);
-  if (transfer.source) claim(*transfer.source, false);
+  if (work.kind() != WorkKind::kOperation) return;
+  for (const sched::Effect& effect : sched::Operation::of(work).action.effects) {
+    if (effect.use == sched::Use::kFree || !effect.fits() || !is_host_visible(effect.region.allocation->kind)) continue;
+    watch.claim(*effect.region.allocation, effect.start(), effect.span(), effect.writes(), state);
+  }
 }
 
 void Detector::on_start(sched::Work& work) {
   WorkState& state = state_of(work);
   detector().timeline.start(state, work.parent() != nullptr ? &state_of(*work.parent()) : nullptr);
-  if (work.kind() == WorkKind::kTask) {
-    const std::lock_guard lock(mutex_);
-    running_tasks_.push_back(state.shared_from_this());
-  } else if (work.kind() == WorkKind::kHostFunction) {
+  if (work.kind() == WorkKind::kHostFunction) {
     // It may tell any of the program's threads that its stream has come this far.
     detector().order_before_host(state.base);
     const std::lock_guard lock(mutex_);
@@ -97,10 +88,8 @@ void Detector::on_complete(sched::Work& work) {
   WorkState& state = state_of(work);
   detector().timeline.complete(state);
   if (state.root == &state) detector().account_for_losses();
-  if (work.kind() != WorkKind::kTask && work.kind() != WorkKind::kHostFunction) return;
+  if (work.kind() != WorkKind::kHostFunction) return;
   const std::lock_guard lock(mutex_);
-  std::erase(running_tasks_, state.shared_from_this());
-  if (work.kind() == WorkKind::kTask) return;
   --running_host_functions_;
   host_sites_.clear();
 }
@@ -139,27 +128,28 @@ void Detector::check_access(const WorkState& state, bool writes, const memory::A
   }
 }
 
-void Detector::on_transfer(sched::Transfer& transfer) {
-  if (transfer.source) access_region(transfer, *transfer.source, false);
-  access_region(transfer, transfer.destination, true);
+void Detector::on_operation(sched::Operation& operation) {
+  for (const sched::Effect& effect : operation.action.effects) {
+    if (effect.fits() && effect.region.allocation->kind != memory::Kind::kInternal)
+      check_effect(state_of(operation), effect);
+  }
 }
 
-void Detector::access_region(const sched::Transfer& transfer, const sched::Region& region, bool writes) {
-  const sched::Extent& extent = transfer.extent;
-  const std::uint64_t span = region.span(extent);
-  if (!region.allocation || region.allocation->kind == memory::Kind::kInternal || span == 0) return;
-  GlobalHistory& history = history_of(*region.allocation);
-  const std::uint64_t start = region.address - region.allocation->address;
-  check_access(state_of(transfer), writes, *region.allocation, Race::Circumstance::kNone,
-               [&](const Record& stamp, const Accessor& accessor) {
-                 if (span == extent.width * extent.height * extent.depth) {
-                   history.access_range(stamp, Footprint::range(start, span), accessor);
-                   return;
-                 }
-                 transfer.for_each_row([&](std::uint64_t to, std::uint64_t from) {
-                   history.access_range(stamp, Footprint::range(start + (writes ? to : from), extent.width), accessor);
-                 });
-               });
+void Detector::check_effect(const WorkState& state, const sched::Effect& effect) {
+  const memory::Allocation& allocation = *effect.region.allocation;
+  GlobalHistory& history = history_of(allocation);
+  const bool frees = effect.use == sched::Use::kFree;
+  const auto check = [&](const Record& stamp, const Accessor& accessor) {
+    effect.for_each_range([&](std::uint64_t start, std::uint64_t length) {
+      if (frees) {
+        history.check_range(stamp, Footprint::range(start, length), accessor);
+      } else {
+        history.access_range(stamp, Footprint::range(start, length), accessor);
+      }
+    });
+  };
+  check_access(state, frees || effect.writes(), allocation,
+               frees ? Race::Circumstance::kFree : Race::Circumstance::kNone, check);
 }
 
 // A fault does not give the width of the access, so only its first byte counts.
@@ -187,19 +177,6 @@ void Detector::on_host_touch(const HostWatch::Touch& touch) {
                    history.check_range(stamp, byte, accessor);
                  }
                });
-}
-
-// cudaFreeAsync frees in a task. We cannot tell in which of those that are running, so it has the knowledge of all.
-void Detector::check_stream_free(const memory::Allocation& allocation, GlobalHistory& history) {
-  std::unique_lock lock(mutex_);
-  if (running_tasks_.empty()) return;
-  const auto state = std::make_shared<WorkState>(WorkState::Kind::kOther, 1);
-  for (const WorkStatePtr& task : running_tasks_) state->base.join(task->base);
-  state->place = std::make_unique<Place>(*running_tasks_.front()->place);
-  lock.unlock();
-  check_access(*state, true, allocation, Race::Circumstance::kFree, [&](const Record& stamp, const Accessor& accessor) {
-    history.check_range(stamp, Footprint::range(0, allocation.size), accessor);
-  });
 }
 
 }  // namespace margay::check::races

@@ -2,16 +2,16 @@
 // round they happened to run. docs/races.md has the rules, and docs/architecture.md works through an example.
 //
 //   detector, warp_events                          turn the core's events into edges and accesses
-//   timeline, work_state                           the order between grids, transfers and the host
+//   timeline, work_state                           the order between grids, operations and the host
 //   block_order, releases                          the order between threads
 //   global_history, shared_history, shadow_cell    the accesses that could still race
 //   judge, explain                                 what to make of two that do
 //
-// This class is the half that follows streams, transfers and the host.
+// This class is the half that follows streams, operations and the host.
 #pragma once
 
 #include "check/races/warp_events.h"
-#include "sched/transfer.h"
+#include "sched/operation.h"
 
 namespace margay::check::races {
 
@@ -24,15 +24,14 @@ class Detector final : public WarpEvents {
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) override;
   void on_start(sched::Work& work) override;
   void on_complete(sched::Work& work) override;
-  void on_transfer(sched::Transfer& transfer) override;
+  void on_operation(sched::Operation& operation) override;
   void on_host_synchronize(sched::Work& work) override;
   void on_process_exit() override;
 
  private:
   void claim_host_memory(sched::Work& work, const WorkState& state);
-  void access_region(const sched::Transfer& transfer, const sched::Region& region, bool writes);
+  void check_effect(const WorkState& state, const sched::Effect& effect);
   void on_host_touch(const HostWatch::Touch& touch);
-  void check_stream_free(const memory::Allocation& allocation, GlobalHistory& history);
   // Runs `check(stamp, accessor)` for an access that no device thread makes, and reports the conflicts.
   template <class Check>
   void check_access(const WorkState& work, bool writes, const memory::Allocation& allocation,
@@ -40,7 +39,6 @@ class Detector final : public WarpEvents {
   void forget_host_sites();
 
   std::mutex mutex_;
-  std::vector<WorkStatePtr> running_tasks_;
   unsigned running_host_functions_ = 0;
   // The host's accesses from one place are one piece of work, until it next submits or waits.
   std::map<std::uint64_t, WorkStatePtr> host_sites_;

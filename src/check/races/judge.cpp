@@ -29,7 +29,7 @@ Verdict tolerated(const Race& race, bool strict) {
   const auto in_library = [](const RacingAccess& access) {
     return access.site != nullptr && access.site->traits().in_library;
   };
-  return in_library(race.earlier) && in_library(race.later) ? Verdict::kAllowed : Verdict::kNote;
+  return in_library(race.earlier) && in_library(race.later) ? Verdict::kExcused : Verdict::kNote;
 }
 
 bool is_flag_poll(const RacingAccess& access) {
@@ -70,7 +70,7 @@ Verdict judge(const Race& race, bool strict) {
     if (!both_volatile) return strict && one_volatile ? Verdict::kBug : Verdict::kAllowed;
     if (race.allocation != nullptr || is_flag_poll(earlier) || is_flag_poll(later)) return tolerated(race, strict);
   }
-  if (!strict && is_in_place_look_back(race)) return Verdict::kAllowed;
+  if (!strict && is_in_place_look_back(race)) return Verdict::kExcused;
   if (is_guess_for(earlier, later) || is_guess_for(later, earlier)) return tolerated(race, strict);
   // A strong access does not use a stale cache, which is all that the missing fence would have prevented.
   const bool harmless = race.circumstance == Race::Circumstance::kSameValue ||

@@ -6,7 +6,7 @@
 
 namespace margay::check::races {
 
-enum class Verdict : std::uint8_t { kAllowed, kNote, kBug };
+enum class Verdict : std::uint8_t { kAllowed, kExcused, kNote, kBug };
 
 Verdict judge(const Race& race, bool strict);
 

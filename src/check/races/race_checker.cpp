@@ -23,7 +23,7 @@ program::CodePlace code_of(const RacingAccess& access) {
 }
 
 std::uint64_t host_hash_of(const RacingAccess& access) {
-  return access.work->place ? hash_of(access.work->place->host_stack) : 0;
+  return access.work->place ? access.work->place->host_stack.hash() : 0;
 }
 
 class ReportingSink final : public races::RaceSink {
@@ -33,13 +33,14 @@ class ReportingSink final : public races::RaceSink {
   void on_race(const Race& race, const races::AccessSites& sites) override {
     const Verdict verdict = judge(race, strict_);
     if (verdict == Verdict::kAllowed) return;
-    const bool note = verdict == Verdict::kNote;
+    const bool note = verdict != Verdict::kBug;
     const Key key{race.circumstance == Race::Circumstance::kFree ? Kind::kUseAfterFree : Kind::kDataRace,
                   code_of(race.earlier), code_of(race.later),
-                  ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 2) + (note ? 1 : 0)};
+                  ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 4) + static_cast<unsigned>(verdict)};
     reporter_.report(key, race.count, [&] {
       Finding finding = explain(race, sites);
       finding.note = note;
+      finding.excused = verdict == Verdict::kExcused;
       if (note) finding.details.emplace_back("this works on today's hardware; --strict-races makes it a finding");
       return finding;
     });

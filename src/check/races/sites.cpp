@@ -15,19 +15,10 @@ using program::Instruction;
 // What Record::site can hold. Only recursion makes so many places, and those past it go without their callers.
 constexpr std::size_t kMostSitesWithCallers = 1 << 23;
 
-constexpr auto kLibraryFolders =
-    std::to_array<std::string_view>({"/cub/", "/thrust/", "/cuda/std/", "/cuda/__", "/cooperative_groups"});
-
-bool is_library_frame(const program::SourceFrame& frame) {
-  return !program::is_user_frame(frame) && std::ranges::any_of(kLibraryFolders, [&](auto folder) {
-    return frame.file.find(folder) != std::string::npos;
-  });
-}
-
 bool is_in_library_kernel(CodePlace place) {
   while (place.caller != nullptr) place = *place.caller;
   const std::string name = plain_name(place.instruction->site->function->name());
-  return name.starts_with("cub::") || name.starts_with("thrust::");
+  return is_algorithm_library(hostcode::owner_of(name, ""));
 }
 
 bool is_dead_result(const Instruction& instruction) {
@@ -74,9 +65,8 @@ const SiteTraits& AccessSite::traits() const {
   return lazy_traits.get([&] {
     auto found = std::make_unique<SiteTraits>();
     const std::vector<program::SourceFrame> frames = program::source_frames(place);
-    const auto user = std::ranges::find_if(frames, program::is_user_frame);
     found->in_library_kernel = is_in_library_kernel(place);
-    found->in_library = std::any_of(frames.begin(), user, is_library_frame);
+    found->in_library = program::is_inside(place, hostcode::is_header_library);
     found->user_frame = program::user_frame(place);
     found->has_lines = std::ranges::any_of(frames, [](const auto& frame) { return !frame.file.empty(); });
     if (!found->has_lines) found->in_library = found->in_library_kernel;

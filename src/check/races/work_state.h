@@ -16,7 +16,7 @@ struct WorkState;
 using WorkStatePtr = std::shared_ptr<WorkState>;
 
 struct WorkState : std::enable_shared_from_this<WorkState> {
-  enum class Kind : std::uint8_t { kGrid, kTransfer, kHostAccess, kOther };
+  enum class Kind : std::uint8_t { kGrid, kOperation, kHostAccess, kOther };
 
   WorkState(Kind its_kind, std::uint64_t block_count);
   ~WorkState();

@@ -30,7 +30,7 @@ struct FirstArrival {
 bool must_converge(CodePlace place) {
   return isa::BarrierModes::from(place.instruction->modes).aligned ||
          std::ranges::any_of(program::source_frames(place), [](const program::SourceFrame& frame) {
-           return frame.function.starts_with("cooperative_groups::");
+           return frame.owner() == hostcode::Owner::kCooperativeGroups;
          });
 }
 

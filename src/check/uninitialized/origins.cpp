@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "check/objects.h"
 #include "exec/block.h"
@@ -11,14 +9,7 @@
 namespace margay::check {
 namespace {
 
-// CUB works on whole tiles, and lets what lies past the end of a partial one decide branches whose effects it drops.
-bool is_in_cub(program::CodePlace place) {
-  const std::vector<program::SourceFrame> frames = program::source_frames(place);
-  const auto innermost_user = std::ranges::find_if(frames, program::is_user_frame);
-  return std::any_of(frames.begin(), innermost_user, [](const program::SourceFrame& frame) {
-    return frame.function.starts_with("cub::") || frame.function.starts_with("thrust::");
-  });
-}
+constexpr const char* kFillItFirst = "new memory is not zeroed: fill it with cudaMemset, a copy or a kernel first";
 
 Finding explain_load(exec::Warp& warp, const exec::Access& access, unsigned lane) {
   const Place place = Place::of(warp, *access.instruction, lane);
@@ -29,7 +20,7 @@ Finding explain_load(exec::Warp& warp, const exec::Access& access, unsigned lane
   if (access.allocation != nullptr) {
     object = Objects::of(*access.allocation).describe();
     Objects::of(*access.allocation).add_story_to(finding);
-    finding.hint = "new memory is not zeroed: fill it with cudaMemset, a copy or a kernel first";
+    finding.hint = kFillItFirst;
   } else if (access.space == ptx::Space::kShared) {
     const SharedObject shared = shared_object_at(warp.launch(), offset);
     object = shared.description;
@@ -45,6 +36,17 @@ Finding explain_load(exec::Warp& warp, const exec::Access& access, unsigned lane
 }
 
 }  // namespace
+
+// CUB works on whole tiles, and lets what lies past the end of a partial one decide branches whose effects it drops.
+std::optional<Finding> Origins::unless_excused(Key key, Finding finding) {
+  if (!program::is_inside(key.first, hostcode::is_algorithm_library)) return finding;
+  key.kind = finding.kind;
+  finding.excused = true;
+  finding.message = fmt::format("a value {} is not followed, since CUB or Thrust read it", finding.message);
+  finding.hint.clear();
+  reporter_.report(key, 1, [&] { return finding; });
+  return std::nullopt;
+}
 
 Taint Origins::remember(const Key& key, const std::function<std::optional<Finding>()>& make) {
   const std::lock_guard lock(mutex_);
@@ -65,11 +67,27 @@ Taint Origins::of_load(exec::Warp& warp, const exec::Access& access, unsigned la
   if (access.allocation != nullptr) {
     const Place& made = Objects::of(*access.allocation).made;
     key.second = made.code;
-    key.other += hash_of(made.host_stack) + 1;
+    key.other += made.host_stack.hash() + 1;
   }
   return remember(key, [&]() -> std::optional<Finding> {
-    if (access.allocation == nullptr && is_in_cub(key.first)) return std::nullopt;
-    return explain_load(warp, access, lane);
+    Finding finding = explain_load(warp, access, lane);
+    return access.allocation == nullptr ? unless_excused(key, std::move(finding)) : finding;
+  });
+}
+
+Taint Origins::of_argument(const sched::Operation& operation, const sched::Effect& effect, std::uint64_t offset) {
+  const Place& place = Objects::place_of(operation);
+  const Object& object = Objects::of(*effect.region.allocation);
+  const Key key{.second = object.made.code, .other = (3 * place.host_stack.hash()) + object.made.host_stack.hash()};
+  return remember(key, [&]() -> std::optional<Finding> {
+    const std::string label = fmt::format("{} reads the unwritten bytes of {}, at offset {}", operation.action.call,
+                                          effect.argument, with_commas(offset));
+    Finding finding{.kind = Kind::kUninitializedRead,
+                    .message = "from unwritten bytes of " + object.describe(),
+                    .locations = {{"origin", place, label}},
+                    .hint = kFillItFirst};
+    object.add_story_to(finding);
+    return finding;
   });
 }
 
@@ -77,16 +95,16 @@ Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle,
                           LaneMask members) {
   const Key key{.first = warp.place_of(shuffle), .other = exec::lineage_of(warp.launch().origin.get())};
   return remember(key, [&]() -> std::optional<Finding> {
-    if (is_in_cub(key.first)) return std::nullopt;
     const Place place = Place::of(warp, shuffle, lane);
-    return Finding{.kind = Kind::kInvalidWarpMask,
-                   .message = "that a shuffle took from a lane that was not taking part",
-                   .locations = {{"origin", place,
-                                  fmt::format("reads lane {}, and only lanes {:#010x} take part", source, members)}},
-                   .launch = place.origin,
-                   .hint =
-                       "keep the whole warp in the shuffle and give the spare lanes a neutral value, or ignore what "
-                       "comes from them"};
+    Finding finding{.kind = Kind::kInvalidWarpMask,
+                    .message = "that a shuffle took from a lane that was not taking part",
+                    .locations = {{"origin", place,
+                                   fmt::format("reads lane {}, and only lanes {:#010x} take part", source, members)}},
+                    .launch = place.origin,
+                    .hint =
+                        "keep the whole warp in the shuffle and give the spare lanes a neutral value, or ignore what "
+                        "comes from them"};
+    return unless_excused(key, std::move(finding));
   });
 }
 
@@ -108,7 +126,7 @@ void Origins::report(Taint taint, const std::function<Place()>& place, std::stri
   // The first use is hidden, but this one may not be.
   const Place here = place();
   key.first = here.code;
-  key.other += hash_of(here.host_stack);
+  key.other += here.host_stack.hash();
   reporter_.report(key, count, make);
 }
 

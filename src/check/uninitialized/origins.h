@@ -14,6 +14,8 @@ class Origins {
 
   // For the first load of unset bytes. Defined, if that is a library's own business.
   Taint of_load(exec::Warp& warp, const exec::Access& access, unsigned lane);
+  // For an operation that reads unset bytes, the first of them at `offset` in their allocation.
+  Taint of_argument(const sched::Operation& operation, const sched::Effect& effect, std::uint64_t offset);
   // For a shuffle that reads `source`, which is not among `members`.
   Taint of_shuffle(exec::Warp& warp, const program::Instruction& shuffle, unsigned lane, unsigned source,
                    LaneMask members);
@@ -22,6 +24,7 @@ class Origins {
   void report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count);
 
  private:
+  std::optional<Finding> unless_excused(Key key, Finding finding);
   Taint remember(const Key& key, const std::function<std::optional<Finding>()>& make);
 
   Reporter& reporter_;

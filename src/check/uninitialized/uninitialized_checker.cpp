@@ -1,19 +1,26 @@
-// What happens to definedness outside warps: allocation, transfers and launches.
+// What happens to definedness outside warps: allocation, operations and launches.
 #include "check/uninitialized/uninitialized_checker.h"
 
 #include "check/objects.h"
 #include "check/uninitialized/warp_tracker.h"
 #include "exec/caller.h"
-#include "sched/transfer.h"
+#include "sched/operation.h"
 
 namespace margay::check {
 namespace {
 
 using memory::Allocation;
+using sched::Effect;
 
-ShadowMemory* shadow_of(const sched::Region& region) {
-  GlobalShadow* const shadow = region.allocation ? region.allocation->attachments.find<GlobalShadow>() : nullptr;
+ShadowMemory* shadow_of(const Effect& effect) {
+  GlobalShadow* const shadow = effect.fits() ? effect.region.allocation->attachments.find<GlobalShadow>() : nullptr;
   return shadow != nullptr ? &shadow->memory : nullptr;
+}
+
+bool host_can_read(const Effect& effect) {
+  const sched::Region& region = effect.region;
+  return region.allocation ? is_host_visible(region.allocation->kind)
+                           : !memory::AddressSpace::in_window(region.address);
 }
 
 class UninitializedChecker final : public WarpTracker {
@@ -58,28 +65,69 @@ class UninitializedChecker final : public WarpTracker {
     shadow.define(start, size);
   }
 
-  void on_transfer(sched::Transfer& transfer) override {
-    ShadowMemory* const to = shadow_of(transfer.destination);
-    const ShadowMemory* const from = transfer.source ? shadow_of(*transfer.source) : nullptr;
-    const Allocation* const destination = transfer.destination.allocation.get();
-    const bool to_host = destination == nullptr || memory::is_host_visible(destination->kind);
-    const std::uint64_t to_start = to != nullptr ? transfer.destination.address - destination->address : 0;
-    const std::uint64_t from_start =
-        from != nullptr ? transfer.source->address - transfer.source->allocation->address : 0;
-    const std::uint64_t width = transfer.extent.width;
-
-    transfer.for_each_row([&](std::uint64_t to_row, std::uint64_t from_row) {
-      if (to_host && from != nullptr) report_computed(transfer, *from, from_start + from_row);
-      if (to == nullptr) return;
-      if (to_host || from == nullptr || from->is_defined(from_start + from_row, width)) {
-        to->define(to_start + to_row, width);
-      } else {
-        copy(*from, from_start + from_row, *to, to_start + to_row, width);
-      }
-    });
+  void on_operation(sched::Operation& operation) override {
+    if (operation.action.flow == sched::Action::Flow::kCopy) {
+      follow_copy(operation);
+    } else {
+      follow_computation(operation);
+    }
   }
 
  private:
+  void follow_copy(const sched::Operation& operation) {
+    const Effect& source = operation.action.effects[0];
+    const Effect& destination = operation.action.effects[1];
+    const ShadowMemory* const from = shadow_of(source);
+    ShadowMemory* const to = shadow_of(destination);
+    const sched::Extent& extent = source.extent;
+    for (std::uint64_t row = 0; row < extent.height * extent.depth; ++row) {
+      const std::uint64_t from_start = from != nullptr ? source.start() + source.region.row_offset(extent, row) : 0;
+      if (host_can_read(destination) && from != nullptr) report_computed(operation, *from, from_start, extent.width);
+      if (to == nullptr) continue;
+      const std::uint64_t to_start = destination.start() + destination.region.row_offset(extent, row);
+      if (host_can_read(destination) || from == nullptr || from->is_defined(from_start, extent.width)) {
+        to->define(to_start, extent.width);
+      } else {
+        copy(*from, from_start, *to, to_start, extent.width);
+      }
+    }
+  }
+
+  void follow_computation(const sched::Operation& operation) {
+    Taint taint;
+    for (const Effect& effect : operation.action.effects) {
+      if (effect.reads() && !taint) taint = first_taint(operation, effect).computed();
+    }
+    for (const Effect& effect : operation.action.effects) {
+      if (!effect.writes()) continue;
+      if (taint && host_can_read(effect)) report_reaching_host(operation, taint);
+      ShadowMemory* const shadow = shadow_of(effect);
+      if (shadow == nullptr) continue;
+      effect.for_each_range([&](std::uint64_t start, std::uint64_t length) {
+        if (taint && !host_can_read(effect)) {
+          shadow->set(start, length, taint);
+        } else {
+          shadow->define(start, length);
+        }
+      });
+    }
+  }
+
+  Taint first_taint(const sched::Operation& operation, const Effect& effect) {
+    const ShadowMemory* const shadow = shadow_of(effect);
+    if (shadow == nullptr) return {};
+    std::optional<std::uint64_t> first;
+    effect.for_each_range([&](std::uint64_t start, std::uint64_t length) {
+      if (first || shadow->is_defined(start, length)) return;
+      for (std::uint64_t at = start; at < start + length && !first; ++at) {
+        if (shadow->at(at)) first = at;
+      }
+    });
+    if (!first) return {};
+    const Taint taint = shadow->at(*first);
+    return taint == Taint::unset() ? origins().of_argument(operation, effect, *first) : taint;
+  }
+
   // The host may have written them since.
   void forget_untouched_pages() {
     const std::lock_guard lock(mutex_);
@@ -110,14 +158,19 @@ class UninitializedChecker final : public WarpTracker {
     }
   }
 
-  void report_computed(const sched::Transfer& transfer, const ShadowMemory& from, std::uint64_t start) {
+  void report_computed(const sched::Operation& operation, const ShadowMemory& from, std::uint64_t start,
+                       std::uint64_t length) {
     if (!from.may_hold_taints()) return;
     Taint last;
-    for (std::uint64_t index = 0; index < transfer.extent.width; ++index) {
+    for (std::uint64_t index = 0; index < length; ++index) {
       const Taint taint = from.at(start + index);
       if (!taint.is_computed() || std::exchange(last, taint) == taint) continue;
-      origins().report(taint, [&] { return Objects::place_of(transfer); }, "reaches the host", 1);
+      report_reaching_host(operation, taint);
     }
+  }
+
+  void report_reaching_host(const sched::Operation& operation, Taint taint) {
+    origins().report(taint, [&] { return Objects::place_of(operation); }, "reaches the host", 1);
   }
 
   std::mutex mutex_;

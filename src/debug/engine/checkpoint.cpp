@@ -77,7 +77,7 @@ ReplayTask await_task(Channel channel) {
 std::variant<Channel, ReplayTask> take_checkpoint(sched::Scheduler& scheduler, const Device& device) {
   auto [near, far] = Channel::make_pair();
   const pid_t child = scheduler.dispatcher().fork_worker([&] {
-    const std::lock_guard lock(device.mutex());
+    const Lock lock(device.mutex());
     return fork();
   });
   if (child != 0) {

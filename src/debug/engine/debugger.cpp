@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "program/debugging.h"
+#include "sched/operation.h"
 #include "sched/threads.h"
-#include "sched/transfer.h"
 
 namespace margay::debug {
 namespace {
@@ -98,7 +98,7 @@ void Debugger::on_instruction(exec::Warp& warp, const program::Instruction& inst
 
 // Waits while a host thread is stopped, takes up what it left, and begins a new era if one is due.
 void Debugger::attend() {
-  const std::lock_guard lock(stopped_);
+  const Lock lock(stopped_);
   attention_ = false;
   if (posted_) adopt(*std::exchange(posted_, std::nullopt));
   const bool host_acted = host_acted_.exchange(false);
@@ -178,9 +178,9 @@ void Debugger::on_host_synchronize(sched::Work& /*work*/) {
   note_host_act();
 }
 
-void Debugger::on_transfer(sched::Transfer& transfer) {
+void Debugger::on_operation(sched::Operation& operation) {
   note_host_act();
-  if (on_worker()) watchpoints_.note_outside_writer(transfer.call.empty() ? "a copy" : transfer.call);
+  if (on_worker()) watchpoints_.note_outside_writer(operation.action.call);
 }
 
 void Debugger::on_submit(sched::Work& work, std::span<const sched::WorkPtr> /*after*/) {
@@ -205,7 +205,7 @@ void Debugger::on_complete(sched::Work& work) {
 }
 
 void Debugger::on_process_exit() {
-  const std::lock_guard wait_while_stopped(stopped_);
+  const Lock wait_while_stopped(stopped_);
 }
 
 }  // namespace margay::debug

@@ -5,10 +5,10 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <set>
 #include <thread>
 
+#include "base/mutex.h"
 #include "debug/engine/history.h"
 #include "debug/engine/inspector.h"
 #include "debug/engine/stepping.h"
@@ -45,7 +45,7 @@ class Debugger final : public sched::Tool {
   void on_start(sched::Work& work) override;
   void on_body_end(sched::Work& work) override;
   void on_complete(sched::Work& work) override;
-  void on_transfer(sched::Transfer& transfer) override;
+  void on_operation(sched::Operation& operation) override;
   void on_host_synchronize(sched::Work& work) override;
   void on_failed_call(const sched::FailedCall& call) override;
   bool on_deadlock(std::span<exec::Cluster* const> stuck) override;
@@ -105,7 +105,7 @@ class Debugger final : public sched::Tool {
   Device device_;
 
   // Held for as long as any thread is stopped, and guards what follows.
-  std::mutex stopped_;
+  Mutex stopped_;
   History history_;
   std::optional<Request> posted_;  // for the worker to adopt
   std::vector<Breakpoint> catchpoints_;

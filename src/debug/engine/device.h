@@ -3,9 +3,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "program/program.h"
 #include "sched/grid.h"
 
@@ -30,12 +30,12 @@ class Device {
   const memory::AddressSpace& space() const;
 
   // Held across a fork.
-  std::mutex& mutex() const { return mutex_; }
+  Mutex& mutex() const { return mutex_; }
 
  private:
-  mutable std::mutex mutex_;
-  std::map<exec::GridId, LiveGrid> grids_;
-  std::vector<const program::Program*> programs_;
+  mutable Mutex mutex_;
+  std::map<exec::GridId, LiveGrid> grids_ MARGAY_GUARDED_BY(mutex_);
+  std::vector<const program::Program*> programs_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::debug

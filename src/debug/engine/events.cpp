@@ -20,7 +20,7 @@ bool Debugger::catch_event(Breakpoint::Kind kind, const program::Kernel* kernel,
   if (caller.on_device()) thread = Thread::running(*caller.warp, *caller.instruction, caller.lane);
   std::vector<Hit> hits;
   {
-    const std::lock_guard lock(stopped_);
+    const Lock lock(stopped_);
     for (const Breakpoint& each : catchpoints_) {
       if (each.kind != kind) continue;
       if (!each.subject.empty() &&

@@ -3,7 +3,6 @@
 
 #include "check/finding.h"
 #include "debug/engine/debugger.h"
-#include "hostcode/frames.h"
 
 namespace margay::debug {
 namespace {
@@ -22,12 +21,8 @@ std::string describe(const check::Place& place) {
                                       thread_at(place).grid)
                         : where;
   }
-  for (const std::uintptr_t address : place.host_stack) {
-    for (const hostcode::Frame& frame : hostcode::resolve(address)) {
-      if (frame.user) return to_string(SourceLine{frame.file, frame.line, frame.function}) + ", on the host";
-    }
-  }
-  return "on the host";
+  const std::optional<hostcode::Frame> frame = place.host_stack.user_frame();
+  return frame ? to_string(SourceLine{frame->file, frame->line, frame->function}) + ", on the host" : "on the host";
 }
 
 std::string describe(const check::Finding& finding) {
@@ -45,7 +40,7 @@ void Debugger::on_finding(const check::Finding& finding) {
   if (finding.kind == check::Kind::kDeadlock || !heeds_events()) return;  // on_deadlock stops
   // These come to light when it is too late to look.
   if (finding.kind == check::Kind::kLeak || finding.kind == check::Kind::kUncheckedError) {
-    const std::lock_guard lock(stopped_);
+    const Lock lock(stopped_);
     if (!is_copy_) channel_.send(Reply{.text = describe(finding) + "\n", .is_notice = true});
     return;
   }

@@ -10,7 +10,6 @@
 #include "debug/engine/stepping.h"
 #include "debug/engine/watchpoints.h"
 #include "debug/values/format.h"
-#include "hostcode/frames.h"
 #include "hostcode/user_code.h"
 
 namespace margay::debug {
@@ -94,16 +93,12 @@ void add_launch_site(const exec::Origin& child, std::vector<Frame>& frames) {
                   : fmt::format("launched by {} of grid {}", thread, static_cast<std::uint64_t>(child.ancestor->id));
 }
 
-void add_host_frames(const std::vector<std::uintptr_t>& stack, std::string_view kernel, std::vector<Frame>& frames) {
+void add_host_frames(hostcode::Stack stack, std::string_view kernel, std::vector<Frame>& frames) {
   const std::size_t first = frames.size();
-  std::string callee;
-  for (const std::uintptr_t address : stack) {
-    for (const hostcode::Frame& frame : hostcode::resolve(address)) {
-      // nvcc writes a host function with the kernel's own name.
-      const bool is_stub = hostcode::is_stub_of(std::exchange(callee, frame.function), frame.function);
-      if (!frame.user || is_stub || (frames.size() == first && frame.function == kernel)) continue;
-      frames.push_back({.function = frame.function, .file = frame.file, .line = frame.line});
-    }
+  for (const hostcode::Frame& frame : stack.frames()) {
+    // An optimised stub is inlined into the host function that has the kernel's own name.
+    if (!frame.is_users() || (frames.size() == first && frame.function == kernel)) continue;
+    frames.push_back({.function = frame.function, .file = frame.file, .line = frame.line});
   }
   if (first > 0 && frames.size() > first) frames[first].heading = "launched by the host";
 }

@@ -14,7 +14,7 @@ struct Scene {
   // The warp that was running, and the instruction that it had begun or was about to.
   exec::Warp* warp = nullptr;
   const program::Instruction* instruction = nullptr;
-  std::vector<std::uintptr_t> host_stack;
+  hostcode::Stack host_stack;
 
   // In the order of grids and ranks.
   std::vector<exec::Block*> blocks() const;

@@ -7,7 +7,6 @@
 #include <csignal>
 #include "base/diagnostics.h"
 #include "debug/engine/debugger.h"
-#include "hostcode/backtrace.h"
 #include "sched/worker.h"
 
 namespace margay::debug {
@@ -26,8 +25,7 @@ void flush_output(const Scene& scene) {
 Scene Debugger::scene(Phase phase) const {
   Scene scene{.device = device_};
   if (phase == Phase::kOnHost) {
-    const hostcode::Backtrace trace = hostcode::Backtrace::capture();
-    scene.host_stack.assign(trace.addresses().begin(), trace.addresses().end());
+    scene.host_stack = hostcode::Stack::capture();
     return scene;
   }
   if (environment_ != nullptr) scene.clusters = static_cast<sched::Worker*>(environment_)->clusters();
@@ -42,7 +40,7 @@ Scene Debugger::scene(Phase phase) const {
 }
 
 void Debugger::halt(Stop stop, Phase phase) {
-  const std::lock_guard lock(stopped_);
+  const Lock lock(stopped_);
   if (detached_) return;
   if (phase == Phase::kOnHost) attention_ = true;  // which holds the worker
   Scene still = scene(phase);

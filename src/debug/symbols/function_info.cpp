@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "hostcode/user_code.h"
 #include "program/source.h"
 
@@ -17,10 +17,10 @@ using dwarf::At;
 using dwarf::Tag;
 
 struct Cache {
-  std::mutex mutex;
-  std::map<const ptx::Module*, std::unique_ptr<ModuleInfo>> modules;
-  std::unordered_map<const program::Function*, std::unique_ptr<FunctionInfo>> functions;
-  std::map<std::tuple<const ptx::Module*, std::string, unsigned>, unsigned> nearest_lines;
+  Mutex mutex;
+  std::map<const ptx::Module*, std::unique_ptr<ModuleInfo>> modules MARGAY_GUARDED_BY(mutex);
+  std::unordered_map<const program::Function*, std::unique_ptr<FunctionInfo>> functions MARGAY_GUARDED_BY(mutex);
+  std::map<std::tuple<const ptx::Module*, std::string, unsigned>, unsigned> nearest_lines MARGAY_GUARDED_BY(mutex);
 };
 
 Cache& cache() {
@@ -29,7 +29,7 @@ Cache& cache() {
 }
 
 unsigned nearest_line(const ptx::Module& module, const LineSpec& spec) {
-  const std::lock_guard lock(cache().mutex);
+  const Lock lock(cache().mutex);
   const auto [found, added] = cache().nearest_lines.try_emplace({&module, spec.file, spec.line});
   if (added) found->second = spec.find_line(module).value_or(SourceLine{}).line;
   return found->second;
@@ -51,7 +51,7 @@ std::size_t find_prologue_end(const ptx::Body& body) {
 
 ModuleInfo* info_of(const ptx::Module& module) {
   if (!module.debug) return nullptr;
-  const std::lock_guard lock(cache().mutex);
+  const Lock lock(cache().mutex);
   const auto [found, added] = cache().modules.try_emplace(&module);
   try {
     if (added) found->second = std::make_unique<ModuleInfo>(module);
@@ -62,12 +62,13 @@ ModuleInfo* info_of(const ptx::Module& module) {
 }
 
 FunctionInfo& FunctionInfo::of(const program::Function& function) {
-  std::unique_lock lock(cache().mutex);
-  if (const auto found = cache().functions.find(&function); found != cache().functions.end()) return *found->second;
+  Cache& known = cache();
+  Lock lock(known.mutex);
+  if (const auto found = known.functions.find(&function); found != known.functions.end()) return *found->second;
   lock.unlock();
   auto info = std::make_unique<FunctionInfo>(function);
   lock.lock();
-  return *cache().functions.emplace(&function, std::move(info)).first->second;
+  return *known.functions.emplace(&function, std::move(info)).first->second;
 }
 
 FunctionInfo::FunctionInfo(const program::Function& function)

@@ -4,16 +4,16 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 
 namespace margay::debug {
 namespace {
 
 using Kind = Type::Kind;
 
-std::mutex deriving;
+Mutex deriving;
 
 using Builtins = std::map<std::string, Type, std::less<>>;
 
@@ -57,7 +57,7 @@ std::string declaration_of(const Member& member) {
 }  // namespace
 
 const Type& pointer_to(const Type& target) {
-  const std::lock_guard lock(deriving);
+  const Lock lock(deriving);
   if (target.pointer) return *target.pointer;
   const std::size_t bounds = target.kind == Kind::kArray ? target.name.find(" [") : std::string::npos;
   std::string name = target.name + (target.name.ends_with('*') ? "*" : " *");
@@ -69,7 +69,7 @@ const Type& pointer_to(const Type& target) {
 const Type& array_of(const Type& element, std::uint64_t count) {
   std::uint64_t size = 0;
   if (__builtin_mul_overflow(element.size, count, &size)) throw Error("The array is too large.");
-  const std::lock_guard lock(deriving);
+  const Lock lock(deriving);
   std::shared_ptr<const Type>& type = element.arrays[count];
   if (type) return *type;
   const std::string bound = count != 0 ? fmt::format(" [{}]", count) : " []";

@@ -53,7 +53,7 @@ bool is_grid_sync_trap(const Warp& warp, const Instruction& trap) {
   if (warp.launch().workspace) return false;
   const std::vector<program::SourceFrame> frames = program::source_frames(warp.place_of(trap));
   const auto in_grid_group = [](const program::SourceFrame& frame) {
-    return frame.function.starts_with("cooperative_groups") && frame.function.find("grid") != std::string::npos;
+    return frame.owner() == hostcode::Owner::kCooperativeGroups && frame.function.find("grid") != std::string::npos;
   };
   if (!frames.back().file.empty()) return std::ranges::any_of(frames, in_grid_group);
   return std::ranges::any_of(warp.frame().code->instructions, [](const Instruction& instruction) {

@@ -5,7 +5,6 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
-#include "hostcode/frames.h"
 #include "profile/records.h"
 #include "program/program.h"
 #include "session/member.h"
@@ -26,14 +25,14 @@ Place place_of(const SiteKey& key) {
     const program::SourceFrame frame = program::user_frame(key.place);
     return {frame.file, frame.line, frame.function};
   }
-  const std::optional<hostcode::Frame> frame = hostcode::user_frame(*key.stack);
+  const std::optional<hostcode::Frame> frame = key.stack.user_frame();
   return frame ? Place{frame->file, frame->line, frame->function} : Place{};
 }
 
 }  // namespace
 
 void Journal::use_device(const card::Card& card, std::uint64_t pending_limit) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   card_ = &card;
   catalog_.device = card.id;
   catalog_.pending_limit = std::max(catalog_.pending_limit, pending_limit);
@@ -51,8 +50,7 @@ std::uint32_t Journal::kernel_number(const program::Kernel& kernel) {
 }
 
 std::uint32_t Journal::site_for(SiteKey key, const card::LaunchShape* shape) {
-  const std::scoped_lock lock(mutex_);
-  if (key.stack != nullptr) key.stack = &*stacks_.insert(*key.stack).first;
+  const Lock lock(mutex_);
   const auto [entry, is_new] = sites_.try_emplace(key, catalog_.sites.size());
   if (is_new) {
     const std::uint32_t parent = key.parent != nullptr ? kernel_number(*key.parent) : kNone;
@@ -68,18 +66,18 @@ std::uint32_t Journal::site_for(SiteKey key, const card::LaunchShape* shape) {
 }
 
 void Journal::add_refusal(std::uint32_t site, const std::string& reason) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (catalog_.sites[site].refused++ == 0) catalog_.sites[site].refusal = reason;
 }
 
 void Journal::add(const Node& node) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   unsaved_.nodes.push_back(node);
   if (unsaved_.nodes.size() == kNodesPerWrite) save_graph();
 }
 
 void Journal::add(Edge edge) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   unsaved_.edges.push_back(edge);
 }
 
@@ -99,7 +97,7 @@ void Journal::save_graph() {
 
 void Journal::save_if_due() {
   {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     const Clock::time_point now = Clock::now();
     if (saves_ >= kFreeSaves && now < next_save_) return;
     ++saves_;
@@ -109,7 +107,7 @@ void Journal::save_if_due() {
 }
 
 void Journal::save(bool complete) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   for (std::size_t index = 0; card_ != nullptr && index < kernels_.size(); ++index) {
     ledger_.summarize(*kernels_[index], *card_, catalog_.kernels[index]);
   }

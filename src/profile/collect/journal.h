@@ -3,10 +3,9 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <set>
 
-#include "hostcode/backtrace.h"
+#include "base/mutex.h"
 #include "profile/collect/ledger.h"
 #include "program/source.h"
 
@@ -18,7 +17,7 @@ struct SiteKey {
   const program::Kernel* parent = nullptr;
   Stream stream = Stream::kHost;
   program::CodePlace place;
-  const hostcode::Backtrace* stack = nullptr;
+  hostcode::Stack stack;
 
   auto operator<=>(const SiteKey&) const = default;
 };
@@ -42,22 +41,21 @@ class Journal {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::uint32_t kernel_number(const program::Kernel& kernel);
-  void save_graph();
+  std::uint32_t kernel_number(const program::Kernel& kernel) MARGAY_REQUIRES(mutex_);
+  void save_graph() MARGAY_REQUIRES(mutex_);
 
   Ledger& ledger_;
   std::string folder_;
   bool write_failed_ = false;
-  std::mutex mutex_;
-  const card::Card* card_ = nullptr;
-  Catalog catalog_;
-  Graph unsaved_;
-  std::vector<const program::Kernel*> kernels_;
-  std::map<SiteKey, std::uint32_t> sites_;
-  std::set<hostcode::Backtrace> stacks_;
-  unsigned saves_ = 0;
-  Clock::time_point started_ = Clock::now();
-  Clock::time_point next_save_;
+  Mutex mutex_;
+  const card::Card* card_ MARGAY_GUARDED_BY(mutex_) = nullptr;
+  Catalog catalog_ MARGAY_GUARDED_BY(mutex_);
+  Graph unsaved_ MARGAY_GUARDED_BY(mutex_);
+  std::vector<const program::Kernel*> kernels_ MARGAY_GUARDED_BY(mutex_);
+  std::map<SiteKey, std::uint32_t> sites_ MARGAY_GUARDED_BY(mutex_);
+  unsigned saves_ MARGAY_GUARDED_BY(mutex_) = 0;
+  Clock::time_point started_ MARGAY_GUARDED_BY(mutex_) = Clock::now();
+  Clock::time_point next_save_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::profile

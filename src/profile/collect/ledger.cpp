@@ -30,7 +30,7 @@ struct Ledger::Totals {
 };
 
 Page& Ledger::new_page(const program::Kernel& kernel, const program::Code& code, const card::Card& card) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const CodeCosts& costs = costs_.try_emplace(&code, code, &code == &kernel.function.code(), card).first->second;
   return pages_.emplace(&kernel, Page{&kernel, &code, &costs, std::vector<Tally>(code.instructions.size())})->second;
 }
@@ -88,7 +88,7 @@ std::optional<SerialLoop> Ledger::serial_loop(const std::vector<Totals>& functio
 }
 
 void Ledger::summarize(const program::Kernel& kernel, const card::Card& card, KernelProfile& profile) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const std::vector<Totals> functions = totals_of(kernel);
   std::map<Place, Counters> lines;
   for (const Totals& totals : functions) {

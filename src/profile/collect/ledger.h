@@ -3,8 +3,8 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "profile/collect/code_costs.h"
 #include "profile/run.h"
 #include "program/kernel.h"
@@ -47,14 +47,15 @@ class Ledger {
  private:
   struct Totals;
 
-  const Place& place_of(const program::Instruction& instruction);
-  std::vector<Totals> totals_of(const program::Kernel& kernel) const;
-  std::optional<SerialLoop> serial_loop(const std::vector<Totals>& functions, const card::Card& card);
+  const Place& place_of(const program::Instruction& instruction) MARGAY_REQUIRES(mutex_);
+  std::vector<Totals> totals_of(const program::Kernel& kernel) const MARGAY_REQUIRES(mutex_);
+  std::optional<SerialLoop> serial_loop(const std::vector<Totals>& functions, const card::Card& card)
+      MARGAY_REQUIRES(mutex_);
 
-  std::mutex mutex_;
-  std::map<const program::Code*, CodeCosts> costs_;
-  std::multimap<const program::Kernel*, Page> pages_;
-  std::map<const program::Instruction*, Place> places_;
+  Mutex mutex_;
+  std::map<const program::Code*, CodeCosts> costs_ MARGAY_GUARDED_BY(mutex_);
+  std::multimap<const program::Kernel*, Page> pages_ MARGAY_GUARDED_BY(mutex_);
+  std::map<const program::Instruction*, Place> places_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::profile

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/diagnostics.h"
+#include "base/mutex.h"
 #include "exec/caller.h"
 #include "profile/collect/block_meter.h"
 #include "profile/collect/journal.h"
@@ -15,9 +16,9 @@ namespace {
 // What the profiler hangs on each piece of work.
 struct Entry {
   Node node;
-  std::mutex mutex;  // blocks end on any worker
-  GridLoad load;
-  bool faulted = false;
+  Mutex mutex;  // blocks end on any worker
+  GridLoad load MARGAY_GUARDED_BY(mutex);
+  bool faulted MARGAY_GUARDED_BY(mutex) = false;
 };
 
 Entry& entry_of(exec::Launch& launch) {
@@ -57,7 +58,7 @@ class Profiler final : public sched::Tool {
 
   void on_block_end(exec::Block& block) override {
     Entry& entry = entry_of(block.launch());
-    const std::scoped_lock lock(entry.mutex);
+    const Lock lock(entry.mutex);
     entry.faulted |= block.failure().has_value();
     meter_of(block).add_to(entry.load);
   }
@@ -86,6 +87,7 @@ class Profiler final : public sched::Tool {
     if (work.kind() != sched::WorkKind::kGrid) return;
     auto& grid = static_cast<sched::Grid&>(work);
     Entry& entry = entry_of(grid);
+    const Lock lock(entry.mutex);
     entry.load.estimate(entry.node, *grid.card, grid.kernel().needs, grid.shape());
     entry.node.outcome = outcome_of(grid, entry);
     journal_.add(entry.node);
@@ -119,7 +121,7 @@ class Profiler final : public sched::Tool {
   void on_process_exit() override { journal_.save(true); }
 
  private:
-  static Outcome outcome_of(const sched::Grid& grid, const Entry& entry) {
+  static Outcome outcome_of(const sched::Grid& grid, const Entry& entry) MARGAY_REQUIRES(entry.mutex) {
     if (entry.faulted) return Outcome::kFaulted;
     if (entry.load.blocks() == 0) return Outcome::kNotRun;
     return entry.load.blocks() == grid.shape().grid.volume() ? Outcome::kCompleted : Outcome::kUnfinished;
@@ -162,8 +164,7 @@ class Profiler final : public sched::Tool {
                          const exec::Caller& caller) {
     if (caller.on_device())
       return journal_.site_for({&kernel, &caller.warp->launch().kernel(), stream, caller.place()}, shape);
-    const hostcode::Backtrace stack = hostcode::Backtrace::capture();
-    return journal_.site_for({.kernel = &kernel, .stack = &stack}, shape);
+    return journal_.site_for({.kernel = &kernel, .stack = hostcode::Stack::capture()}, shape);
   }
 
   Ledger ledger_;

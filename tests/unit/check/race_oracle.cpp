@@ -3,7 +3,6 @@
 #include "exec/block.h"
 #include "exec/caller.h"
 #include "isa/barriers.h"
-#include "sched/transfer.h"
 
 namespace margay::check::testing {
 
@@ -99,12 +98,12 @@ void RaceOracle::touch(const Thread& thread, std::size_t memory, std::uint64_t o
   history.push_back(access);
 }
 
-void RaceOracle::on_transfer(sched::Transfer& transfer) {
+void RaceOracle::on_operation(sched::Operation& operation) {
   const std::lock_guard lock(mutex_);
-  const Thread& thread = node_of(transfer).threads.front();
-  for (std::uint64_t i = 0; i < transfer.extent.width; ++i) {
-    if (transfer.source) touch(thread, 0, transfer.source->address - data_->address + i, {.writes = false});
-    touch(thread, 0, transfer.destination.address - data_->address + i, {.writes = true});
+  const Thread& thread = node_of(operation).threads.front();
+  for (const sched::Effect& effect : operation.action.effects) {
+    for (std::uint64_t i = 0; i < effect.extent.width; ++i)
+      touch(thread, 0, effect.start() + i, {.writes = effect.writes()});
   }
 }
 

@@ -27,7 +27,7 @@ class RaceOracle final : public sched::Tool {
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) override;
   void on_start(sched::Work& work) override;
   void on_complete(sched::Work& work) override;
-  void on_transfer(sched::Transfer& transfer) override;
+  void on_operation(sched::Operation& operation) override;
   void on_host_synchronize(sched::Work& work) override;
   void on_access(exec::Warp& warp, const exec::Access& access) override;
   void on_fence(exec::Warp& warp, const program::Instruction& fence, LaneMask lanes) override;

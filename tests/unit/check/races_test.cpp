@@ -10,6 +10,7 @@
 #include "program/program.h"
 #include "ptx/parser.h"
 #include "sched/scheduler.h"
+#include "sched/transfers.h"
 
 namespace margay::check::testing {
 namespace {
@@ -61,12 +62,12 @@ void drive(sched::Scheduler& scheduler, sched::Gpu& gpu, const program::Program&
       work = std::make_shared<sched::Grid>(gpu, *program.find_kernel("k" + std::to_string(kernel)), shape,
                                            std::vector<std::byte>());
     } else {
-      const auto transfer = std::make_shared<sched::Transfer>(gpu);
       const std::uint64_t variable = random();
-      transfer->destination = region(variable);
-      if (random() % 2 == 0) transfer->source = region(variable + 1);
-      transfer->extent.width = 1 + (random() % kVariableBytes);
-      work = transfer;
+      const bool copies = random() % 2 == 0;
+      const sched::Extent extent = {1 + (random() % kVariableBytes)};
+      work = std::make_shared<sched::Operation>(
+          gpu, copies ? copy_action("a copy", region(variable), region(variable + 1), extent)
+                      : fill_action("a memset", region(variable), {}, extent));
     }
     const std::size_t stream = random() % 2;
     scheduler.submit(work, std::array{streams[stream], random() % 2 == 0 ? streams[1 - stream] : nullptr});

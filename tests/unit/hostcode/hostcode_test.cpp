@@ -2,26 +2,71 @@
 
 #include <algorithm>
 
-#include "hostcode/frames.h"
+#include "hostcode/stack.h"
 #include "hostcode/user_code.h"
 
 namespace margay::hostcode {
 namespace {
 
-[[gnu::noinline]] Backtrace inner() {
-  return Backtrace::capture();
+[[gnu::noinline]] Stack inner() {
+  return Stack::capture();
 }
-[[gnu::noinline]] Backtrace outer() {
+[[gnu::noinline]] Stack outer() {
   return inner();
 }
 
-TEST(Backtrace, NamesTheCallersInOrder) {
-  const std::vector<Frame> frames = resolve(outer());
+TEST(Stack, NamesTheCallersInOrder) {
+  const std::vector<Frame> frames = outer().frames();
   const auto first =
       std::ranges::find_if(frames, [](const Frame& frame) { return frame.function.ends_with("::inner"); });
   ASSERT_GE(frames.end() - first, 2);
   EXPECT_TRUE(first[1].function.ends_with("::outer"));
-  EXPECT_TRUE(first[1].user);
+  EXPECT_TRUE(first[1].is_users());
+}
+
+TEST(Stack, IsTheSameFromOnePlaceAndDiffersFromAnotherOfTheSameDepth) {
+  std::vector<Stack> stacks;
+  for (int pass = 0; pass < 2; ++pass) {
+    stacks.push_back(outer());
+    stacks.push_back(outer());
+  }
+  EXPECT_EQ(stacks[0], stacks[2]);
+  EXPECT_EQ(stacks[1], stacks[3]);
+  EXPECT_NE(stacks[0], stacks[1]);
+}
+
+class Interpreter final : public FrameProvider {
+ public:
+  std::vector<Frame> frames() const override {
+    if (line == 0) return {};
+    return {{.function = "step", .file = "train.py", .line = line, .owner = Owner::kUser}};
+  }
+  bool is_interpreter(const Frame& native) const override { return native.function.ends_with("::outer"); }
+
+  unsigned line = 0;
+};
+
+TEST(Stack, ProvidedFramesReplaceTheInterpretersAndTellStacksApart) {
+  static Interpreter interpreter;
+  add_frame_provider(interpreter);
+  std::vector<Stack> stacks;
+  for (const unsigned line : {7, 8, 0}) {
+    interpreter.line = line;
+    stacks.push_back(outer());
+  }
+  EXPECT_NE(stacks[0], stacks[1]);
+  const std::vector<Frame>& frames = stacks[1].frames();
+  EXPECT_EQ(frames.back().line, 8);
+  EXPECT_TRUE(frames.end()[-2].function.ends_with("::inner"));
+  EXPECT_EQ(stacks[2].frames().back().function, "main");
+}
+
+TEST(UserCode, AFileSaysMoreThanANamespace) {
+  EXPECT_EQ(owner_of("cub::mine", "/src/tree.cu"), Owner::kUser);
+  EXPECT_EQ(owner_of("cub::DeviceScanKernel<int>", ""), Owner::kCub);
+  EXPECT_EQ(owner_of("load", "/usr/local/cuda/include/cccl/cuda/std/atomic"), Owner::kLibcudacxx);
+  EXPECT_EQ(owner_of("atomicAdd", "/usr/local/cuda/include/device_atomic_functions.hpp"), Owner::kToolkit);
+  EXPECT_EQ(owner_of("__device_stub__Z5splitPi", "/src/tree.cu"), Owner::kLaunchStub);
 }
 
 TEST(UserCode, HeadersOfTheToolkitAndTheSystemAreNot) {
@@ -39,8 +84,8 @@ TEST(UserCode, AKernelsHostTwinIsKnownByItsStub) {
   EXPECT_TRUE(is_stub_of("__device_stub__ZN4tree5splitEPi", "tree::split"));
   EXPECT_TRUE(is_stub_of("__wrapper__device_stub_split<int>", "tree::split<int>"));
   EXPECT_FALSE(is_stub_of("__device_stub__Z5splitPi", "main"));
-  EXPECT_FALSE(is_user_function("cudaMalloc<float>"));
-  EXPECT_TRUE(is_user_function("cuda_main"));
+  EXPECT_EQ(owner_of("cudaMalloc<float>", ""), Owner::kToolkit);
+  EXPECT_EQ(owner_of("cuda_main", ""), Owner::kUser);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "program/program.h"
 #include "ptx/parser.h"
 #include "sched/graph.h"
+#include "sched/transfers.h"
 
 namespace margay::sched {
 namespace {
@@ -88,6 +89,30 @@ TEST_P(SchedulerTest, NothingRunsAfterAFault) {
   gpu.sticky_error = Status::kIllegalAddress;
   scheduler.run_now(meet(INT32_MAX, 0), {});
   EXPECT_EQ(count(), 0);
+}
+
+// Rows that straddle the parts, with gaps between them that must stay as they are.
+TEST_P(SchedulerTest, ALargeMemsetAndCopyReachEachByteOnce) {
+  const Extent extent = {.width = 1'000'004, .height = 3, .depth = 3};
+  const std::uint64_t pitch = extent.width + 4;
+  std::vector<std::uint32_t> pitched(pitch / 4 * 9);
+  std::vector<std::uint32_t> dense(extent.bytes() / 4);
+  const Region with_gaps = {Address::of(pitched.data()), pitch, pitch * 3};
+  const Region without = {Address::of(dense.data()), extent.width, extent.width * 3};
+  const auto fill = std::make_shared<Operation>(gpu, fill_action("a memset", with_gaps, {0x01020304, 4}, extent));
+  ASSERT_GT(fill->action.parts, 1);
+  scheduler.submit(fill, {});
+  scheduler.run_now(std::make_shared<Operation>(gpu, copy_action("a copy", without, with_gaps, extent)),
+                    std::array<WorkPtr, 1>{fill});
+  EXPECT_EQ(std::ranges::count(dense, 0x01020304), dense.size());
+  EXPECT_EQ(std::ranges::count(pitched, 0), 9);
+}
+
+TEST_P(SchedulerTest, AFreeRunsEvenAfterAFault) {
+  gpu.sticky_error = Status::kIllegalAddress;
+  bool freed = false;
+  scheduler.run_now(std::make_shared<Operation>(gpu, free_action("a free", counter, [&] { freed = true; })), {});
+  EXPECT_TRUE(freed);
 }
 
 INSTANTIATE_TEST_SUITE_P(Policies, SchedulerTest, testing::Values(std::nullopt, 0, 1, 2, 11));
