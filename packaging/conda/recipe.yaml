@@ -32,7 +32,9 @@ requirements:
     - elfutils
     - fmt >=9,<12
     - libedit
+    - libgfortran5
     - liblzma-devel  # the pkg-config files of elfutils name this and zlib
+    - libopenblas-static * *pthreads*
     - llvmdev 19.*
     - lz4-c
     - nlohmann_json
@@ -40,6 +42,8 @@ requirements:
     - xxhash
     - zlib
     - zstd
+  run:
+    - libgfortran5
 
 tests:
   - script:

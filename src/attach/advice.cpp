@@ -8,9 +8,16 @@ namespace margay::attach {
 
 std::string closed_library_advice(const ClosedLibrary& library) {
   return fmt::format(
-      "is part of {}, a closed NVIDIA library whose kernels margay cannot run.\n"
-      "  Leave its calls out of the runs that use margay{}{}",
+      "is a call of {}, a closed NVIDIA library, for which margay has no stand-in.\n"
+      "  Leave the call out of the runs that use margay{}{}",
       library.name, library.alternative.empty() ? "" : ", or use ", library.alternative);
+}
+
+std::string static_library_advice(const ClosedLibrary& library) {
+  return fmt::format(
+      "is part of {}, a closed NVIDIA library that is linked in statically, where margay cannot replace it.\n"
+      "  Link with its shared form",
+      library.name);
 }
 
 std::string private_interface_advice(const char* path) {

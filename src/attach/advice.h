@@ -23,6 +23,8 @@ inline constexpr std::string_view kUnsupportedCallAdvice =
     "is not supported by margay. Leave the call out of the runs that use margay";
 
 std::string closed_library_advice(const ClosedLibrary& library);
+// For a function that shows the library to be linked in statically.
+std::string static_library_advice(const ClosedLibrary& library);
 
 // A whole message, for a file that has asked for the driver's private interface.
 std::string private_interface_advice(const char* path);

@@ -21,18 +21,27 @@ constexpr StandIn kStandIns[] = {
     {"libcuda.so.1", Api::kDriver},
 };
 
+// The files of one library adjoin, the newest last.
+constexpr StandIn kLibraryStandIns[] = {
+#include "library_files.inc"
+};
+
 constexpr ClosedLibrary kClosedLibraries[] = {
-    {"libcublas", "cuBLAS", {"cublasCreate", "cublasLtCreate", "cublasInit"}, "a kernel of your own, or a CPU BLAS"},
-    {"libcudnn", "cuDNN", {"cudnnCreate"}},
-    {"libcufft", "cuFFT", {"cufftCreate", "cufftPlan"}, "FFTW on the host"},
-    {"libcurand", "cuRAND's host API", {"curandCreateGenerator"}, "curand_kernel.h, or curandCreateGeneratorHost"},
-    {"libcusolver", "cuSOLVER", {"cusolverDnCreate", "cusolverSpCreate", "cusolverMgCreate"}, "LAPACK on the host"},
-    {"libcusparse", "cuSPARSE", {"cusparseCreate", "cusparseLtInit"}, "a kernel of your own, or CUB"},
-    {"libcutensor", "cuTENSOR", {"cutensorCreate"}},
-    {"libnccl", "NCCL", {"ncclCommInit", "ncclGetUniqueId"}, "peer copies, or MPI"},
-    {"libnpp", "NPP", {"nppi", "npps"}},
-    {"libnvinfer", "TensorRT", {"createInfer"}},
-    {"libnvjpeg", "nvJPEG", {"nvjpegCreate"}},
+    {"libcublas", "cuBLAS", "cublas", {"cublasCreate", "cublasLtCreate", "cublasInit"}},
+    {"libcudnn", "cuDNN", "cudnn", {"cudnnCreate"}},
+    {"libcudss", "cuDSS", "cudss", {"cudssCreate"}},
+    {"libcufft.", "cuFFT", "cufft", {"cufftCreate", "cufftPlan"}},
+    {"libcufile", "cuFile", "cuFile", {"cuFileDriverOpen"}, "read or write, and cudaMemcpy"},
+    {"libcurand", "cuRAND's host API", "curand", {"curandCreateGenerator"}, "curand_kernel.h"},
+    {"libcusolver", "cuSOLVER", "cusolver", {"cusolverDnCreate", "cusolverSpCreate", "cusolverMgCreate"}},
+    {"libcusparse", "cuSPARSE", "cusparse", {"cusparseCreate", "cusparseLtInit"}},
+    {"libcustatevec", "cuStateVec", "custatevec", {"custatevecCreate"}},
+    {"libcutensor", "cuTENSOR", "cutensor", {"cutensorCreate"}},
+    {"libnccl", "NCCL", "nccl", {"ncclCommInit", "ncclGetUniqueId"}, "peer copies, or MPI"},
+    {"libnpp", "NPP", "npp", {"nppi", "npps"}},
+    {"libnvidia-ml", "NVML", "nvml", {}},
+    {"libnvinfer", "TensorRT", "createInfer", {"createInfer"}},
+    {"libnvjpeg", "nvJPEG", "nvjpeg", {"nvjpegCreate"}},
 };
 
 std::string_view file_name(std::string_view path) {
@@ -90,13 +99,22 @@ const StandIn* find_stand_in(std::string_view path) {
   const std::string_view name = file_name(path);
   if (name == "libcuda.so" || name.starts_with("libcuda.so.")) return &kStandIns[2];
   if (name == "libcudart.so") return &kStandIns[1];
-  return find_in(kStandIns, [&](const StandIn& stand_in) { return name.starts_with(stand_in.file); });
+  if (const auto* found = find_in(kStandIns, [&](const StandIn& each) { return name.starts_with(each.file); })) {
+    return found;
+  }
+  const StandIn* newest = nullptr;
+  for (const StandIn& each : kLibraryStandIns) {
+    const bool exact_or_longer = name == each.file || (name.starts_with(each.file) && name[each.file.size()] == '.');
+    if (exact_or_longer || name == each.file.substr(0, each.file.rfind('.'))) newest = &each;
+  }
+  return newest;
 }
 
-bool ClosedLibrary::is_entry_point(std::string_view function) const {
-  if (function == "curandCreateGeneratorHost") return false;  // works without a GPU
-  return std::ranges::any_of(entry_points,
-                             [&](std::string_view prefix) { return !prefix.empty() && function.starts_with(prefix); });
+bool ClosedLibrary::needs_gpu(std::string_view function) const {
+  constexpr std::string_view kQueries[] = {"Version",      "GetProperty",     "GetErrorString", "GetErrorName",
+                                           "GetLastError", "GetStatusString", "GetStatusName"};
+  return function.starts_with(prefix) &&
+         std::ranges::none_of(kQueries, [&](std::string_view query) { return contains(function, query); });
 }
 
 const ClosedLibrary* find_closed_library(std::string_view path) {
@@ -104,7 +122,9 @@ const ClosedLibrary* find_closed_library(std::string_view path) {
 }
 
 const ClosedLibrary* find_closed_library_by_entry_point(std::string_view function) {
-  return find_in(kClosedLibraries, [&](const ClosedLibrary& each) { return each.is_entry_point(function); });
+  const auto opens = [&](std::string_view start) { return !start.empty() && function.starts_with(start); };
+  return find_in(kClosedLibraries,
+                 [&](const ClosedLibrary& each) { return std::ranges::any_of(each.entry_points, opens); });
 }
 
 bool is_old_runtime(std::string_view path) {
@@ -116,7 +136,8 @@ bool is_nvrtc(std::string_view path) {
 }
 
 bool is_nvidia_library(std::string_view path) {
-  return find_closed_library(path) != nullptr || is_nvrtc(path) || file_name(path).starts_with("libnvJitLink.");
+  return find_closed_library(path) != nullptr || file_name(path).starts_with("libcufftw.") || is_nvrtc(path) ||
+         file_name(path).starts_with("libnvJitLink.");
 }
 
 }  // namespace margay::attach

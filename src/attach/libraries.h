@@ -12,7 +12,7 @@
 
 namespace margay::attach {
 
-enum class Api { kOldRuntime, kRuntime12, kRuntime13, kDriver, kNvrtc, kClosed };
+enum class Api { kOldRuntime, kRuntime12, kRuntime13, kDriver, kNvrtc, kClosed, kLibrary };
 
 // The lasting, null-terminated copy of `name` if it is a public function of the runtime or the driver; else null.
 const char* public_name(Api api, std::string_view name);
@@ -30,14 +30,17 @@ struct StandIn {
 };
 const StandIn* find_stand_in(std::string_view path);
 
-// A library that ships machine code and talks to the driver in private. Loading one is harmless.
+// A library that ships machine code and talks to the driver in private. Loading one is harmless. Its calls go to
+// src/libraries, through a stand-in if it has one, and are refused if they are not there.
 struct ClosedLibrary {
   std::string_view file;  // how its file's name begins
   std::string_view name;
-  std::array<std::string_view, 3> entry_points;  // how the functions begin that a program must call to use the GPU
+  std::string_view prefix;                       // of its functions
+  std::array<std::string_view, 3> entry_points;  // how the functions begin that show it to be linked in statically
   std::string_view alternative;                  // what margay can run instead, or nothing
 
-  bool is_entry_point(std::string_view function) const;
+  // All of its functions do, but those that only give a version or the text of a status.
+  bool needs_gpu(std::string_view function) const;
 };
 const ClosedLibrary* find_closed_library(std::string_view path);
 const ClosedLibrary* find_closed_library_by_entry_point(std::string_view function);

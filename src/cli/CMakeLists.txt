@@ -14,4 +14,4 @@ add_executable(margay::margay ALIAS margay)
 set_target_properties(margay PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>) # no folder per configuration
 target_link_libraries(margay PRIVATE margay_cli)
 target_link_options(margay PRIVATE LINKER:--as-needed)
-add_dependencies(margay margay_libraries)
+add_dependencies(margay margay_loaded)

@@ -1,1 +1,1 @@
-margay_folder(inspect USES api attach devrt program)
+margay_folder(inspect USES libraries api attach devrt program)

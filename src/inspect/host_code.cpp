@@ -7,6 +7,7 @@
 #include "api/entry_points.h"
 #include "attach/advice.h"
 #include "inspect/survey.h"
+#include "libraries/entry_points.h"
 
 namespace margay::inspect {
 namespace {
@@ -75,17 +76,26 @@ void note_interface(Api api, std::string_view linkage, const Names& called, File
   }
 }
 
-// Those that it imports, and those of a library that is linked in statically.
-void note_closed_libraries(const image::ElfFile& file, FileSummary& summary) {
+void note_closed_library(const attach::ClosedLibrary& library, bool has_stand_in, const Names& imported,
+                         FileSummary& summary) {
+  if (std::ranges::count(summary.interfaces, library.name) != 0) return;
+  summary.interfaces.emplace_back(library.name);
+  for (const std::string_view name : imported) {
+    const bool redirected = has_stand_in ? name.starts_with(library.prefix) : library.needs_gpu(name);
+    if (!redirected || libraries::find_entry(name) != nullptr) continue;
+    summary.obstacles.push_back({"closed-library", fmt::format("{} {}", name, attach::closed_library_advice(library))});
+  }
+}
+
+void note_static_closed_libraries(const image::ElfFile& file, FileSummary& summary) {
   std::set<const attach::ClosedLibrary*> seen;
-  for (const image::SymbolTable& symbols : {file.dynamic_symbols(), file.symbols()}) {
-    for (std::size_t i = 0; i < symbols.size(); ++i) {
-      const std::string_view name = symbols[i].name;
-      const attach::ClosedLibrary* library = attach::find_closed_library_by_entry_point(name);
-      if (library == nullptr || !seen.insert(library).second) continue;
-      summary.obstacles.push_back(
-          {"closed-library", fmt::format("{} {}", name, attach::closed_library_advice(*library))});
-    }
+  const image::SymbolTable symbols = file.symbols();
+  for (std::size_t i = 0; i < symbols.size(); ++i) {
+    const image::Symbol symbol = symbols[i];
+    const attach::ClosedLibrary* library = attach::find_closed_library_by_entry_point(symbol.name);
+    if (library == nullptr || !symbol.defined() || !seen.insert(library).second) continue;
+    summary.obstacles.push_back(
+        {"closed-library", fmt::format("{} {}", symbol.name, attach::static_library_advice(*library))});
   }
 }
 
@@ -102,7 +112,10 @@ void survey_host_code(const image::ElfFile& file, FileSummary& summary) {
     summary.obstacles.push_back({"stripped", fmt::format("{} {}", summary.path, attach::kStrippedAdvice)});
   }
   for (const std::string_view library : needed) {
-    if (const attach::StandIn* stand_in = attach::find_stand_in(library)) {
+    const attach::StandIn* stand_in = attach::find_stand_in(library);
+    if (const attach::ClosedLibrary* closed = attach::find_closed_library(library)) {
+      note_closed_library(*closed, stand_in != nullptr, imports(file), summary);
+    } else if (stand_in != nullptr) {
       note_interface(stand_in->api, "shared", imports(file), summary);
     } else if (attach::is_old_runtime(library)) {
       note_interface(Api::kOldRuntime, "shared", {}, summary);
@@ -110,7 +123,7 @@ void survey_host_code(const image::ElfFile& file, FileSummary& summary) {
       summary.interfaces.emplace_back("NVRTC");
     }
   }
-  note_closed_libraries(file, summary);
+  note_static_closed_libraries(file, summary);
 }
 
 }  // namespace margay::inspect

@@ -25,7 +25,7 @@ target_include_directories(margay_compiler SYSTEM PRIVATE ${llvm_includedir})
 target_link_libraries(margay_compiler PRIVATE margay_options ${llvm_library})
 set_target_properties(margay_compiler PROPERTIES OUTPUT_NAME margay-jit INSTALL_RPATH_USE_LINK_PATH ON
   RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/${MARGAY_LIBRARY_FOLDER}>)
-add_dependencies(margay_libraries margay_compiler)
+add_dependencies(margay_loaded margay_compiler)
 if(PROJECT_IS_TOP_LEVEL)
   install(TARGETS margay_compiler RUNTIME DESTINATION ${MARGAY_LIBRARY_FOLDER} COMPONENT margay)
 endif()

@@ -54,6 +54,10 @@ Json to_json(const KernelProfile& kernel) {
   }
   if (const auto& loop = kernel.loop)
     json["loop"] = Json::array({to_json(loop->place), loop->share, loop->passes, loop->pass_us});
+  if (const auto& calls = kernel.library) {
+    json["library"] = Json::array(
+        {calls->count, calls->flops, calls->bytes, calls->estimated_us, calls->memory_bound_us, calls->unit});
+  }
   return json;
 }
 
@@ -70,6 +74,9 @@ KernelProfile kernel_from(const Json& json) {
   if (const auto loop = json.find("loop"); loop != json.end()) {
     kernel.loop = {place_from(loop->at(0)), loop->at(1), loop->at(2), loop->at(3)};
   }
+  if (const auto calls = json.find("library"); calls != json.end()) {
+    kernel.library = {calls->at(0), calls->at(1), calls->at(2), calls->at(3), calls->at(4), calls->at(5)};
+  }
   return kernel;
 }
 
@@ -80,6 +87,7 @@ std::uint32_t merge(Run& run, KernelProfile kernel) {
     run.kernels.push_back(std::move(kernel));
     return run.kernels.size() - 1;
   }
+  if (known->library && kernel.library) *known->library += *kernel.library;
   for (const KernelProfile::LineCounters& line : kernel.lines) {
     const auto same = std::ranges::find(known->lines, line.place, &KernelProfile::LineCounters::place);
     if (same == known->lines.end()) {

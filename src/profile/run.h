@@ -59,6 +59,20 @@ struct SerialLoop {
   double pass_us = 0;  // for one
 };
 
+// The calls of one routine of a library, with their roofline estimates.
+struct LibraryCalls {
+  std::uint64_t count = 0;
+  double flops = 0;
+  std::uint64_t bytes = 0;
+  double estimated_us = 0;
+  double memory_bound_us = 0;  // the part of that in calls which the memory bus bounds
+  std::string unit;            // what bounds the rest: "issue", "fp64" or "tensor"
+
+  LibraryCalls& operator+=(const LibraryCalls& more);
+  std::string bound() const { return 2 * memory_bound_us >= estimated_us ? "dram" : unit; }
+};
+
+// A library's routine stands among the kernels, and each of its calls among the grids.
 struct KernelProfile {
   struct LineCounters {
     Place place;
@@ -71,6 +85,7 @@ struct KernelProfile {
   std::optional<SerialLoop> loop;
   double occupancy = 0;  // of its first launch: the share of a multiprocessor's warps that it can use
   bool registers_estimated = false;
+  std::optional<LibraryCalls> library;
 
   Counters total() const;
 };

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,6 +57,8 @@ struct Effect {
   ptx::Type element = ptx::Type::kB8;  // of a complex number, that of its parts
   std::string argument;                // "A"
   std::string size;                    // "m = 64, k = 32 and lda = 64"
+  std::string_view remedy;             // for an argument in host memory, if there is more to say than usual
+  bool on_host = false;                // it is meant to be in pageable memory, as a result that the host waits for
 
   bool reads() const { return use == Use::kRead || use == Use::kUpdate; }
   bool writes() const { return use == Use::kWrite || use == Use::kUpdate; }
@@ -78,6 +81,16 @@ struct Effect {
   }
 };
 
+struct Range {
+  const memory::Allocation* allocation = nullptr;
+  std::uint64_t start = 0;
+  std::uint64_t length = 0;
+};
+using RangeTest = std::function<bool(const Range&)>;
+
+// Which of a card's peak rates applies. The last three are those of tensor cores.
+enum class Arithmetic : std::uint8_t { kSingle, kDouble, kTf32, kHalf, kByte };
+
 // What an operation does. A graph keeps one, and makes an operation of it at each launch.
 struct Action {
   enum class Flow : std::uint8_t {
@@ -89,8 +102,12 @@ struct Action {
   std::vector<Effect> effects;
   Flow flow = Flow::kCompute;
   double floating_point_operations = 0;
+  Arithmetic arithmetic = Arithmetic::kSingle;
   // Optional. Completes `effects` when the operation's turn has come, if they depend on what device memory then holds.
   std::function<void(Action&)> prepare;
+  // Optional, and finer than kCompute: just those written bytes that depend on bytes which are not defined, if it can
+  // tell.
+  std::function<std::optional<std::vector<Range>>(const RangeTest& is_defined)> dependents;
   // Called once for each part, in any order and perhaps at the same time. It must not block, nor call the API.
   std::function<void(const Action&, std::uint64_t part)> body;
   std::uint64_t parts = 1;

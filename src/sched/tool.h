@@ -23,9 +23,10 @@ enum class FailureKind : std::uint8_t {
   kOther,
   kLaunch,
   kAllocation,
-  kFree,      // `address` is not the start of a live allocation of the kind that this call frees
-  kTransfer,  // `bytes` at `address` do not lie in one allocation, or are on the wrong side for the direction
-  kSticky,    // an earlier fault, returned again
+  kFree,         // `address` is not the start of a live allocation of the kind that this call frees
+  kTransfer,     // `bytes` at `address` do not lie in one allocation, or are on the wrong side for the direction
+  kPointerMode,  // a library call takes a host pointer, and `address` is the device's
+  kSticky,       // an earlier fault, returned again
 };
 
 struct FailedCall {
@@ -36,7 +37,8 @@ struct FailedCall {
   Address address;
   std::uint64_t bytes = 0;
   bool writes = false;
-  bool driver_api = false;  // `failure.status` is then a CUresult, and no last error is kept
+  bool driver_api = false;          // `failure.status` is then a CUresult, and no last error is kept
+  std::string_view library_status;  // what a library call returns instead: "CUBLAS_STATUS_INVALID_VALUE"
 };
 
 class Tool : public exec::Observer, public memory::Observer {

@@ -2,7 +2,7 @@
 set(page ${PROJECT_SOURCE_DIR}/docs/coverage.md)
 
 add_executable(print_coverage print_coverage.cpp)
-target_link_libraries(print_coverage PRIVATE margay_api margay_isa)
+target_link_libraries(print_coverage PRIVATE margay_api margay_isa margay_libraries)
 add_custom_target(coverage_page COMMAND print_coverage > ${page})
 
 add_test(NAME docs.coverage COMMAND sh -c

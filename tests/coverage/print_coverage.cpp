@@ -10,6 +10,7 @@
 
 #include "api/entry_points.h"
 #include "isa/decode.h"
+#include "libraries/entry_points.h"
 
 namespace {
 
@@ -65,4 +66,5 @@ This page is generated from margay's tables by `cmake --build build --target cov
   print_section("Runtime API", cuda13);
   print_section("Runtime API of CUDA 12 only", without(cuda12, cuda13));
   print_section("Driver API", margay::api::driver_entry_names());
+  for (const auto& [library, calls] : margay::libraries::coverage()) print_section(library, calls);
 }

@@ -1,6 +1,5 @@
 """Every way in which a program can hold the CUDA runtime and its device code."""
 
-import shutil
 import sys
 
 import pytest
@@ -132,19 +131,10 @@ def test_a_refusal_that_a_script_ignores_still_fails_the_run():
     assert "cudaGraphicsUnregisterResource" in run.json["errors"][0]
 
 
-def test_a_closed_library_may_be_loaded_but_not_used(tmp_path):
-    closed = compile_c("closed_library.c", tmp_path / "libcublas.so.13", "-DLIBRARY", "-shared", "-fPIC")
+def test_a_closed_library_gives_its_version_and_a_handle_but_no_more(tmp_path):
+    closed = compile_c("closed_library.c", tmp_path / "libcudnn.so.9", "-DLIBRARY", "-shared", "-fPIC")
     user = compile_c("closed_library.c", tmp_path / "user", closed, "-Wl,-z,now")
     assert_prints(margay("run", user), "version 7\n")
-    run = margay("run", user, "create")
+    run = margay("run", user, "add")
     assert (run.status, run.out) == (125, "version 7\n")
-    assert "cublasCreate_v2 is part of cuBLAS" in run.err
-
-
-def test_the_real_cublas():
-    script = "import ctypes; blas = ctypes.CDLL('libcublas.so'); print('loaded', flush=True); blas.cublasCreate_v2(0)"
-    if "libcublas.so " not in execute(shutil.which("ldconfig") or "/sbin/ldconfig", "-p").out:
-        pytest.skip("cuBLAS is not installed")
-    run = margay("run", sys.executable, "-c", script)
-    assert (run.status, run.out) == (125, "loaded\n")
-    assert "cuBLAS" in run.err
+    assert "cudnnAddTensor is a call of cuDNN" in run.err

@@ -66,8 +66,11 @@ def test_linked_libraries_are_followed(tmp_path):
 
 
 def test_closed_library(tmp_path):
-    closed = compile_c("closed_library.c", tmp_path / "libcublas.so.13", "-DLIBRARY", "-shared", "-fPIC")
-    assert "cuBLAS" in obstacles(compile_c("closed_library.c", tmp_path / "user", closed))["closed-library"]
+    closed = compile_c("closed_library.c", tmp_path / "libcudnn.so.9", "-DLIBRARY", "-shared", "-fPIC")
+    assert (
+        "cudnnAddTensor is a call of cuDNN"
+        in obstacles(compile_c("closed_library.c", tmp_path / "user", closed))["closed-library"]
+    )
 
 
 def test_what_is_not_a_cuda_program():

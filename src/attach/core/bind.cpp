@@ -11,6 +11,7 @@
 #include "attach/core/tools.h"
 #include "attach/slot.h"
 #include "base/diagnostics.h"
+#include "libraries/entry_points.h"
 #include "session/member.h"
 
 namespace margay::attach {
@@ -51,6 +52,8 @@ void* find_entry(const Slot& slot) {
     case Api::kOldRuntime:
       throw Error(fmt::format("{} {}", slot.object, kOldRuntimeAdvice));
     case Api::kClosed:
+    case Api::kLibrary:
+      if (void* entry = libraries::find_entry(name, slot.object)) return entry;
       throw Error(fmt::format("{} {}", name, closed_library_advice(*find_closed_library(slot.object))));
   }
   return nullptr;

@@ -33,7 +33,7 @@ void attach_to(const link_map& map) {
   if (const StandIn* stand_in = find_stand_in(loaded.path)) {
     overwrite_entries(loaded, file->dynamic_symbols(), stand_in->api);
   } else if (const ClosedLibrary* closed = find_closed_library(loaded.path)) {
-    replace_exports(loaded, Api::kClosed, [&](std::string_view name) { return closed->is_entry_point(name); });
+    replace_exports(loaded, Api::kClosed, [&](std::string_view name) { return closed->needs_gpu(name); });
   } else if (is_nvrtc(loaded.path)) {
     replace_exports(loaded, Api::kNvrtc, [](std::string_view name) { return name.starts_with("nvrtc"); });
   } else if (const auto runtime = static_runtime(*file)) {

@@ -100,8 +100,8 @@ std::span<Slot> make_slots(const LoadedFile& file, Api api, const std::vector<Fu
 }  // namespace
 
 void overwrite_entries(const LoadedFile& file, const image::SymbolTable& symbols, Api api) {
-  const auto functions =
-      functions_in(symbols, [&](std::string_view name) { return public_name(api, name) != nullptr; });
+  const auto functions = functions_in(
+      symbols, [&](std::string_view name) { return api == Api::kLibrary || public_name(api, name) != nullptr; });
   if (functions.empty()) return;
   const std::span<Slot> slots = make_slots(file, api, functions);
   const Unprotected code(file, functions.front().symbol.entry.st_value);

@@ -27,6 +27,16 @@ void forget_if(UnseenErrors& errors, const std::function<bool(const sched::Faile
   std::erase_if(errors, [&](const auto& entry) { return condition(entry.second.call); });
 }
 
+// A library keeps no last error, so nothing shows whether the program looked.
+Finding explain_library_status(const sched::FailedCall& call, const Place& place) {
+  return {
+      .kind = Kind::kUncheckedError,
+      .note = true,
+      .message = fmt::format("{} fails with {}", call.name, call.library_status),
+      .locations = {{"call", place, call.failure.reason}},
+      .hint = call.failure.remedy.empty() ? "check the status that every library call returns" : call.failure.remedy};
+}
+
 class ErrorChecker final : public sched::Tool {
  public:
   explicit ErrorChecker(const Context& context) : reporter_(context.reporter) {
@@ -41,6 +51,10 @@ class ErrorChecker final : public sched::Tool {
     const Key key{.kind = Kind::kUncheckedError,
                   .first = place.code,
                   .other = place.host_stack.hash() + static_cast<unsigned>(call.failure.status)};
+    if (!call.library_status.empty()) {
+      reporter_.report(key, 1, [&] { return explain_library_status(call, place); });
+      return;
+    }
     if (const exec::Caller& caller = exec::Caller::current(); caller.on_device())
       caller.warp->attachments.find_or_attach<WarpErrors>();
     with_callers_errors(

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "check/host_faults.h"
 #include "check/memory/explain.h"
+#include "check/memory/library_arguments.h"
 #include "exec/block.h"
 #include "exec/generic_address.h"
 #include "memory/storage.h"
@@ -81,6 +82,10 @@ class MemoryChecker final : public sched::Tool {
     if (operation.action.frees()) return;
     for (const sched::Effect& effect : operation.action.effects) {
       const sched::Region& region = effect.region;
+      if (!effect.argument.empty()) {
+        check_argument(reporter_, objects_, operation, effect);
+        continue;
+      }
       if (effect.span() == 0 || !memory::AddressSpace::in_window(region.address)) continue;
       if (effect.fits() && !region.allocation->released) continue;
       report_call(Objects::place_of(operation), operation.action.call, effect.writes(), region.address, effect.span());
@@ -89,8 +94,9 @@ class MemoryChecker final : public sched::Tool {
 
   void on_failed_call(const sched::FailedCall& call) override {
     if (call.kind == sched::FailureKind::kFree) report_invalid_free(call);
+    if (call.kind == sched::FailureKind::kPointerMode) report_pointer_mode(reporter_, objects_, call);
     if (call.kind == sched::FailureKind::kTransfer)
-      report_call(Place::of_caller(), call.name, call.writes, call.address, call.bytes, &call.failure);
+      report_call(Place::of_caller(), call.name, call.writes, call.address, call.bytes, &call);
   }
 
   void on_host_synchronize(sched::Work& /*work*/) override { keep_watching_host_faults(); }
@@ -220,21 +226,24 @@ class MemoryChecker final : public sched::Tool {
   }
 
   void report_call(const Place& place, std::string_view name, bool writes, Address address, std::uint64_t bytes,
-                   const Failure* failure = nullptr) {
+                   const sched::FailedCall* failed = nullptr) {
     const ObjectPtr object = objects_.around(address);
     const BadAccess access{place, fmt::format("{}'s {} of {}", name, writes ? "write" : "read", counted(bytes, "byte")),
                            writes, address.value(), bytes};
     const Kind kind = classify_global(address, object.get());
     reporter_.report(key_of(kind, place), 1, [&] {
       Finding finding = explain_global(access, object.get());
-      if (failure == nullptr) return finding;
+      if (failed == nullptr) return finding;
+      const Failure& failure = failed->failure;
       const bool inside = object && !object->freed && address - object->address <= object->size &&
                           bytes <= object->size - (address - object->address);
       if (kind == Kind::kHostPointer || inside) {
-        finding.message = fmt::format("{} fails: {}", name, failure->reason);
-        finding.hint = failure->remedy;
+        finding.message = fmt::format("{} fails: {}", name, failure.reason);
+        finding.hint = failure.remedy;
       }
-      finding.details.push_back(fmt::format("the call returns {} and moves nothing", error_name(failure->status)));
+      const std::string_view status =
+          failed->library_status.empty() ? error_name(failure.status) : failed->library_status;
+      finding.details.push_back(fmt::format("the call returns {} and moves nothing", status));
       return finding;
     });
   }

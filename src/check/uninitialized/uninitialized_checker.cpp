@@ -98,6 +98,7 @@ class UninitializedChecker final : public WarpTracker {
     for (const Effect& effect : operation.action.effects) {
       if (effect.reads() && !taint) taint = first_taint(operation, effect).computed();
     }
+    if (taint && follow_dependents(operation, taint)) return;
     for (const Effect& effect : operation.action.effects) {
       if (!effect.writes()) continue;
       if (taint && host_can_read(effect)) report_reaching_host(operation, taint);
@@ -111,6 +112,30 @@ class UninitializedChecker final : public WarpTracker {
         }
       });
     }
+  }
+
+  // False if the operation cannot tell which of its results depend on the undefined bytes.
+  bool follow_dependents(const sched::Operation& operation, Taint taint) {
+    const sched::Action& action = operation.action;
+    const auto is_defined = [](const sched::Range& range) {
+      const GlobalShadow* const shadow = range.allocation->attachments.find<GlobalShadow>();
+      return shadow == nullptr || shadow->memory.is_defined(range.start, range.length);
+    };
+    const auto dependents = action.dependents ? action.dependents(is_defined) : std::nullopt;
+    if (!dependents) return false;
+    for (const Effect& effect : action.effects) {
+      ShadowMemory* const shadow = effect.writes() ? shadow_of(effect) : nullptr;
+      if (shadow == nullptr) continue;
+      effect.for_each_range([&](std::uint64_t start, std::uint64_t length) { shadow->define(start, length); });
+    }
+    for (const sched::Range& range : *dependents) {
+      if (is_host_visible(range.allocation->kind)) {
+        report_reaching_host(operation, taint);
+      } else if (GlobalShadow* const shadow = range.allocation->attachments.find<GlobalShadow>()) {
+        shadow->memory.set(range.start, range.length, taint);
+      }
+    }
+    return true;
   }
 
   Taint first_taint(const sched::Operation& operation, const Effect& effect) {

@@ -65,6 +65,23 @@ std::uint32_t Journal::site_for(SiteKey key, const card::LaunchShape* shape) {
   return entry->second;
 }
 
+std::uint32_t Journal::add_call(std::string_view routine, hostcode::Stack stack, const LibraryCalls& call) {
+  const Lock lock(mutex_);
+  const SiteKey key = {.stack = stack, .routine = routine};
+  const auto [entry, is_new] = sites_.try_emplace(key, catalog_.sites.size());
+  if (is_new) {
+    std::vector<KernelProfile>& known = catalog_.kernels;
+    const std::uint32_t number = std::ranges::find(known, routine, &KernelProfile::symbol) - known.begin();
+    if (number == known.size()) {
+      kernels_.push_back(nullptr);
+      known.push_back({.name = std::string(routine), .symbol = std::string(routine), .library = LibraryCalls()});
+    }
+    catalog_.sites.push_back({place_of(key), number});
+  }
+  *catalog_.kernels[catalog_.sites[entry->second].kernel].library += call;
+  return entry->second;
+}
+
 void Journal::add_refusal(std::uint32_t site, const std::string& reason) {
   const Lock lock(mutex_);
   if (catalog_.sites[site].refused++ == 0) catalog_.sites[site].refusal = reason;
@@ -109,7 +126,7 @@ void Journal::save_if_due() {
 void Journal::save(bool complete) {
   const Lock lock(mutex_);
   for (std::size_t index = 0; card_ != nullptr && index < kernels_.size(); ++index) {
-    ledger_.summarize(*kernels_[index], *card_, catalog_.kernels[index]);
+    if (kernels_[index] != nullptr) ledger_.summarize(*kernels_[index], *card_, catalog_.kernels[index]);
   }
   catalog_.complete = complete;
   session::record(kSection, to_record(catalog_));

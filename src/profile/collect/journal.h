@@ -18,6 +18,7 @@ struct SiteKey {
   Stream stream = Stream::kHost;
   program::CodePlace place;
   hostcode::Stack stack;
+  std::string_view routine;  // of a library, in place of a kernel
 
   auto operator<=>(const SiteKey&) const = default;
 };
@@ -29,6 +30,8 @@ class Journal {
   void use_device(const card::Card& card, std::uint64_t pending_limit);
   // `shape` is that of the launch at hand, or null if it was refused.
   std::uint32_t site_for(SiteKey key, const card::LaunchShape* shape);
+  // Counts a library's call, and returns its site.
+  std::uint32_t add_call(std::string_view routine, hostcode::Stack stack, const LibraryCalls& call);
   void add_refusal(std::uint32_t site, const std::string& reason);
 
   void add(const Node& node);
@@ -51,7 +54,7 @@ class Journal {
   const card::Card* card_ MARGAY_GUARDED_BY(mutex_) = nullptr;
   Catalog catalog_ MARGAY_GUARDED_BY(mutex_);
   Graph unsaved_ MARGAY_GUARDED_BY(mutex_);
-  std::vector<const program::Kernel*> kernels_ MARGAY_GUARDED_BY(mutex_);
+  std::vector<const program::Kernel*> kernels_ MARGAY_GUARDED_BY(mutex_);  // null for a library's routine
   std::map<SiteKey, std::uint32_t> sites_ MARGAY_GUARDED_BY(mutex_);
   unsigned saves_ MARGAY_GUARDED_BY(mutex_) = 0;
   Clock::time_point started_ MARGAY_GUARDED_BY(mutex_) = Clock::now();

@@ -26,6 +26,11 @@ double multiprocessor_cycles(const Load& load, const card::Timing& timing) {
 
 }  // namespace
 
+// The bus moves data on both edges of its clock.
+double dram_bytes_per_us(const card::Card& card) {
+  return card.timing->dram_efficiency * 2 * (card.memory_clock_khz / 1e3) * card.memory_bus_bits / 8;
+}
+
 void GridLoad::add_block(Load block, double cycles, const card::Card& card) {
   ++blocks_;
   block_cycles_ += cycles;
@@ -53,15 +58,12 @@ void GridLoad::estimate(Node& node, const card::Card& card, const card::KernelNe
   const double cycles_per_us = card.clock_khz / 1e3;
   const double multiprocessors = card.multiprocessors;
   const double resident = std::max<std::uint64_t>(card::resident_blocks(card, needs, shape), card.multiprocessors);
-  // The bus moves data on both edges of its clock.
-  const double dram_bytes_per_us =
-      timing.dram_efficiency * 2 * (card.memory_clock_khz / 1e3) * card.memory_bus_bits / 8;
 
   const double busy_us = combined({
       block_cycles_ / resident / cycles_per_us,
       multiprocessor_cycles(total_, timing) / multiprocessors / cycles_per_us,
       total_.l2_transactions / (timing.l2_transactions_per_cycle * multiprocessors) / cycles_per_us,
-      total_.dram_transactions * kTransactionBytes / dram_bytes_per_us,
+      total_.dram_transactions * kTransactionBytes / dram_bytes_per_us(card),
       total_.heap_calls * timing.heap_interval_us,
       blocks_ * timing.block_dispatch_ns / 1e3,
   });

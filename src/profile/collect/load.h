@@ -52,4 +52,6 @@ class GridLoad {
   double slowest_cycles_ = 0;
 };
 
+double dram_bytes_per_us(const card::Card& card);
+
 }  // namespace margay::profile

@@ -7,6 +7,7 @@
 #include "exec/caller.h"
 #include "profile/collect/block_meter.h"
 #include "profile/collect/journal.h"
+#include "profile/collect/roofline.h"
 #include "profile/records.h"
 #include "session/member.h"
 
@@ -81,6 +82,21 @@ class Profiler final : public sched::Tool {
     node.parent = work.parent()->attachments.find<Entry>()->node.id;
     node.host_ns = 0;
     journal_.add(node);
+  }
+
+  void on_operation(sched::Operation& operation) override {
+    const sched::Action& action = operation.action;
+    if (action.effects.empty() || action.effects.front().argument.empty()) return;
+    const sched::Gpu& gpu = operation.gpu();
+    const LibraryCalls call = estimate_roofline(action, gpu.card);
+    journal_.use_device(gpu.card, gpu.limits.pending_launch_count);
+    Node& node = operation.attachments.find<Entry>()->node;
+    node.kind = NodeKind::kGrid;
+    node.outcome = Outcome::kCompleted;
+    node.site = journal_.add_call(action.call, operation.host_stack, call);
+    node.latency_us = node.busy_us = static_cast<float>(call.estimated_us);
+    journal_.add(node);
+    unsaved_grids_.store(true, std::memory_order_relaxed);
   }
 
   void on_body_end(sched::Work& work) override {

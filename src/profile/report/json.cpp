@@ -32,6 +32,10 @@ Json kernels_json(const Run& run) {
     Json json = with_counters(
         {{"name", kernel.name}, {"occupancy", kernel.occupancy}, {"registers_estimated", kernel.registers_estimated}},
         kernel.total());
+    if (const auto& calls = kernel.library) {
+      json["library"] = {{"calls", calls->count}, {"flops", calls->flops}, {"bytes", calls->bytes}};
+      json.update({{"estimated_us", rounded(calls->estimated_us)}, {"bound", calls->bound()}});
+    }
     json["lines"] = Json::array();
     for (const KernelProfile::LineCounters& line : kernel.lines)
       json["lines"].push_back(with_counters(place_json(line.place), line.counters));

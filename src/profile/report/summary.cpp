@@ -91,7 +91,8 @@ class SiteTree {
           "  {:<{}} {:<20} {:<15} {:>10} {:>14} {:>7}{}\n",
           std::string(2 * level, ' ') + fitted_name(report_.run.kernels[site.kernel].name, kNameWidth - (2 * level)),
           kNameWidth, fitted(to_string(site.place), kPlaceWidth), kStreamNames[static_cast<unsigned>(site.stream)],
-          with_commas(summary.launches), range_text(summary.fewest_threads, summary.most_threads),
+          with_commas(summary.launches),
+          report_.run.kernels[site.kernel].library ? "-" : range_text(summary.fewest_threads, summary.most_threads),
           range_text(summary.least_depth, summary.most_depth), summary.faulted != 0 ? "  faulted" : "");
       add_children(site.kernel, level + 1);
     }
@@ -110,6 +111,7 @@ std::string kernel_table(const Run& run) {
   for (const KernelProfile& kernel : run.kernels) {
     if (!kernel.lines.empty()) kernels.emplace_back(kernel.total(), &kernel);
   }
+  if (kernels.empty()) return "";
   std::ranges::sort(kernels, std::greater{}, [](const auto& entry) { return entry.first[kWarpInstructions]; });
   std::string text =
       fmt::format(kRow, "Counters", "warp instr.", "lanes", "divergent", "sectors/req", "conflicts", "atomics");
@@ -120,7 +122,26 @@ std::string kernel_table(const Run& run) {
                         ratio_text(total[kSectors], total[kGlobalRequests]), with_commas(total[kBankConflicts]),
                         with_commas(total[kAtomics]));
   }
-  return text + left_out(kernels.size(), kMostKernels, "kernel");
+  return text + left_out(kernels.size(), kMostKernels, "kernel") + "\n";
+}
+
+std::string library_table(const Run& run) {
+  constexpr std::string_view kRow = "{:<32} {:>15} {:>16} {:>11} {:>11} {:>11}\n";
+  std::vector<const KernelProfile*> routines;
+  for (const KernelProfile& kernel : run.kernels) {
+    if (kernel.library) routines.push_back(&kernel);
+  }
+  if (routines.empty()) return "";
+  std::ranges::sort(routines, std::greater{}, [](const KernelProfile* each) { return each->library->estimated_us; });
+  std::string text = fmt::format(kRow, "Libraries", "calls", "GFLOP", "MB", "roofline", "bound");
+  for (const KernelProfile* routine : std::span(routines).first(std::min(routines.size(), kMostKernels))) {
+    const LibraryCalls& calls = *routine->library;
+    text += fmt::format(kRow, "  " + fitted(routine->name, kNameWidth), with_commas(calls.count),
+                        fmt::format("{:.3f}", calls.flops / 1e9),
+                        fmt::format("{:.2f}", static_cast<double>(calls.bytes) / 1e6),
+                        duration_text(calls.estimated_us), calls.bound());
+  }
+  return text + left_out(routines.size(), kMostKernels, "routine") + "\n";
 }
 
 std::string advice_text(const Report& report) {
@@ -148,7 +169,7 @@ std::string to_summary(const Report& report) {
       text += fmt::format("  pending at once: an estimated {} at most, of a limit of {}\n",
                           with_commas(report.most_pending), with_commas(report.run.pending_limit));
     }
-    text += fmt::format("\n{}\n{}", kernel_table(report.run), advice_text(report));
+    text += fmt::format("\n{}{}{}", kernel_table(report.run), library_table(report.run), advice_text(report));
   }
   for (const auto& [kind, message] :
        std::span(report.warnings).first(std::min(report.warnings.size(), kMostWarnings))) {

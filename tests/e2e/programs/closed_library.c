@@ -1,15 +1,21 @@
-// Stands for cuBLAS when built with -DLIBRARY, since the real one is large and may be absent; else for its user.
+// Stands for cuDNN when built with -DLIBRARY, since the real one is large and may be absent; else for its user.
 #include <stdio.h>
 
 #ifdef LIBRARY
-int cublasGetVersion_v2(void) { return 7; }
-int cublasCreate_v2(void** handle) { return handle != NULL; }
+int cudnnGetVersion(void) { return 7; }
+int cudnnCreate(void** handle) { return handle != NULL; }
+int cudnnDestroy(void* handle) { return handle != NULL; }
+int cudnnAddTensor(void* handle) { return handle != NULL; }
 #else
-int cublasGetVersion_v2(void);
-int cublasCreate_v2(void** handle);
+int cudnnGetVersion(void);
+int cudnnCreate(void** handle);
+int cudnnDestroy(void* handle);
+int cudnnAddTensor(void* handle);
 
 int main(int count, char** words) {
-  printf("version %d\n", cublasGetVersion_v2());
-  return count > 1 ? cublasCreate_v2((void**)words) : 0;
+  (void)words;
+  void* handle = NULL;
+  printf("version %d\n", cudnnGetVersion());
+  return cudnnCreate(&handle) || (count > 1 && cudnnAddTensor(handle)) || cudnnDestroy(handle);
 }
 #endif
