@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, build, cpu_levels, execute, margay
+from harness import MARGAY, ROOT, build, cpu_levels, execute, margay
 
 FOLDER = ROOT / "tests/instructions"
 CASES = sorted(FOLDER.glob("cases/*.txt"))
+# The kernels of these two families are past the compiler's limit, and it writes none of their forms inline.
+COMPILED_CASES = [path for path in CASES if path.stem not in ("video", "wmma")]
 FLAGS = ("-O1", "-arch=compute_90", "-code=compute_90")
 
 
@@ -36,6 +38,14 @@ def replay(binary, family, recording, **options):
 @pytest.mark.parametrize("cases", CASES, ids=lambda path: path.stem)
 def test_results_are_the_hardwares(cases, level):
     replay(program(), cases.stem, cases.name, env={"MARGAY_CPU": level})
+
+
+@pytest.mark.skipif(not (MARGAY.parents[1] / "lib/margay/margay-jit").exists(), reason="margay was built without LLVM")
+@pytest.mark.parametrize("level", [level for level in cpu_levels() if level.values[0] == "avx2"])
+@pytest.mark.parametrize("cases", COMPILED_CASES, ids=lambda path: path.stem)
+def test_compiled_results_are_the_hardwares(cases, level):
+    """Eager fails rather than leave a family's kernel in the interpreter."""
+    replay(program(), cases.stem, cases.name, env={"MARGAY_CPU": level, "MARGAY_JIT": "eager"})
 
 
 def test_debug_builds_fuse_nothing():
