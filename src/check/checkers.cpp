@@ -9,9 +9,11 @@
 #include "base/mutex.h"
 #include "base/text.h"
 #include "check/errors/error_checker.h"
+#include "check/indices/index_checker.h"
 #include "check/launches/launch_checker.h"
 #include "check/leaks/leak_checker.h"
 #include "check/memory/memory_checker.h"
+#include "check/numerics/numerics_checker.h"
 #include "check/objects.h"
 #include "check/races/race_checker.h"
 #include "check/records.h"
@@ -24,12 +26,15 @@ namespace {
 
 constexpr auto kCheckers = std::to_array<Checker>({
     {"memory", make_memory_checker},
+    {"indices", make_index_checker},
     {"uninitialized", make_uninitialized_checker},
     {"races", make_race_checker},
     {"launches", make_launch_checker},
     {"sync", make_sync_checker},
     {"errors", make_error_checker},
     {"leaks", make_leak_checker},
+    {"nans", make_nan_checker, true},
+    {"sum-order", make_sum_order_checker, true},
 });
 
 // Tells the command what it needs to judge a run, besides the findings.
@@ -93,6 +98,7 @@ Checking start_checking(const session::Json& options) {
   const auto skipped = options.value("skip", std::vector<std::string>());
   for (const Checker& checker : kCheckers) {
     if (std::ranges::find(skipped, checker.name) != skipped.end()) continue;
+    if (checker.on_request && !options.value("numerics", false)) continue;
     checking.tools.push_back(state->tools.emplace_back(checker.make(state->context)).get());
   }
   checking.tools.push_back(&state->bookkeeper);

@@ -22,6 +22,7 @@ struct Context {
 struct Checker {
   std::string_view name;  // for --only and --skip
   std::unique_ptr<sched::Tool> (*make)(const Context&);
+  bool on_request = false;  // only with --numerics, or if --only names it
 };
 
 std::span<const Checker> checkers();

@@ -42,13 +42,24 @@ std::vector<std::string> checkers_in(const Arguments& arguments, std::string_vie
   return names;
 }
 
+bool wants_numerics(const Arguments& arguments) {
+  const std::vector<std::string> only = checkers_in(arguments, "only");
+  return arguments.has("numerics") || std::ranges::any_of(check::checkers(), [&](const check::Checker& checker) {
+           return checker.on_request && std::ranges::count(only, checker.name) > 0;
+         });
+}
+
+// One that nobody asked for is not skipped, and so makes no caveat.
 std::vector<std::string> skipped_checkers(const Arguments& arguments) {
   const std::vector<std::string> only = checkers_in(arguments, "only");
   const std::vector<std::string> skip = checkers_in(arguments, "skip");
-  std::vector<std::string> skipped = checker_names();
-  std::erase_if(skipped, [&](const std::string& name) {
-    return (only.empty() || std::ranges::count(only, name) > 0) && std::ranges::count(skip, name) == 0;
-  });
+  std::vector<std::string> skipped;
+  for (const check::Checker& checker : check::checkers()) {
+    if (checker.on_request && !wants_numerics(arguments)) continue;
+    const bool chosen =
+        only.empty() || std::ranges::count(only, checker.name) > 0 || (checker.on_request && arguments.has("numerics"));
+    if (!chosen || std::ranges::count(skip, checker.name) > 0) skipped.emplace_back(checker.name);
+  }
   return skipped;
 }
 
@@ -87,6 +98,7 @@ std::vector<Option> with_checker_options(std::vector<Option> own) {
       {
           {"only", "CHECKERS", "run just these of: " + joined(checker_names(), ", ")},
           {"skip", "CHECKERS", "run all but these"},
+          {"numerics", "", "also report where NaNs and infinities are made, and sums that depend on the schedule"},
           {"kernel", "NAME", "report only on this kernel and its children; * matches anything; may be repeated"},
           {"suppressions", "FILE", "leave out the findings that this file lists; may be repeated"},
           {"gen-suppressions", "FILE", "add entries for this run's findings to this file"},
@@ -103,6 +115,7 @@ Json checker_options(const Arguments& arguments) {
   Json options = {{"skip", skipped_checkers(arguments)},
                   {"kernels", arguments.all("kernel")},
                   {"suppressions", Json::array()},
+                  {"numerics", wants_numerics(arguments)},
                   {"stop_at_fault", arguments.has("stop-at-fault")},
                   {"strict_races", arguments.has("strict-races")},
                   {"show_excused", arguments.has("show-excused")},

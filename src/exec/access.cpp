@@ -59,6 +59,15 @@ void narrow_to_frame(const Frame* frame, std::uint64_t offset, Region& region) {
   const bool in_variables = offset - frame->local_base >= code.variables_offset;
   region.begin = frame->local_base + (in_variables ? code.variables_offset : 0);
   region.end = region.begin + (in_variables ? code.variable_bytes : code.parameter_bytes);
+  if (!in_variables) return;
+  for (const program::Slot& gap : code.local_gaps) {
+    const std::uint64_t start = frame->local_base + gap.offset;
+    if (offset < start + gap.size) {
+      region.end = start;
+      return;
+    }
+    region.begin = start + gap.size;
+  }
 }
 
 Region locate_local(const Warp& warp, const Frame& frame, const AccessRequest& request, std::uint32_t offset,

@@ -1,5 +1,7 @@
 #include "exec/interpreter.h"
 
+#include "exec/watch.h"
+
 namespace margay::exec {
 namespace {
 
@@ -22,6 +24,7 @@ After interpret_group(Warp& warp, std::int32_t& budget) {
   std::byte* const registers = warp.registers();
   const LaneMask lanes = group.lanes;
   const Instruction* const rejoin_point = warp.rejoin_point();
+  const program::Watches watches = warp.launch().watches;
   const Instruction* next = group.next;
   bool traced = !warp.tracers().empty();
 
@@ -37,6 +40,11 @@ After interpret_group(Warp& warp, std::int32_t& budget) {
     }
     if (active == 0) continue;
     if (instruction.kind == isa::Kind::kCompute) {
+      if ((instruction.watches & watches) != 0) [[unlikely]] {
+        run_watched(warp, instruction, active);
+        traced = !warp.tracers().empty();
+        continue;
+      }
       instruction.function(registers, instruction.operands, active, instruction.modes);
       continue;
     }

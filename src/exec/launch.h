@@ -55,6 +55,7 @@ struct Launch {
   Address workspace;  // for grid.sync(); null unless the launch is cooperative
   const card::Card* card = nullptr;
   std::uint64_t stack_limit = 0;  // cudaLimitStackSize
+  program::Watches watches = 0;   // tools add to these before the grid starts
   Attachments attachments;
 
   const program::Kernel& kernel() const { return *origin->kernel; }

@@ -115,6 +115,9 @@ class Observer {
   // All guest state is in order here, so a debugger may stay inside the call.
   virtual void on_instruction(Warp& /*warp*/, const program::Instruction& /*instruction*/, LaneMask /*active*/) {}
 
+  // `lanes` are about to do what the launch watches for (program/watch.h). It follows any on_instruction.
+  virtual void on_watch(Warp& /*warp*/, const program::Instruction& /*instruction*/, LaneMask /*lanes*/) {}
+
   // Before the bytes move. Strong accesses to a global location are announced in the order in which they happen.
   virtual void on_access(Warp& /*warp*/, const Access& /*access*/) {}
   virtual void on_fence(Warp& /*warp*/, const program::Instruction& /*fence*/, LaneMask /*lanes*/) {}

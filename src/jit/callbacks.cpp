@@ -6,6 +6,7 @@
 #include "base/cpu_level.h"
 #include "exec/access.h"
 #include "exec/handlers/handlers.h"
+#include "exec/watch.h"
 #include "jit/plan.h"
 #include "sched/threads.h"
 
@@ -20,6 +21,10 @@ bool handle(Context& context, std::uint32_t index, LaneMask active) try {
   exec::Warp& warp = started_warp(context, *context.warp);
   const Instruction& instruction = context.instructions[index];
   warp.running().next = &instruction + 1;
+  if (instruction.kind == isa::Kind::kCompute) {
+    exec::run_watched(warp, instruction, active);
+    return warp.tracers().empty();
+  }
   const exec::After after = exec::handler_of(instruction)(warp, instruction, active);
   return after == exec::After::kContinue && warp.tracers().empty();
 } catch (const std::exception&) {

@@ -15,7 +15,7 @@ namespace margay::jit {
 namespace {
 
 using Stage = Variant::Stage;
-using Variants = std::array<Variant, kLayouts>;
+using Variants = std::array<std::array<Variant, kLayouts>, program::kWatchSets>;
 
 // A unit of budget takes the interpreter some tens of nanoseconds.
 struct Threshold {
@@ -56,8 +56,9 @@ struct Compiler::Job {
   std::chrono::steady_clock::time_point start;
 };
 
-Variant& Variant::of(const program::Function& function, Layout layout) {
-  return (*static_cast<Variants*>(variants_of(function).get()))[static_cast<std::size_t>(layout)];
+Variant& Variant::of(const program::Function& function, const Target& target) {
+  return (
+      *static_cast<Variants*>(variants_of(function).get()))[target.watches][static_cast<std::size_t>(target.layout)];
 }
 
 Compiler::Compiler(Options options)
@@ -67,7 +68,7 @@ Compiler::Compiler(Options options)
       helpers_(std::max(1U, sched::usable_cores() / 2)) {}
 
 void Compiler::warm(const program::Function& function, const Target& target, std::uint64_t budget) {
-  Variant& variant = Variant::of(function, target.layout);
+  Variant& variant = Variant::of(function, target);
   Stage stage = variant.stage;
   if (stage == Stage::kBusy && options_.eager) variant.stage.wait(stage);
   if (stage == Stage::kBusy || stage == Stage::kSettled) return;
@@ -100,7 +101,7 @@ std::optional<Compiler::Job> Compiler::prepare(const program::Function& function
     return count > most;
   };
   if (exceeds(function.code().instructions.size(), kMostInstructions, "instructions")) return std::nullopt;
-  Job job{.variant = {variants_of(function), &Variant::of(function, target.layout)},
+  Job job{.variant = {variants_of(function), &Variant::of(function, target)},
           .name = plain_name(function.name()),
           .level = target.avx512 ? "avx512" : "avx2",
           .start = std::chrono::steady_clock::now()};

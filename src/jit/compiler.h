@@ -14,7 +14,7 @@
 
 namespace margay::jit {
 
-// A function, for warps of one layout.
+// A function, for warps of one layout and one set of watches.
 struct Variant {
   enum class Stage : std::uint8_t { kCold, kBusy, kNotInCache, kSettled };
 
@@ -25,7 +25,7 @@ struct Variant {
   std::unique_ptr<Plan> plan;
   std::optional<MachineCode> code;
 
-  static Variant& of(const program::Function& function, Layout layout);
+  static Variant& of(const program::Function& function, const Target& target);
 };
 
 // Shared by all workers.

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "base/invariant.h"
+
 namespace margay::jit {
 namespace {
 
@@ -47,13 +49,21 @@ void Flow::find_blocks(const program::Code& code) {
   for (std::uint32_t index = 0; index < size; ++index) {
     const Instruction& instruction = code.instructions[index];
     if (ends_block(instruction.kind)) begins[index + 1] = true;
-    for (const std::uint32_t target : targets_of(code, instruction)) begins[target] = true;
+    for (const std::uint32_t target : targets_of(code, instruction)) {
+      invariant(target < size && (target > index) == (instruction.kind != Kind::kLatch), "latches alone jump back");
+      begins[target] = true;
+    }
+    for (const isa::Operand& operand : std::span(instruction.operands, instruction.operand_count)) {
+      invariant(!operand.is_register() || (operand.register_offset() % kRowBytes == 0 && row_of(operand) < rows_),
+                "a register begins at a row of its frame");
+    }
   }
   for (std::uint32_t index = 0; index < size; ++index) {
     if (begins[index]) blocks_.push_back({.begin = index});
     blocks_.back().end = index + 1;
     block_of_.push_back(static_cast<BlockId>(blocks_.size() - 1));
   }
+  invariant(!falls_through(code.instructions.back()), "no lane runs off the end of a function");
   for (BasicBlock& block : blocks_) {
     const Instruction& last = code.instructions[block.end - 1];
     for (const std::uint32_t target : targets_of(code, last)) block.successors.push_back(block_of_[target]);

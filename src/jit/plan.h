@@ -21,6 +21,7 @@ struct Target {
   bool observed = false;      // accesses are announced
   bool exact_budget = false;  // every instruction is counted as the interpreter counts it
   bool avx512 = false;
+  program::Watches watches = 0;
 
   bool may_run_in_step() const { return !observed && !exact_budget; }
 };

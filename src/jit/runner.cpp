@@ -1,6 +1,7 @@
 #include "jit/runner.h"
 
 #include "base/cpu_level.h"
+#include "base/invariant.h"
 #include "exec/generic_address.h"
 #include "exec/interpreter.h"
 #include "jit/callbacks.h"
@@ -43,6 +44,7 @@ bool Runner::prepare(exec::Block& block) {
   const exec::Launch& launch = block.launch();
   const card::LaunchShape& shape = launch.shape();
   if (triple(shape.block) != context_.ntid) lay_out(shape.block);
+  target_.watches = launch.watches;
   context_.block = &block;
   context_.parameters = launch.parameters.data();
   context_.shared = block.shared_memory();
@@ -64,7 +66,7 @@ void Runner::lay_out(Dim3 block) {
 
 MachineFunction Runner::choose(const program::Function& function) {
   if (std::exchange(function_, &function) != &function) {
-    variant_ = &Variant::of(function, target_.layout);
+    variant_ = &Variant::of(function, target_);
     if (compiler_->options().eager) compiler_->warm(function, target_, 0);
   }
   return variant_->run.load(std::memory_order_acquire);
@@ -141,6 +143,7 @@ void Runner::split_groups(Warp& warp, const Exit& exit) {
 }
 
 After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lanes, std::int32_t& budget) {
+  invariant(lanes != 0 && variant_->plan->entries[block].reached, "lanes enter only a block that was compiled");
   const Frame& frame = warp.frame();
   alone_ = {.registers = warp.registers(),
             .local = warp.local_memory(),

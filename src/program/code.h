@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "isa/form.h"
+#include "program/watch.h"
 #include "ptx/syntax.h"
 
 namespace margay::program {
@@ -42,7 +43,8 @@ struct Site {
   isa::Hardware hardware = isa::Hardware::kNone;
   unsigned capability = 0;
   isa::Combine combine = nullptr;
-  Provenance provenance;    // only in an exact address space
+  Provenance provenance;  // only in an exact address space
+  WatchDetails watch;
   std::string unsupported;  // why, for Kind::kUnsupported
 };
 
@@ -67,6 +69,7 @@ struct alignas(64) Instruction {
   // Added to the address; the whole offset for kLoadParameter and kLocalAddress.
   std::int64_t displacement = 0;
   const Site* site = nullptr;
+  Watches watches = 0;
 
   const isa::Operand& source(unsigned index) const { return operands[result_count + index]; }
   unsigned source_count() const { return operand_count - result_count; }
@@ -117,6 +120,25 @@ struct Code {
   std::uint32_t variable_bytes = 0;
   std::uint32_t callee_offset = 0;
   std::uint32_t frame_bytes = 0;
+
+  // In an exact address space, the local arrays of a -G build have gaps between them, which count in `variable_bytes`.
+  // A gap is wider than most steps of an index, and a multiple of the usual alignments.
+  static constexpr std::uint32_t kArrayGap = 128;
+  struct LocalArray {
+    std::string name;
+    Slot slot;
+  };
+  std::vector<LocalArray> local_arrays;
+  std::vector<Slot> local_gaps;  // by offset
+  std::uint32_t gap_bytes = 0;
+  std::uint32_t bytes_on_gpu() const { return variable_bytes - gap_bytes; }
+
+  // In an exact address space: the registers that may be used before anything sets them, each with the first such use.
+  struct UnsetRegister {
+    isa::Operand row;
+    std::uint32_t use;
+  };
+  std::vector<UnsetRegister> unset_registers;
 
   // For debuggers. A register's row may hold another register wherever it is not live.
   struct Register {

@@ -70,13 +70,20 @@ std::unique_ptr<Code> Function::lower() const {
   auto code = std::make_unique<Code>();
   lowering::Draft draft{.function = *this, .code = *code};
   lowering::translate_statements(draft);
+  lowering::separate_arrays(draft);
   lowering::order_blocks(draft);
   lowering::contract_products(draft);
-  if (unit_.program().space().exact()) lowering::find_provenance(draft);
+  const bool is_checked = unit_.program().space().exact();
+  if (is_checked) {
+    lowering::find_provenance(draft);
+    lowering::watch_reals(draft);
+    lowering::watch_indices(draft);
+  }
   lowering::find_liveness(draft);
   lowering::find_polling_loops(draft);
   lowering::allocate_registers(draft);
   lowering::emit_code(draft);
+  if (is_checked) lowering::find_unset_registers(draft);
   return code;
 }
 

@@ -92,7 +92,7 @@ Kernel::Kernel(const Function& entry)
   needs.registers = counted ? *counted : estimate_registers(entry);
   needs.registers_estimated = !counted;
   needs.static_shared = lay_out(shared, shared_variables, program.space().exact());
-  needs.local_bytes = entry.code().variable_bytes;
+  needs.local_bytes = entry.code().bytes_on_gpu();
   needs.constant_bytes = program.constant_bytes();
   needs.ptx_target = entry.unit().module().target;
   needs.max_threads = syntax.max_threads ? static_cast<unsigned>(syntax.max_threads->volume()) : 0;

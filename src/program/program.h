@@ -15,6 +15,7 @@
 #include "base/mutex.h"
 #include "memory/address_space.h"
 #include "program/kernel.h"
+#include "program/local_arrays.h"
 
 namespace margay::program {
 
@@ -42,6 +43,9 @@ class Unit {
   const Symbol* find(std::string_view name) const;
   // The name of an inlined function.
   std::string debug_string(const ptx::Location& location) const;
+  const LocalArrays& local_arrays() const {
+    return local_arrays_.get([this] { return std::make_unique<LocalArrays>(read_local_arrays(*module_)); });
+  }
 
  private:
   friend class Program;
@@ -50,6 +54,7 @@ class Unit {
   std::shared_ptr<const ptx::Module> module_;
   std::unordered_map<std::string_view, Symbol> symbols_;
   Lazy<std::map<std::string_view, std::string>> debug_strings_;
+  Lazy<LocalArrays> local_arrays_;
 };
 
 struct LoadOptions {

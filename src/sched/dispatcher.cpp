@@ -161,6 +161,7 @@ void Dispatcher::run_operation(Operation& operation) {
     operation.run_parts();
     // Only parts that are running remain, and each is short.
     while (operation.parts_ended_ < operation.parts_) std::this_thread::yield();
+    for (Tool* tool : scheduler_.tools()) tool->on_operation_end(operation);
   }
   operation.let_go();
 }

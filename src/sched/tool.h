@@ -53,6 +53,8 @@ class Tool : public exec::Observer, public memory::Observer {
   virtual void on_complete(Work& /*work*/) {}
   // Just before an operation's body, on a thread that runs it. Its effects are complete by then.
   virtual void on_operation(Operation& /*operation*/) {}
+  // Just after all parts of its body, on the same thread.
+  virtual void on_operation_end(Operation& /*operation*/) {}
 
   // This host thread has learnt that `work` is complete, by waiting or by asking.
   virtual void on_host_synchronize(Work& /*work*/) {}

@@ -43,14 +43,15 @@ def check(mode, *options):
 def test_a_case_is_named_and_its_fixed_twin_is_clean(case, flags):
     kind = header(case, "expect")
     marked = {number for number, line in enumerate(case.read_text().splitlines(), 1) if "<- here" in line}
-    run = margay_json("check", build(case, *flags))
+    options = header(case, "options").split()
+    run = margay_json("check", *options, build(case, *flags))
     assert run.status == 66, run.err
     assert len(lines_of(run, kind, case.name) & marked) >= (min(2, len(marked)) if kind == "data-race" else 1), run.err
     assert len([other for other in run.kinds() if other != kind]) <= 2, run.err
     if case.name.startswith("child_") and kind != "launch-failed":
         assert any(len(finding["launch_path"]) == 2 for finding in run.json["findings"])
 
-    fixed = margay_json("check", build(case, "-DFIXED", *flags))
+    fixed = margay_json("check", *options, build(case, "-DFIXED", *flags))
     assert (fixed.status, fixed.out, fixed.kinds()) == (0, "ok\n", []), fixed.err
 
 

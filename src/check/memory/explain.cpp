@@ -51,6 +51,20 @@ Finding use_after_free(const BadAccess& access, const Object& object) {
                         fmt::format("{} is in {} that has been freed", access.subject, object.describe()), hint);
 }
 
+// The array that an offset in the frame lies just outside of, if there is one.
+const program::Code::LocalArray* array_beside(const program::Code& code, std::uint64_t offset) {
+  const program::Code::LocalArray* nearest = nullptr;
+  std::int64_t least = program::Code::kArrayGap;
+  for (const program::Code::LocalArray& array : code.local_arrays) {
+    const auto from_start = static_cast<std::int64_t>(offset - array.slot.offset);
+    const std::int64_t distance = from_start < 0 ? -from_start : from_start - array.slot.size;
+    if (distance >= least) continue;
+    least = distance;
+    nearest = &array;
+  }
+  return nearest;
+}
+
 }  // namespace
 
 std::string subject_of(exec::AccessKind kind, std::uint64_t bytes) {
@@ -118,10 +132,18 @@ Finding explain_local(const BadAccess& access, const exec::Frame& frame) {
     return explain_simply(Kind::kOutOfBounds, access, access.subject + " is in no live part of the thread's stack",
                           hint);
   }
+  if (const program::Code::LocalArray* array = array_beside(*owner->code, access.address - owner->local_base)) {
+    Finding finding =
+        out_of_bounds(access, owner->local_base + array->slot.offset, array->slot.size,
+                      fmt::format("the local array '{}' of {}", array->name, counted(array->slot.size, "byte")));
+    finding.hint = "check the index against the array's length; on a GPU this touches whatever lies beside it";
+    return finding;
+  }
   const std::uint32_t size = owner->code->variable_bytes;
-  Finding finding = out_of_bounds(access, owner->local_base + owner->code->variables_offset, size,
-                                  fmt::format("the local variables of {}, which take {}",
-                                              plain_name(owner->function->name()), counted(size, "byte")));
+  Finding finding =
+      out_of_bounds(access, owner->local_base + owner->code->variables_offset, size,
+                    fmt::format("the local variables of {}, which take {}", plain_name(owner->function->name()),
+                                counted(owner->code->bytes_on_gpu(), "byte")));
   finding.hint = hint;
   return finding;
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "check/host_faults.h"
+#include "check/indices/index_checker.h"
 #include "check/memory/explain.h"
 #include "check/memory/library_arguments.h"
 #include "exec/block.h"
@@ -160,8 +161,11 @@ class MemoryChecker final : public sched::Tool {
       report(Kind::kEscapedPointer, [&] { return explain_escaped(access, exec::space_of(fault.address)); });
     } else {
       const ObjectPtr object = object_meant(warp, fault);
-      report(classify_global(Address(fault.address), object.get()),
-             [&] { return explain_global(access, object.get()); });
+      report(classify_global(Address(fault.address), object.get()), [&] {
+        Finding finding = explain_global(access, object.get());
+        add_overflow_to(finding, warp, *fault.instruction, fault.lane);
+        return finding;
+      });
     }
   }
 
@@ -211,6 +215,7 @@ class MemoryChecker final : public sched::Tool {
     reporter_.report(key_of(Kind::kOutOfBounds, bad.place), lane_count(access.lanes), [&] {
       Finding finding = explain_global(bad, &Objects::of(*home->allocation));
       finding.details.push_back("it lands inside " + Objects::of(*access.allocation).describe());
+      add_overflow_to(finding, warp, *access.instruction, first_lane(access.lanes));
       return finding;
     });
   }

@@ -91,6 +91,22 @@ Taint Origins::of_argument(const sched::Operation& operation, const sched::Effec
   });
 }
 
+Taint Origins::of_register(exec::Warp& warp, const exec::Frame& frame, const program::Instruction& use, unsigned lane) {
+  const Key key{.first = frame.place_of(use), .other = exec::lineage_of(warp.launch().origin.get())};
+  return remember(key, [&]() -> std::optional<Finding> {
+    // Most such registers are never used while they are unset, so there is nothing yet to count as excused.
+    if (program::is_inside(key.first, hostcode::is_algorithm_library)) return std::nullopt;
+    Place place = Place::of(warp, use, lane);
+    place.code = key.first;
+    return Finding{
+        .kind = Kind::kUninitializedRead,
+        .message = "from a variable that was never set",
+        .locations = {{"origin", place, "reads the variable"}},
+        .launch = place.origin,
+        .hint = "give the variable a value first: a sum starts at zero, and `float sums[4] = {};` clears an array"};
+  });
+}
+
 Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle, unsigned lane, unsigned source,
                           LaneMask members) {
   const Key key{.first = warp.place_of(shuffle), .other = exec::lineage_of(warp.launch().origin.get())};

@@ -1,8 +1,8 @@
 #include "check/uninitialized/shadow_registers.h"
 
-#include <cstring>
 #include <span>
 
+#include "check/trial.h"
 #include "isa/warp.h"
 
 namespace margay::check {
@@ -12,44 +12,6 @@ using isa::Bits128;
 using isa::Flow;
 using isa::Operand;
 using program::Instruction;
-
-Bits128 get(const Operand& row, std::byte* registers, unsigned lane) {
-  Bits128 bits = 0;
-  const std::size_t size = row.lane_bytes();
-  std::memcpy(&bits, row.row<std::byte>(registers) + (lane * size), size);
-  return bits;
-}
-
-void put(const Operand& row, std::byte* registers, unsigned lane, Bits128 bits) {
-  const std::size_t size = row.lane_bytes();
-  std::memcpy(row.row<std::byte>(registers) + (lane * size), &bits, size);
-}
-
-// A private copy of an instruction's operands, to run it on.
-class Trial {
- public:
-  Trial(const Instruction& instruction, std::byte* registers) : instruction_(instruction) {
-    std::uint32_t bytes = 0;
-    for (const Operand& operand : std::span(instruction.operands, instruction.operand_count)) {
-      rows_.push_back(Operand::in_register(bytes, operand.lane_bytes()));
-      bytes += operand.lane_bytes() * kWarpSize;
-    }
-    storage_.reserve(bytes);
-    for (unsigned i = instruction.result_count; i < instruction.operand_count; ++i) {
-      std::memcpy(rows_[i].row<std::byte>(storage_.data()), instruction.operands[i].row<std::byte>(registers),
-                  std::size_t{rows_[i].lane_bytes()} * kWarpSize);
-    }
-  }
-
-  Bits128 get(unsigned operand, unsigned lane) const { return check::get(rows_[operand], storage_.data(), lane); }
-  void put(unsigned operand, unsigned lane, Bits128 bits) { check::put(rows_[operand], storage_.data(), lane, bits); }
-  void run(LaneMask active) { instruction_.function(storage_.data(), rows_.data(), active, instruction_.modes); }
-
- private:
-  const Instruction& instruction_;
-  std::vector<Operand> rows_;
-  exec::Buffer storage_;
-};
 
 }  // namespace
 
@@ -75,7 +37,7 @@ Taint ShadowRegisters::taint_of_sources(const Instruction& instruction, unsigned
 }
 
 Bits128 ShadowRegisters::undefined_bits(const Operand& row, unsigned lane) const {
-  return has_lane(tainted_lanes(row), lane) ? get(row, bits_.data(), lane) : 0;
+  return has_lane(tainted_lanes(row), lane) ? lane_bits(row, bits_.data(), lane) : 0;
 }
 
 void ShadowRegisters::clear(const Operand& row, LaneMask lanes) {
@@ -95,7 +57,7 @@ void ShadowRegisters::clear_all(LaneMask lanes) {
 
 void ShadowRegisters::add(const Operand& row, unsigned lane, Bits128 bits, Taint taint) {
   if (bits == 0 || !taint) return;
-  put(row, bits_.data(), lane, undefined_bits(row, lane) | bits);
+  set_lane_bits(row, bits_.data(), lane, undefined_bits(row, lane) | bits);
   taints_[index_of(row)][lane] = taint_of(row, lane).with(taint);
   if (lanes_[index_of(row)] == 0) ++tainted_rows_;
   lanes_[index_of(row)] |= lane_bit(lane);

@@ -50,11 +50,23 @@ void WarpTracker::on_warp_start(Warp& warp) {
   shadow.traced = false;
   shadow.local.reset(0, true);
   start_frame(warp, warp.frame(), warp.live());
+  start_registers(warp, warp.frame(), warp.live());
   if (warp.launch().attachments.find<ParameterTaints>() != nullptr) start_tracing(warp);
 }
 
 void WarpTracker::on_call(Warp& warp, exec::Frame& frame, LaneMask lanes) {
   start_frame(warp, frame, lanes);
+  start_registers(warp, frame, lanes);
+}
+
+void WarpTracker::start_registers(Warp& warp, const exec::Frame& frame, LaneMask lanes) {
+  for (const auto& [row, use] : frame.code->unset_registers) {
+    const Taint taint = origins_.of_register(warp, frame, frame.code->instructions[use], first_lane(lanes));
+    if (!taint) continue;
+    start_tracing(warp);
+    ShadowRegisters& registers = shadow_of(warp).registers_of(frame);
+    for (const unsigned lane : Lanes(lanes)) registers.add(row, lane, kEveryBit, taint);
+  }
 }
 
 void WarpTracker::on_return(Warp& warp, exec::Frame& frame, LaneMask lanes) {

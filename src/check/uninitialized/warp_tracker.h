@@ -29,6 +29,7 @@ class WarpTracker : public sched::Tool {
 
  private:
   ShadowRegisters& start_tracing(exec::Warp& warp);
+  void start_registers(exec::Warp& warp, const exec::Frame& frame, LaneMask lanes);
   void check_use(exec::Warp& warp, const program::Instruction& instruction, const ShadowRegisters& registers,
                  const isa::Operand& row, LaneMask active, std::string_view use);
   void check_uses(exec::Warp& warp, const program::Instruction& instruction, const ShadowRegisters& registers,

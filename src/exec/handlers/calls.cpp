@@ -29,7 +29,7 @@ std::uint32_t recursion_bytes(const Frame& caller, const program::Call& call, co
   for (const Frame* frame = &caller; frame != nullptr; frame = frame->caller) {
     if (frame->function != &callee) continue;
     const std::uint32_t saved = call.saved_bytes + kFrameOverheadBytes;
-    return caller.recursion_bytes + round_up(callee.code().variable_bytes + saved, kFrameAlignment);
+    return caller.recursion_bytes + round_up(callee.code().bytes_on_gpu() + saved, kFrameAlignment);
   }
   return caller.recursion_bytes;
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "exec/handlers/handlers.h"
+#include "exec/watch.h"
 
 namespace margay::exec {
 namespace {
@@ -13,6 +14,8 @@ void execute(Warp& warp, const Instruction& instruction, std::byte* registers, c
              LaneMask lanes) {
   for (Observer* observer : warp.environment().observers)
     observer->on_collective(warp, instruction, lanes, registers, operands);
+  if ((instruction.watches & warp.launch().watches) != 0 && operands == instruction.operands)
+    return run_watched(warp, instruction, lanes);
   instruction.function(registers, operands, lanes, instruction.modes);
 }
 

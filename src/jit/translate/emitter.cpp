@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "base/invariant.h"
+
 namespace margay::jit {
 namespace {
 
@@ -55,6 +57,7 @@ Value Emitter::guard() {
 
 void Emitter::set_result(unsigned position, Value value) {
   const isa::Operand& result = instruction().operands[position];
+  invariant(value.shape.wide == (result.lane_bytes() == 8), "a result is as wide as its register");
   if (is_guarded(instruction()) && rows.is_defined(row_of(result))) value = values.select(guard(), value, read(result));
   rows.write(row_of(result), std::move(value));
 }
@@ -93,6 +96,7 @@ void Emitter::note(const ir::Value& bits) {
 }
 
 void Emitter::record_exit(Exit exit, const RowSet& needed) {
+  invariant(!untested, "watched results are tested before compiled code is left");
   rows.flush(needed);
   for (RowId row = 0; row < flow().rows(); ++row) {
     if ((needed.has(row) || rows.is_shared(row)) && !rows.stored(row).is_plain())
@@ -119,6 +123,7 @@ void Emitter::aside(const std::function<void()>& emit) {
 }
 
 void Emitter::prepare_to_branch() {
+  test_run(*this);
   rows.flush_scalars(live());
   if (rows.unflushed_vectors(live()) > kMostVectorsAcrossBranch) rows.flush_vectors();
   rows.forget_flushed_vectors();
@@ -145,6 +150,7 @@ void Emitter::leave_after_unless(const ir::Value& condition) {
 }
 
 void Emitter::expose_operands() {
+  test_run(*this);
   const Instruction& current = instruction();
   rows.flush(live());
   for (unsigned i = 0; i < current.operand_count; ++i) {
@@ -193,7 +199,8 @@ ir::Value Emitter::invoke_handler() {
 }
 
 void Emitter::call_handler(bool uniform) {
-  if (target().exact_budget) spend(ir.cast("zext", any(active()), Scalar::kI32));
+  if (target().exact_budget && instruction().kind != isa::Kind::kCompute)
+    spend(ir.cast("zext", any(active()), Scalar::kI32));
   const ir::Value goes_on = invoke_handler();
   note_results(uniform);
   leave_after_unless(goes_on);

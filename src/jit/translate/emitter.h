@@ -29,6 +29,17 @@ struct TestedRange {
   Parts pointers;  // to the bytes of each base
 };
 
+// Inline arithmetic whose results have yet to be tested for NaNs and infinities. See watches.cpp.
+struct UntestedRun {
+  struct Result {
+    std::optional<RowId> row;  // while it is still there
+    Value value;
+  };
+  std::uint32_t first;
+  Rows rows_before;
+  std::vector<Result> results;
+};
+
 class Emitter {
  public:
   Emitter(Translation& shared, BlockId id, std::vector<Shape> stored, const RowSet& waiting_rows,
@@ -37,6 +48,7 @@ class Emitter {
   const program::Instruction& instruction() const { return translation.code.instructions[index]; }
   const Target& target() const { return translation.plan.target; }
   const Flow& flow() const { return translation.plan.flow; }
+  program::Watches watches() const { return instruction().watches & target().watches; }
   const RowSet& live() const { return flow().live_before(index); }
   RowSet live_after() const;
 
@@ -88,6 +100,7 @@ class Emitter {
   Rows rows;
   std::uint32_t index;
   std::vector<TestedRange> tested;
+  std::optional<UntestedRun> untested;
 
  private:
   void record_exit(Exit exit, const RowSet& needed);
@@ -110,6 +123,11 @@ bool translate_parameter(Emitter& emitter);
 bool translate_special(Emitter& emitter);
 bool translate_address(Emitter& emitter);
 void translate_collective(Emitter& emitter);
+
+// Around plain arithmetic, for what the launch watches. The run must be tested before any row is stored.
+void watch_before(Emitter& emitter);
+void watch_inline_results(Emitter& emitter);
+void test_run(Emitter& emitter);
 
 // Any instruction that does not end a basic block, and calls to built-ins.
 void translate_instruction(Emitter& emitter);

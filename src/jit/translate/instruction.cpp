@@ -49,10 +49,13 @@ bool translate_inline(Emitter& emitter) {
 
 void compute(Emitter& emitter) {
   if (has_widest_operand(emitter.instruction())) return emitter.call_function(false);
-  if (translate_inline(emitter)) return;
+  watch_before(emitter);
+  if (translate_inline(emitter)) return watch_inline_results(emitter);
   const isa::LaneUse lanes = emitter.instruction().site->operation.lanes;
-  emitter.call_function(lanes == isa::LaneUse::kSameResults ||
-                        (lanes == isa::LaneUse::kOwnLane && sources_are_uniform(emitter)));
+  const bool uniform =
+      lanes == isa::LaneUse::kSameResults || (lanes == isa::LaneUse::kOwnLane && sources_are_uniform(emitter));
+  if (emitter.watches() == program::kWatchNonFinite) return emitter.call_handler(uniform);
+  emitter.call_function(uniform);
 }
 
 bool translate_counted(Emitter& emitter) {
@@ -89,6 +92,7 @@ bool gives_uniform_results(Emitter& emitter) {
 void translate_instruction(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
   if (instruction.kind == Kind::kCompute) return compute(emitter);
+  test_run(emitter);
   if (instruction.kind == Kind::kCollective) return translate_collective(emitter);
   const bool counts = emitter.target().exact_budget;
   const ir::Value cost =

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "base/invariant.h"
 #include "isa/barriers.h"
 #include "jit/translate/emitter.h"
 
@@ -93,6 +94,7 @@ class Translator {
     for (BlockId block = 0; block < plan_.entries.size(); ++block) {
       if (plan_.entries[block].reached) translate_block(translation, block);
     }
+    invariant(stale_.empty(), "the shapes that analysis settled on hold for the code that is written");
     return translation.ir.finish("i32 @run(ptr %context) nounwind \"min-legal-vector-width\"=\"512\"");
   }
 
@@ -185,11 +187,13 @@ class Translator {
 
   void end_block(Emitter& emitter, const Frontier& frontier) {
     const Instruction& last = emitter.instruction();
+    if (last.kind != Kind::kCompute) test_run(emitter);
     const bool polls = last.kind == Kind::kLatch && function_.code().loops[last.modes].may_poll;
     if (last.kind == Kind::kBranch || (last.kind == Kind::kLatch && !polls)) return branch(emitter, frontier);
     if (is_simple_barrier(last)) return barrier(emitter, frontier);
     if (ends_block(last.kind) && !calls_builtin(function_.code(), last)) return hand_over(emitter, frontier);
     translate_instruction(emitter);
+    test_run(emitter);
     emitter.rows.flush(flow_.live_out(emitter.block));
     go_to(emitter, frontier, emitter.block + 1, emitter.lanes);
   }

@@ -71,17 +71,28 @@ struct Draft {
   std::vector<DraftLoop> loops;
 };
 
+// For each register, the steps that write it. They are valid until a pass adds or removes steps.
+using Definitions = std::vector<std::vector<Step*>>;
+Definitions find_definitions(Draft& draft);
+
 // Resolves names and decodes. An instruction that cannot be decoded becomes Kind::kUnsupported.
 void translate_statements(Draft& draft);
+// Moves the local arrays of a -G build apart, into the room that room_for_gaps has asked for.
+void separate_arrays(Draft& draft);
+std::uint32_t room_for_gaps(const Function& function, const ptx::Variable& locals);
 // Drops unreachable blocks, gives each loop a latch, and renumbers the blocks into the order that code.h describes.
 void order_blocks(Draft& draft);
 // Fuses multiplications with additions where ptxas would.
 void contract_products(Draft& draft);
 void find_provenance(Draft& draft);
+// These two mark the instructions that watch.h describes.
+void watch_reals(Draft& draft);
+void watch_indices(Draft& draft);
 void find_liveness(Draft& draft);
 void find_polling_loops(Draft& draft);
 // Packs the registers into few rows: a full H100 holds 8,448 warps, and a warp's rows should stay in the L1 cache.
 void allocate_registers(Draft& draft);
 void emit_code(Draft& draft);
+void find_unset_registers(Draft& draft);
 
 }  // namespace margay::program::lowering

@@ -112,7 +112,9 @@ void Scopes::declare(Scope& scope, const ptx::Variable& variable) {
 }
 
 Slot Scopes::place_variable(const ptx::Variable& variable) {
-  const Slot slot = next_slot(frame_used_, variable.size(), variable.alignment);
+  const std::uint32_t gaps = room_for_gaps(function_, variable);
+  const Slot slot = next_slot(frame_used_, variable.size() + gaps, variable.alignment);
+  code_.gap_bytes += gaps;
   if (code_.variable_bytes == 0) code_.variables_offset = slot.offset;
   code_.variable_bytes = frame_used_ - code_.variables_offset;
   code_.local_variables[variable.name] = slot;
