@@ -23,8 +23,10 @@ def is_shell_script(path: Path) -> bool:
         return re.match(rb"#!.*\b(ba)?sh\b", file.readline(80)) is not None
 
 
-def compiled_files() -> set[Path]:
-    return {Path(entry["file"]) for entry in json.loads(Path("build/compile_commands.json").read_text())}
+def translation_units() -> dict[Path, set[Path]]:
+    """Each with its sources. The build compiles most directories as one unit, which only includes them."""
+    units = {Path(entry["file"]) for entry in json.loads(Path("build/compile_commands.json").read_text())}
+    return {unit: {unit, *map(Path, re.findall(r'^#include "(/.+\.cpp)"', unit.read_text(), re.M))} for unit in units}
 
 
 def tidy_plugin() -> Path:
@@ -47,10 +49,11 @@ def commands(files: list[Path]) -> Iterator[Command]:
     yield from (tool + names for tool, names in whole_sets if names)
 
     # The largest first, so that no core is left with one long file at the end.
-    compiled = compiled_files()
-    sources = [path for path in files if path.suffix == ".cpp" and path.resolve() in compiled]
-    for source in sorted(sources, key=lambda path: -path.stat().st_size):
-        yield ["clang-tidy-19", f"--load={tidy_plugin()}", "-p", "build", "--quiet", str(source)]
+    wanted = {path.resolve() for path in files}
+    units = {unit: sources for unit, sources in translation_units().items() if sources & wanted}
+    for unit in sorted(units, key=lambda unit: -sum(path.stat().st_size for path in units[unit])):
+        options = [f"--load={tidy_plugin()}", "--config-file=.clang-tidy", "-p", "build", "--quiet"]
+        yield ["clang-tidy-19", *options, str(unit)]
 
 
 def passes(command: Command) -> bool:

@@ -96,5 +96,6 @@ file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 margay_loaded_library(margay_core libmargay.so ${sources})
 margay_compile_by_directory(margay_core)
 margay_export_only(margay_core "" "margay_*")
-target_link_libraries(margay_core PRIVATE margay_api margay_libraries margay_attach margay_jit margay_debug margay_check margay_profile margay_session ${CMAKE_DL_LIBS})
+target_link_libraries(margay_core PRIVATE margay_api margay_libraries margay_attach margay_jit margay_debug margay_check margay_profile margay_session margay_python ${CMAKE_DL_LIBS})
+target_sources(margay_core PRIVATE $<TARGET_OBJECTS:margay_python>) # all of it, since only Python calls its exports
 target_link_options(margay_core PRIVATE LINKER:--as-needed,-z,defs,-z,nodelete LINKER:--wrap=__cxa_atexit,--wrap=atexit)

@@ -84,7 +84,8 @@ std::optional<Api> static_runtime(const image::ElfFile& file) {
     only_in_12 |= symbol.name == "cudaGetDeviceProperties_v2";
     removed_in_13 |= symbol.name == "cudaThreadExit";
   }
-  if (!present) return std::nullopt;
+  // A framework may define the same names, as stubs that load the real runtime.
+  if (!present || !has_runtime_strings(file)) return std::nullopt;
   if (only_in_12) return Api::kRuntime12;
   return removed_in_13 ? Api::kOldRuntime : Api::kRuntime13;
 }
@@ -135,9 +136,13 @@ bool is_nvrtc(std::string_view path) {
   return file_name(path).starts_with("libnvrtc.");
 }
 
+bool is_nvjitlink(std::string_view path) {
+  return file_name(path).starts_with("libnvJitLink.");
+}
+
 bool is_nvidia_library(std::string_view path) {
   return find_closed_library(path) != nullptr || file_name(path).starts_with("libcufftw.") || is_nvrtc(path) ||
-         file_name(path).starts_with("libnvJitLink.");
+         is_nvjitlink(path);
 }
 
 }  // namespace margay::attach

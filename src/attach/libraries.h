@@ -12,7 +12,7 @@
 
 namespace margay::attach {
 
-enum class Api { kOldRuntime, kRuntime12, kRuntime13, kDriver, kNvrtc, kClosed, kLibrary };
+enum class Api { kOldRuntime, kRuntime12, kRuntime13, kDriver, kNvrtc, kNvJitLink, kClosed, kLibrary };
 
 // The lasting, null-terminated copy of `name` if it is a public function of the runtime or the driver; else null.
 const char* public_name(Api api, std::string_view name);
@@ -47,6 +47,7 @@ const ClosedLibrary* find_closed_library_by_entry_point(std::string_view functio
 
 bool is_old_runtime(std::string_view path);
 bool is_nvrtc(std::string_view path);
+bool is_nvjitlink(std::string_view path);
 
 // Whether NVIDIA made the library: it has a runtime of its own inside, and no user can rebuild it.
 bool is_nvidia_library(std::string_view path);

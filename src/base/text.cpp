@@ -90,6 +90,11 @@ std::string demangle(std::string_view symbol) {
 
 std::string plain_name(std::string_view symbol) {
   std::string name = demangle(symbol);
+  // Numba's tags run to a hundred characters, and no tag is part of the name as it was written.
+  for (std::size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;) {
+    name.erase(tag, std::min(name.find(']', tag), name.size() - 1) + 1 - tag);
+  }
+  if (name.starts_with("__main__::")) name.erase(0, name.find(':') + 2);
   const std::size_t close = name.rfind(')');
   if (close == std::string::npos || name.compare(close, 3, ")::") == 0) return name;
   const std::size_t open = rfind_outside_brackets(name, close + 1, '(');

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/diagnostics.h"
+#include "check/frameworks.h"
 #include "check/records.h"
 #include "check/resolve.h"
 #include "check/suppressions.h"
@@ -20,6 +21,8 @@ struct Reporter::Entry {
   bool shown = true;
   std::uint64_t handed_in = 0;
   std::uint64_t pending = 0;
+  std::uint64_t taken = 0;
+  Json finding;  // null for a note
 };
 
 struct Reporter::Filters {
@@ -63,6 +66,7 @@ bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding(
     return known->second->shown;
   }
   Finding finding = make();
+  adapt_to_framework(finding);
   if (finding.excused) finding.note = true;
   const Json resolved = resolve(finding);
   const bool selected = filters_->selects(resolved);
@@ -86,6 +90,7 @@ bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding(
   entry->handed_in = count;
   session::record(kSection, {{"id", entry->id}, {"count", count}, {"finding", resolved}, {"note", finding.note}});
   if (finding.note) return true;
+  entry->finding = resolved;
   kinds_found_ |= 1U << static_cast<unsigned>(finding.kind);
   if (filters_->announce)
     remark(fmt::format("found {}; the report follows when the program ends", to_string(finding.kind)));
@@ -113,6 +118,18 @@ void Reporter::caveat(std::string_view topic, const std::string& text) {
 
 bool Reporter::has_found(Kind kind) const {
   return ((kinds_found_ >> static_cast<unsigned>(kind)) & 1) != 0;
+}
+
+Json Reporter::take_recent() {
+  const Lock lock(mutex_);
+  Json recent = Json::array();
+  for (const auto& [identity, entry] : by_identity_) {
+    const std::uint64_t hits = entry->handed_in + entry->pending - entry->taken;
+    if (entry->finding.is_null() || hits == 0) continue;
+    entry->taken += hits;
+    recent.emplace_back(entry->finding)["count"] = hits;
+  }
+  return recent;
 }
 
 void Reporter::flush() {

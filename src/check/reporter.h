@@ -44,6 +44,9 @@ class Reporter {
   // Whether any finding of this kind has been reported. Notes do not count.
   bool has_found(Kind kind) const;
 
+  // The findings that are shown and have been hit since the last call, with the count of those hits.
+  session::Json take_recent();
+
   // Hands in the counts as they stand.
   void flush();
 

@@ -22,7 +22,10 @@ struct Stack {
 
 Stack host_stack(hostcode::Stack host) {
   Stack stack;
+  const bool has_user = host.user_frame().has_value();
   for (const hostcode::Frame& frame : host.frames()) {
+    // A framework's frames are many, and come between the call and the user's line.
+    if (frame.owner == hostcode::Owner::kFramework && has_user) continue;
     stack.frames.push_back({.function = frame.function, .file = frame.file, .line = frame.line});
     if (frame.is_users() && stack.user.function.empty()) stack.user = stack.frames.back();
   }
@@ -30,8 +33,15 @@ Stack host_stack(hostcode::Stack host) {
 }
 
 Stack stack_of(const Place& place) {
-  if (place.on_device()) return {program::source_frames(place.code), program::user_frame(place.code)};
-  return host_stack(place.host_stack);
+  if (!place.on_device()) return host_stack(place.host_stack);
+  Stack stack = {program::source_frames(place.code), program::user_frame(place.code)};
+  // Under Python a kernel is often in a string, or is the framework's, and only the call says which use is meant.
+  if (place.origin && place.origin->host_stack.is_interpreted()) {
+    const Stack call = host_stack(place.origin->host_stack);
+    if (stack.user.owner() != hostcode::Owner::kUser && !call.user.file.empty()) stack.user = call.user;
+    stack.frames.insert(stack.frames.end(), call.frames.begin(), call.frames.end());
+  }
+  return stack;
 }
 
 Json to_json(const SourceFrame& frame) {

@@ -18,6 +18,7 @@
 #include "cli/installation.h"
 #include "cli/verdict.h"
 #include "image/mapped_file.h"
+#include "session/files.h"
 #include "session/protocol.h"
 
 namespace margay::cli {
@@ -83,6 +84,18 @@ std::string audit_list(const session::RunFolder& folder) {
   return list;
 }
 
+// Every Python of the run starts with margay's hooks. The list is split at colons, which the run's folder seldom has.
+std::string python_path(const session::RunFolder& folder) {
+  std::string list = library_path(session::kPythonHooksFolder);
+  if (list.find(':') != std::string::npos) {
+    const std::string link = folder.path() + "/" + session::kPythonHooksFolder;
+    fs::create_directory_symlink(list, link);
+    list = link;
+  }
+  const char* inherited = std::getenv("PYTHONPATH");
+  return inherited != nullptr && *inherited != '\0' ? list + ":" + inherited : list;
+}
+
 // With an auditor, the loader sizes static thread-local storage before it has seen the program's libraries, and those
 // that need much of it (jemalloc, the sanitizers) fail to load. Each thread's stack pays for the reserve, so it is
 // modest.
@@ -102,6 +115,7 @@ std::vector<Option> with_job_options(std::vector<Option> own) {
               {"threads", "N", "worker threads; default: the cores that the process may use"},
               {"seed", "N", "run with one worker and a schedule that this number fixes"},
               {"no-jit", "", "interpret every kernel, however long it runs"},
+              {"torch-kernels", "", "run PyTorch's own kernels, if its build has PTX, rather than its CPU operators"},
               {"timeout", "SECONDS", "after this long, print where every grid and warp stands, and stop"},
               {"nvcc-flag", "FLAG", "pass this to nvcc when PROGRAM is a .cu file; may be repeated"}});
   return with_verdict_options(std::move(own));
@@ -123,6 +137,8 @@ Job::Job(const Arguments& arguments, const std::vector<std::string>& nvcc_flags)
     : options_(std::make_shared<session::Json>()) {
   cpu_level();  // rejects a bad MARGAY_CPU
   options(session::kDeviceSection) = device_options(arguments);
+  options(session::kPythonSection) = {{"torch_kernels", arguments.has("torch-kernels")},
+                                      {"command", fs::read_symlink("/proc/self/exe").native()}};
   if (const auto seconds = arguments.number("timeout", 1, kMaxSeconds))
     supervision_.timeout = std::chrono::seconds(*seconds);
 
@@ -137,10 +153,15 @@ session::Json& Job::options(std::string_view section) {
 
 Outcome Job::run() const {
   library_path(attach::kCoreLibrary);
+  // Without a cache of the user's, nothing outlasts the run.
+  std::optional<session::ScratchFolder> scratch;
+  const std::optional<std::string> cache = session::user_cache_folder();
+  (*options_)[session::kCacheSection] = cache ? *cache : scratch.emplace(session::temporary_folder()).path();
   const session::RunFolder folder(*options_);
   Launch launch = launch_;
   launch.variables["LD_AUDIT"] = audit_list(folder);
   launch.variables["GLIBC_TUNABLES"] = loader_tunables();
+  launch.variables["PYTHONPATH"] = python_path(folder);
   launch.variables[session::kFolderVariable] = folder.path();
   const Ended ended = supervise(launch, folder, supervision_);
   // The shell would have said this, had it been the parent.

@@ -107,8 +107,8 @@ class Renderer {
   }
 
   std::string finish(const Json& result) && {
-    if (lacks_device_lines_) text_ += "margay: for lines in device code, build with nvcc -lineinfo\n";
-    if (lacks_host_lines_) text_ += "margay: for lines in host code, build with nvcc -g\n";
+    if (lacks_device_lines_ && !is_python_) text_ += "margay: for lines in device code, build with nvcc -lineinfo\n";
+    if (lacks_host_lines_ && !is_python_) text_ += "margay: for lines in host code, build with nvcc -g\n";
     for (const Json& caveat : result.value("caveats", Json::array()))
       text_ += fmt::format("margay: {}\n", printable(caveat));
     const std::size_t findings = result["findings"].size();
@@ -140,6 +140,8 @@ class Renderer {
   }
 
   void note_missing_lines(const Json& place, bool on_device) {
+    // Under Python the lines that matter need no rebuild.
+    if (place.value("file", "").ends_with(".py")) is_python_ = true;
     if (place.value("file", "").empty()) (on_device ? lacks_device_lines_ : lacks_host_lines_) = true;
   }
 
@@ -186,6 +188,7 @@ class Renderer {
   std::string text_;
   bool lacks_device_lines_ = false;
   bool lacks_host_lines_ = false;
+  bool is_python_ = false;
 };
 
 }  // namespace

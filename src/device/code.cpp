@@ -3,18 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/diagnostics.h"
 #include "device/device.h"
-#include "image/elf.h"
+#include "image/carried_ptx.h"
 #include "ptx/parser.h"
 
 namespace margay::device {
 namespace {
-
-// In the range that ELF leaves to applications.
-constexpr std::uint32_t kCarriedPtxSection = SHT_LOUSER + 0x707478;
 
 // Current nvcc cannot target the older cards, so a profile applies its limits to newer PTX.
 void accept_newer_ptx(unsigned target, Status strict_status) {
@@ -45,36 +41,16 @@ Code code_in_cubin(image::Bytes cubin) {
   const std::optional<image::ElfFile> file = image::ElfFile::parse(cubin);
   require(file.has_value(), "the cubin is damaged", Status::kInvalidKernelImage);
   Code code;
-  for (const image::Section& section : file->sections()) {
-    if (section.header.sh_type == kCarriedPtxSection) code.units.push_back(parse_given_ptx(std::string(section.bytes)));
-  }
+  for (const image::Bytes text : carried_ptx(*file)) code.units.push_back(parse_given_ptx(std::string(text)));
   if (code.units.empty()) {
     throw Error(
         fmt::format("the program gives {} a cubin, which holds only machine code, and margay runs PTX.\n"
-                    "  Build the module with nvcc -ptx, or with nvcc -fatbin -arch=sm_90, which keeps the PTX",
+                    "  Build the module with nvcc -ptx, or with nvcc -fatbin -arch=sm_90, which keeps the PTX, or "
+                    "build it under margay",
                     Call::current().name()));
   }
   code.resources = image::kernel_resources(cubin);
   return code;
-}
-
-template <class T>
-void append(std::string& file, const T& record) {
-  file.append(reinterpret_cast<const char*>(&record), sizeof record);
-}
-
-std::string empty_cubin() {
-  Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                       .e_type = ET_EXEC,
-                       .e_machine = EM_CUDA,
-                       .e_version = EV_CURRENT};
-  header.e_ehsize = header.e_shoff = sizeof header;
-  header.e_shentsize = sizeof(Elf64_Shdr);
-  header.e_shnum = 1;
-  std::string file;
-  append(file, header);
-  append(file, Elf64_Shdr{});
-  return file;
 }
 
 }  // namespace
@@ -119,38 +95,11 @@ Code code_in_memory(const void* image) {
 
 Code code_in_object(image::Bytes file) {
   Code all;
-  // An archive stores its members as they are, so each object is found by its magic number.
-  for (std::size_t at = file.find(ELFMAG); at != image::Bytes::npos; at = file.find(ELFMAG, at + 1)) {
-    const std::optional<image::ElfFile> object = image::ElfFile::parse(file.substr(at));
-    if (!object) continue;
-    for (image::FatBinary& unit : image::FatBinary::parse_all(object->section("__nv_relfatbin"))) {
-      if (unit.is_device_runtime()) continue;
-      const Code code = code_of(image::DeviceCode(std::move(unit)), "an object given to the linker");
-      all.units.insert(all.units.end(), code.units.begin(), code.units.end());
-    }
+  for (image::FatBinary& unit : image::relocatable_units(file)) {
+    const Code code = code_of(image::DeviceCode(std::move(unit)), "an object given to the linker");
+    all.units.insert(all.units.end(), code.units.begin(), code.units.end());
   }
   return all;
-}
-
-std::string carry_ptx(std::string cubin, std::span<const std::string_view> units) {
-  if (cubin.empty()) cubin = empty_cubin();
-  const std::optional<image::ElfFile> file = image::ElfFile::parse(cubin);
-  if (!file) throw Error("NVRTC has made a cubin that is not an ELF file");
-  Elf64_Ehdr header = file->header();
-  std::vector<Elf64_Shdr> sections;
-  for (const image::Section& section : file->sections()) sections.push_back(section.header);
-
-  for (const std::string_view text : units) {
-    sections.push_back(
-        {.sh_type = kCarriedPtxSection, .sh_offset = cubin.size(), .sh_size = text.size(), .sh_addralign = 1});
-    cubin += text;
-  }
-  cubin.resize(round_up(cubin.size(), alignof(Elf64_Shdr)));
-  header.e_shoff = cubin.size();
-  header.e_shnum = sections.size();
-  for (const Elf64_Shdr& section : sections) append(cubin, section);
-  std::memcpy(cubin.data(), &header, sizeof header);
-  return cubin;
 }
 
 }  // namespace margay::device

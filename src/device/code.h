@@ -1,7 +1,4 @@
 // Device code as margay runs it: parsed PTX, with what ptxas decided for it where a cubin tells.
-//
-// Margay cannot run a cubin. Those that it has a hand in making, through NVRTC or cuLinkComplete, therefore carry their
-// PTX in sections of their own, and still run after the program has cached them in a file.
 #pragma once
 
 #include <memory>
@@ -26,8 +23,5 @@ Code code_in_memory(const void* image);
 
 // From the relocatable fat binaries of a host object file or an archive of them.
 Code code_in_object(image::Bytes file);
-
-// `cubin`, which may be empty, with the PTX added.
-std::string carry_ptx(std::string cubin, std::span<const std::string_view> units);
 
 }  // namespace margay::device

@@ -9,16 +9,21 @@ namespace {
 
 static_assert(sizeof(MultiGridWorkspace) == 24);
 
-// A handle is the address of the grid's workspace. The barrier is grid.sync()'s, over the blocks of all the grids.
+// The handle of scope 1, this grid, is 1. That of several grids is the address of the grid's workspace. The barrier is
+// grid.sync()'s, over the blocks of all the grids in the scope.
 constexpr const char* kMultiGrid = R"(
 .version 6.0
 .target sm_50
 .address_size 64
 
 .visible .func (.param .b64 result) cudaCGGetIntrinsicHandle(.param .b32 scope) {
-  .reg .b32 %high, %low, %size;
+  .reg .b32 %scope, %high, %low, %size;
   .reg .b64 %workspace;
-  .reg .pred %none;
+  .reg .pred %none, %one_grid;
+  ld.param.b32 %scope, [scope];
+  setp.eq.u32 %one_grid, %scope, 1;
+  mov.u64 %workspace, 1;
+  @%one_grid bra done;
   mov.u32 %high, %envreg1;
   mov.u32 %low, %envreg2;
   mov.b64 %workspace, {%low, %high};
@@ -66,9 +71,15 @@ done:
 
 .visible .func (.param .b32 result) cudaCGSynchronize(.param .b64 handle, .param .b32 flags) {
   POSITION
-  .reg .b32 %addend, %before, %now;
+  .reg .b32 %addend, %before, %now, %high, %low;
   .reg .b64 %barrier;
-  .reg .pred %follower, %first, %waiting;
+  .reg .pred %follower, %first, %waiting, %none;
+  mov.u32 %high, %envreg1;
+  mov.u32 %low, %envreg2;
+  mov.b64 %barrier, {%low, %high};
+  setp.eq.u64 %none, %barrier, 0;
+  @%none trap;
+  add.u64 %barrier, %barrier, 4;
   barrier.sync 0;
   setp.ne.u32 %follower, %thread, 0;
   @%follower bra met;
@@ -77,7 +88,7 @@ done:
   mul.lo.u32 %blocks, %blocks, %grids;
   sub.u32 %addend, 0x80000001, %blocks;
   selp.u32 %addend, %addend, 1, %first;
-  ld.u64 %barrier, [%workspace + 8];
+  @!%one_grid ld.u64 %barrier, [%workspace + 8];
   atom.add.release.sys.u32 %before, [%barrier], %addend;
 spin:
   ld.acquire.sys.u32 %now, [%barrier];
@@ -95,7 +106,7 @@ met:
 constexpr std::string_view kPosition = R"(
   .reg .b32 %thread, %threads, %block, %blocks, %grid, %grids;
   .reg .b64 %workspace;
-  .reg .pred %valid;
+  .reg .pred %valid, %one_grid;
   mad.lo.u32 %thread, %tid.z, %ntid.y, %tid.y;
   mad.lo.u32 %thread, %thread, %ntid.x, %tid.x;
   mul.lo.u32 %threads, %ntid.x, %ntid.y;
@@ -105,9 +116,10 @@ constexpr std::string_view kPosition = R"(
   mul.lo.u32 %blocks, %nctaid.x, %nctaid.y;
   mul.lo.u32 %blocks, %blocks, %nctaid.z;
   mov.u32 %grid, 0;
-  mov.u32 %grids, 0;
   ld.param.b64 %workspace, [handle];
-  setp.ne.u64 %valid, %workspace, 0;
+  setp.eq.u64 %one_grid, %workspace, 1;
+  selp.u32 %grids, 1, 0, %one_grid;
+  setp.gt.u64 %valid, %workspace, 1;
   @%valid ld.u32 %grid, [%workspace + 16];
   @%valid ld.u32 %grids, [%workspace + 20];
 )";

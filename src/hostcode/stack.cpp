@@ -52,9 +52,14 @@ std::vector<Frame> frames_of(const Stack::Record& record) {
     // nvcc replaces a kernel by a host function of the same name and line, which calls the stub.
     if (is_stub_of(std::exchange(callee, frame.function), frame.function)) frame.owner = Owner::kLaunchStub;
     if (frame.owner == Owner::kLaunchStub || frame.owner == Owner::kSystem) continue;
+    // A generated launcher has no lines, and the interpreted frame beyond it has.
+    if (record.provider != nullptr && frame.is_users() && frame.file.empty()) continue;
     if (frames.emplace_back(std::move(frame)).function == "main") break;
   }
-  frames.insert(frames.end(), record.provided.begin(), record.provided.end());
+  for (Frame frame : record.provided) {
+    frame.owner = owner_of(frame.function, frame.file);
+    frames.push_back(std::move(frame));
+  }
   return frames;
 }
 
@@ -86,6 +91,10 @@ const std::vector<Frame>& Stack::frames() const {
   static const auto* const none = new std::vector<Frame>;
   if (empty()) return *none;
   return record_->frames.get([&] { return std::make_unique<const std::vector<Frame>>(frames_of(*record_)); });
+}
+
+bool Stack::is_interpreted() const {
+  return !empty() && record_->provider != nullptr;
 }
 
 std::optional<Frame> Stack::user_frame() const {

@@ -19,7 +19,7 @@ class FrameProvider {
  public:
   virtual ~FrameProvider() = default;
 
-  // The calling thread's, innermost first, or none. It must not block.
+  // The calling thread's, innermost first, or none. Their owners are worked out later. It must not block.
   virtual std::vector<Frame> frames() const = 0;
   // Whether a native frame is the interpreter's. The provided frames replace the first such and all outside it.
   virtual bool is_interpreter(const Frame& native) const = 0;
@@ -44,6 +44,8 @@ class Stack {
   // Innermost first, with a frame for each inlined call, and as far as main. Launch stubs and the system's frames are
   // left out.
   const std::vector<Frame>& frames() const;
+  // Whether a FrameProvider gave some of them.
+  bool is_interpreted() const;
   // The innermost frame in the user's code: for a kernel launch, the line with <<<...>>>.
   std::optional<Frame> user_frame() const;
 

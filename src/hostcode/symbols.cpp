@@ -134,8 +134,8 @@ std::string path_mapped_at(std::uintptr_t address) {
 class LoadedObject {
  public:
   LoadedObject(std::string path, std::uintptr_t bias) : path_(std::move(path)) {
-    // The system's debug files are large, and of no use here.
-    if (!session_ || is_system_object(path_)) return;
+    // The symbols of the system and of frameworks are many, and of no use here.
+    if (!session_ || is_system_object(path_) || is_framework_object(path_)) return;
     module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, bias, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
   }
@@ -143,6 +143,7 @@ class LoadedObject {
   std::vector<Frame> frames_at(std::uintptr_t address) const {
     Frame frame = {.object = path_};
     if (is_system_object(path_)) return {frame};
+    if (is_framework_object(path_)) return {{.object = path_, .owner = Owner::kFramework}};
     std::vector<Frame> frames = {frame};
     if (module_ != nullptr) {
       if (const char* symbol = dwfl_module_addrname(module_, address)) frame.function = plain_name(symbol);

@@ -52,6 +52,17 @@ bool in_toolkit_includes(std::string_view path) {
   return versioned != root && (versioned.ends_with("/cuda-") || versioned.ends_with("/cuda/"));
 }
 
+// In a framework's installed package, or in Python's own library.
+bool in_framework(std::string_view path) {
+  constexpr std::string_view kPackages = "-packages/";
+  if (const std::size_t at = path.rfind(kPackages); at != std::string_view::npos) {
+    return starts_with_any(path.substr(at + kPackages.size()),
+                           {"torch/", "triton/", "cupy", "numba", "cuda/", "pycuda/", "jax", "_pytest/", "pluggy/",
+                            "xdist/", "execnet/", "pytest/"});
+  }
+  return path.starts_with("<frozen ") || contains_any(path, {"/lib/python3.", "/lib64/python3.", "/margay_hooks/"});
+}
+
 bool has_toolkit_name(std::string_view function) {
   // cuda_runtime.h wraps many calls in templates of the same name, such as cudaMalloc<float>.
   const bool runtime_wrapper =
@@ -74,7 +85,8 @@ bool is_user_file(std::string_view path) {
   const std::string normal = normal_path(path);
   const std::string_view name = after_last(normal, '/');
   if (name.empty() || name.starts_with("tmpxft_") || contains(name, ".cudafe1.") || name == "link.stub") return false;
-  if (starts_with_any(normal, {"/usr/include/", "/usr/lib/"}) || in_toolkit_includes(normal)) return false;
+  if (starts_with_any(normal, {"/usr/include/", "/usr/lib/"}) || in_toolkit_includes(normal) || in_framework(normal))
+    return false;
   return !contains_any(
       normal, {"/targets/x86_64-linux/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/sysroot/usr/include/",
                "/include/cccl/", "/include/crt/", "/include/thrust/", "/include/cub/", "/include/cuda/std/",
@@ -84,6 +96,7 @@ bool is_user_file(std::string_view path) {
 Owner owner_of(std::string_view function, std::string_view file) {
   if (contains(function, kStub)) return Owner::kLaunchStub;
   if (!file.empty() && is_user_file(file)) return Owner::kUser;
+  if (in_framework(file) || (file.empty() && starts_with_any(function, {"at::", "c10::"}))) return Owner::kFramework;
   for (const HeaderLibrary& library : kHeaderLibraries) {
     if (function.starts_with(library.prefix)) return library.owner;
   }
@@ -91,6 +104,10 @@ Owner owner_of(std::string_view function, std::string_view file) {
     if (contains(file, library.folder)) return library.owner;
   }
   return file.empty() && !has_toolkit_name(function) ? Owner::kUser : Owner::kToolkit;
+}
+
+bool is_framework_object(std::string_view path) {
+  return in_framework(path);
 }
 
 bool is_system_object(std::string_view path) {

@@ -19,7 +19,7 @@ enum class Owner : std::uint8_t {
   kLibcudacxx,
   kCooperativeGroups,
   kToolkit,    // intrinsics, the API's wrappers, and the C and C++ libraries' headers
-  kFramework,  // such as PyTorch; only a FrameProvider says so
+  kFramework,  // PyTorch, Triton, CuPy and their kin, pytest, and Python's own library
   kSystem,     // the C and C++ run-time libraries, the loader and the like
 };
 
@@ -38,9 +38,11 @@ constexpr bool is_header_library(Owner owner) {
 // Without "." and ".." steps or doubled slashes.
 std::string normal_path(std::string_view path);
 
-// False for CUDA, CCCL, C and C++ library headers, and for the files that nvcc generates.
+// False for CUDA, CCCL, C and C++ library headers, for frameworks, and for the files that nvcc generates.
 bool is_user_file(std::string_view path);
 
+// All the code of such a program or library has that owner.
+bool is_framework_object(std::string_view path);
 bool is_system_object(std::string_view path);
 
 // Whether `function` is the launch stub of the kernel of this plain name.

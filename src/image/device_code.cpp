@@ -31,6 +31,19 @@ Format format_of(const void* image) {
   return start == ELFMAG ? Format::kCubin : Format::kPtx;
 }
 
+std::vector<FatBinary> relocatable_units(Bytes file) {
+  std::vector<FatBinary> units;
+  // An archive stores its members as they are, so each object is found by its magic number.
+  for (std::size_t at = file.find(ELFMAG); at != Bytes::npos; at = file.find(ELFMAG, at + 1)) {
+    const std::optional<ElfFile> object = ElfFile::parse(file.substr(at));
+    if (!object) continue;
+    for (FatBinary& unit : FatBinary::parse_all(object->section("__nv_relfatbin"))) {
+      if (!unit.is_device_runtime()) units.push_back(std::move(unit));
+    }
+  }
+  return units;
+}
+
 DeviceCode DeviceCode::in_memory(const void* image) {
   if (format_of(image) != Format::kWrapper) return DeviceCode(FatBinary::in_memory(image));
   const auto& wrapper = *static_cast<const Wrapper*>(image);

@@ -14,6 +14,9 @@ namespace margay::image {
 enum class Format { kWrapper, kFatBinary, kCubin, kPtx };
 Format format_of(const void* image);
 
+// Those of a host object file or an archive of them, without NVIDIA's device runtime. Throws Error.
+std::vector<FatBinary> relocatable_units(Bytes file);
+
 class DeviceCode {
  public:
   // From the argument of __cudaRegisterFatBinary, or a bare fat binary. Throws Error.

@@ -83,6 +83,17 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
+std::optional<std::string> user_cache_folder() {
+  const char* const chosen = std::getenv("XDG_CACHE_HOME");
+  const char* const home = std::getenv("HOME");
+  const bool has_choice = chosen != nullptr && *chosen != '\0';
+  if (!has_choice && (home == nullptr || *home == '\0')) return std::nullopt;
+  const std::string folder = std::filesystem::absolute(has_choice ? chosen : std::string(home) + "/.cache") / "margay";
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  return access(folder.c_str(), W_OK) == 0 ? std::optional(folder) : std::nullopt;
+}
+
 std::string temporary_folder() {
   const char* chosen = std::getenv("TMPDIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";

@@ -1,6 +1,7 @@
 // Whole-file reads and writes that throw Error, with the path and the system's reason.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,9 @@ class ScratchFolder {
 
 // $TMPDIR, or /tmp.
 std::string temporary_folder();
+
+// "margay" in $XDG_CACHE_HOME or ~/.cache, which is made if need be. Nothing if it cannot be written.
+std::optional<std::string> user_cache_folder();
 
 // For a new process. Safe between fork and exec.
 void close_descriptors_from(int first);

@@ -34,6 +34,11 @@ void record_ending(Ending ending, std::string_view message) {
 
 }  // namespace
 
+std::string cache_folder() {
+  const Json* const folder = options(kCacheSection);
+  return folder != nullptr ? folder->get<std::string>() : temporary_folder();
+}
+
 const Json* options(std::string_view section) {
   const Json& all = membership().options;
   const auto found = all.find(section);

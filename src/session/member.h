@@ -12,6 +12,9 @@ namespace margay::session {
 // The section of options that the command set for a tool, or null if the tool is off.
 const Json* options(std::string_view section);
 
+// Where the run keeps what later runs can use again. It can be written.
+std::string cache_folder();
+
 // Appends a record for the command. If it cannot be written the process ends, and the run fails with kExitRefused.
 void record(std::string_view section, const Json& data);
 

@@ -19,6 +19,13 @@ inline constexpr const char* kIntactFile = "/intact";
 // The section of options that configures the emulated device.
 inline constexpr const char* kDeviceSection = "device";
 
+// The path of the cache folder.
+inline constexpr const char* kCacheSection = "cache";
+
+// What the hooks in src/python read: {"torch_kernels"}. They lie in this folder beside margay's libraries.
+inline constexpr const char* kPythonSection = "python";
+inline constexpr const char* kPythonHooksFolder = "python";
+
 // Asks for, and holds, records of {"kernel", "threads", "dynamic_shared", "largest_grid", "estimated"}.
 inline constexpr const char* kCooperativeSection = "cooperative";
 

@@ -10,3 +10,9 @@ endforeach()
 
 # The longest must start first.
 set_tests_properties(e2e.conformance PROPERTIES COST 1000)
+
+# `./dev quick` runs these, which reach each tool and compile few programs. `./dev test rebuild` runs the last.
+foreach(name command_line dap layout profile progress python results stored verdicts)
+  set_property(TEST e2e.${name} APPEND PROPERTY LABELS quick)
+endforeach()
+set_tests_properties(e2e.rebuild PROPERTIES LABELS rebuild)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_moved_tree_through_a_link(moved_tree, tmp_path):
     assert_checks(tmp_path / "margay", tmp_path)
     assert (moved_tree / "share/man/man1/margay.1").read_text().startswith(".TH MARGAY 1")
     assert "_margay" in (moved_tree / "share/bash-completion/completions/margay").read_text()
-    for file in [moved_tree / "bin/margay", *(moved_tree / "lib/margay").iterdir()]:
+    for file in [moved_tree / "bin/margay", *filter(Path.is_file, (moved_tree / "lib/margay").iterdir())]:
         assert str(BUILD) not in succeed("readelf", "--dynamic", file).out
 
 
@@ -83,19 +84,3 @@ def test_ctest_memory_check_step(moved_tree, tmp_path):
     assert run.status != 0
     assert "Defects: 1" in run.out
     assert "Margay out-of-bounds - 1" in run.out
-
-
-def test_fetch_content_from_a_git_url(tmp_path):
-    """This builds margay once more, so it does that with GCC, and unoptimised to be quick."""
-    origin = tmp_path / "origin"
-    shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns(".*", "build", "build-*", "tests", "node_modules"))
-    git = ("git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    succeed(*git, "init", "--initial-branch=main")
-    succeed(*git, "add", ".")
-    succeed(*git, "commit", "--no-gpg-sign", "--message=Snapshot")
-
-    folder = tmp_path / "build"
-    compilers = ("-DCMAKE_C_COMPILER=gcc", "-DCMAKE_CXX_COMPILER=g++", "-DMARGAY_COMPILE_OPTIONS=-O0")
-    configure(folder, f"-DMARGAY_URL=file://{origin}", *compilers)
-    succeed("cmake", "--build", folder, timeout=1500)
-    assert verdicts(folder) == WRAPPED

@@ -9,7 +9,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Instrumented.cmake)
 set(tree ${PROJECT_BINARY_DIR}/threads)
 set(flags -fsanitize=thread -gline-tables-only -O0)
 
-set(threaded api base card check device devrt hostcode memory program sched session
+set(threaded api base card check debug device devrt hostcode jit/[chjmpr]* memory profile/collect/* program sched session
   exec/block exec/cluster exec/environment exec/launch exec/warp)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS ../unit/*/*.cpp)

@@ -1,4 +1,5 @@
-"""The scheduler, the runtimes and the checkers have no races of their own, with four workers and many host threads."""
+"""The scheduler, the runtimes, the compiler and the tools have no races of their own, with four workers and many host
+threads."""
 
 import os
 
@@ -7,13 +8,13 @@ import pytest
 from harness import ROOT, build, margay
 
 CONFORMANCE = ["api_streams_events", "cdp_launch_order", "cdp_octree", "cdp_streams_events", "coop_cluster_shared"]
-COMMANDS = {"run": ["run"], "check": ["check", "--no-host-races"]}
+COMMANDS = ["run", "check", "profile"]
 
 
-def assert_no_race(command, *words):
+def assert_no_race(command, *words, before=("--threads", "4"), env=None):
     options = "TSAN_OPTIONS=halt_on_error=1 report_thread_leaks=0"  # the workers are never joined
     preload = f"LD_PRELOAD={os.environ['TSAN_RUNTIME']}"
-    run = margay(*COMMANDS[command], "--threads", "4", "env", preload, options, *words, timeout=300)
+    run = margay(command, *before, "env", preload, options, *words, env=env, timeout=300)
     assert run.status == 0, run.err
     return run.out
 
@@ -28,3 +29,27 @@ def test_conformance_program(name, command):
 @pytest.mark.parametrize("step", ["threads", "pending"])
 def test_host(step):
     assert assert_no_race("run", build("hosts.cu"), step) == "ok\n"
+
+
+def test_compiling_while_workers_run(tmp_path):
+    source = ROOT / "tests/conformance/coop_grid_reduce.cu"
+    out = assert_no_race("run", build(source), env={"XDG_CACHE_HOME": tmp_path})
+    assert out == source.with_suffix(".out").read_text()
+    assert any((tmp_path / "margay/jit").iterdir())
+
+
+def test_debugging():
+    commands = (
+        "--batch",
+        "--ex",
+        "break consume",
+        "--ex",
+        "run",
+        "--ex",
+        "backtrace",
+        "--ex",
+        "delete",
+        "--ex",
+        "continue",
+    )
+    assert "produce" in assert_no_race("debug", build("debuggee.cu", "-G"), "corrupt", before=commands)

@@ -138,11 +138,28 @@ void get_text(Status status, const char** text) {
   *text = own != nullptr ? own : error_string(status);
 }
 
+// The error log stays empty, so a callback is never called: margay gives its reasons in its own reports.
+struct LogCallback final : device::Object {
+  static constexpr std::string_view kNoun = "log callback";
+};
+
+void register_log_callback(void* callback, void* /*data*/, void** handle) {
+  require(callback != nullptr, "the callback is null");
+  void*& result = need(handle);
+  result = device::create<LogCallback>()->handle();
+}
+
+void unregister_log_callback(void* handle) {
+  withdraw(*device::lookup<LogCallback>(handle));
+}
+
 }  // namespace
 
 void list_driver_errors(Table& table) {
   table.add<get_error_name, "cuGetErrorName">();
   table.add<get_text, "cuGetErrorString">();
+  table.add<register_log_callback, "cuLogsRegisterCallback", "cudaLogsRegisterCallback">();
+  table.add<unregister_log_callback, "cuLogsUnregisterCallback", "cudaLogsUnregisterCallback">();
 }
 
 }  // namespace margay::api

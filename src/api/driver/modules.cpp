@@ -4,6 +4,7 @@
 
 #include "api/common/libraries.h"
 #include "api/lists.h"
+#include "image/carried_ptx.h"
 
 namespace margay::api {
 namespace {
@@ -109,7 +110,7 @@ void complete(CUlinkState state, void** cubin, std::size_t* size) {
   std::vector<std::string_view> texts;
   texts.reserve(linker.code.units.size());
   for (const auto& unit : linker.code.units) texts.push_back(unit->text);
-  linker.result = device::carry_ptx({}, texts);
+  linker.result = image::carry_ptx({}, texts);
   need(cubin) = linker.result.data();
   give(size, linker.result.size());
 }

@@ -1,4 +1,4 @@
-// The core library's one export: where each redirected function should go.
+// How the core library is entered, and where each redirected function should go.
 #include <dlfcn.h>
 #include <fmt/core.h>
 
@@ -28,13 +28,10 @@ int get_export_table(const void** table, const void* /*id*/) {
   return kNotSupported;
 }
 
-void* bind_nvrtc(const Slot& slot) {
-  // A wrapper calls other functions than the one that it wraps, so each is introduced before any is used.
-  static std::once_flag introduced;
-  std::call_once(introduced, [&] {
-    for (const Slot& each : std::span(slot.family, slot.family_size)) api::wrap_nvrtc(each.name, each.original);
-  });
-  return api::wrap_nvrtc(slot.name, slot.original);
+api::Exports exports_beside(const Slot& slot) {
+  api::Exports exports;
+  for (const Slot& each : std::span(slot.family, slot.family_size)) exports[each.name] = each.original;
+  return exports;
 }
 
 void* find_entry(const Slot& slot) {
@@ -48,7 +45,9 @@ void* find_entry(const Slot& slot) {
     case Api::kDriver:
       return api::find_driver_entry(name);
     case Api::kNvrtc:
-      return bind_nvrtc(slot);
+      return api::wrap_nvrtc(name, exports_beside(slot), session::cache_folder() + "/sources");
+    case Api::kNvJitLink:
+      return api::wrap_nvjitlink(name, exports_beside(slot));
     case Api::kOldRuntime:
       throw Error(fmt::format("{} {}", slot.object, kOldRuntimeAdvice));
     case Api::kClosed:
@@ -59,12 +58,16 @@ void* find_entry(const Slot& slot) {
   return nullptr;
 }
 
-void* bind(const Slot& slot) {
+void join_run() {
   static std::once_flag joined;
   std::call_once(joined, [] {
     session::join();
     start_tools();
   });
+}
+
+void* bind(const Slot& slot) {
+  join_run();
   // nvcc's own calls, such as __cudaRegisterFatBinary, come before main in a program that may yet fork.
   static std::once_flag listening;
   if (!std::string_view(slot.name).starts_with("__cuda")) std::call_once(listening, listen_for_interrupts);
@@ -75,6 +78,15 @@ void* bind(const Slot& slot) {
 }
 
 }  // namespace
+
+// For the Python hooks, which may need the core before the program's first CUDA call.
+extern "C" [[gnu::visibility("default")]] void margay_join_run() {
+  try {
+    join_run();
+  } catch (const std::exception& error) {
+    refuse(error.what());
+  }
+}
 
 void* margay_bind(const Slot* slot) {
   try {

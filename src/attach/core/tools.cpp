@@ -15,6 +15,8 @@
 #include "jit/jit.h"
 #include "profile/collect/profiler.h"
 #include "profile/records.h"
+#include "python/findings.h"
+#include "python/frames.h"
 #include "session/member.h"
 #include "session/protocol.h"
 
@@ -47,6 +49,7 @@ check::Checking add_checkers(const Json& options, device::Config& config) {
   check::Checking checking = check::start_checking(options);
   config.tools.insert(config.tools.end(), checking.tools.begin(), checking.tools.end());
   config.exact = true;
+  python::report_through(checking.reporter);
   return checking;
 }
 
@@ -82,6 +85,7 @@ void start_tools() {
   for (const Wiring& wiring : kWirings) {
     if (const Json* options = session::options(wiring.section)) wiring.start(*options, config);
   }
+  python::watch_interpreter();
   device::configure(std::move(config));
   session::at_exit(device::finish);
 }

@@ -36,6 +36,8 @@ void attach_to(const link_map& map) {
     replace_exports(loaded, Api::kClosed, [&](std::string_view name) { return closed->needs_gpu(name); });
   } else if (is_nvrtc(loaded.path)) {
     replace_exports(loaded, Api::kNvrtc, [](std::string_view name) { return name.starts_with("nvrtc"); });
+  } else if (is_nvjitlink(loaded.path)) {
+    replace_exports(loaded, Api::kNvJitLink, [](std::string_view name) { return name.find("nvJitLink") <= 2; });
   } else if (const auto runtime = static_runtime(*file)) {
     overwrite_entries(loaded, file->symbols(), *runtime);
   } else if (is_old_runtime(loaded.path)) {

@@ -7,6 +7,7 @@
 
 #include "base/mutex.h"
 #include "base/text.h"
+#include "check/frameworks.h"
 #include "check/objects.h"
 #include "exec/warp.h"
 
@@ -59,6 +60,8 @@ class LeakChecker final : public sched::Tool {
     std::map<Key, std::vector<ObjectPtr>> by_place;
     for (const ObjectPtr& object : objects_.live()) {
       if (how_to_free(object->kind).empty() || has_failed(object->device)) continue;
+      // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
+      if (is_frameworks_call(object->made.host_stack)) continue;
       const bool outlives_reset = object->kind == memory::Kind::kStreamOrdered;
       if (resetting != nullptr && (resetting->ordinal != object->device || outlives_reset)) continue;
       const std::uint64_t other = object->made.host_stack.hash() + (resetting != nullptr ? 1 : 0);

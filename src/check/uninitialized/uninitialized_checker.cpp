@@ -2,6 +2,7 @@
 #include "check/uninitialized/uninitialized_checker.h"
 
 #include "check/objects.h"
+#include "check/uninitialized/traced_outputs.h"
 #include "check/uninitialized/warp_tracker.h"
 #include "exec/caller.h"
 #include "sched/operation.h"
@@ -68,6 +69,8 @@ class UninitializedChecker final : public WarpTracker {
   void on_operation(sched::Operation& operation) override {
     if (operation.action.flow == sched::Action::Flow::kCopy) {
       follow_copy(operation);
+    } else if (const auto* const traced = operation.attachments.find<TracedOutputs>()) {
+      follow_traced(operation, *traced);
     } else {
       follow_computation(operation);
     }
@@ -93,11 +96,41 @@ class UninitializedChecker final : public WarpTracker {
     }
   }
 
-  void follow_computation(const sched::Operation& operation) {
+  void follow_traced(const sched::Operation& operation, const TracedOutputs& traced) {
+    using Byte = TracedOutputs::Byte;
+    const Taint taint = traced.bytes.empty() ? Taint() : first_taint(operation);
+    for (std::size_t index = 0; index < operation.action.effects.size(); ++index) {
+      const Effect& effect = operation.action.effects[index];
+      ShadowMemory* const shadow = effect.writes() ? shadow_of(effect) : nullptr;
+      if (shadow == nullptr) continue;
+      const auto bytes = traced.bytes.find(index);
+      effect.for_each_range([&](std::uint64_t start, std::uint64_t length) {
+        if (bytes == traced.bytes.end()) {
+          shadow->define(start, length);
+          return;
+        }
+        for (std::uint64_t at = start; at < start + length; ++at) {
+          const Byte byte = bytes->second[at - effect.start()];
+          if (byte == Byte::kDefined || !taint) {
+            shadow->define(at, 1);
+          } else if (byte != Byte::kUntouched) {
+            shadow->set(at, 1, byte == Byte::kComputed ? taint.computed() : taint);
+          }
+        }
+      });
+    }
+  }
+
+  Taint first_taint(const sched::Operation& operation) {
     Taint taint;
     for (const Effect& effect : operation.action.effects) {
-      if (effect.reads() && !taint) taint = first_taint(operation, effect).computed();
+      if (effect.reads() && !taint) taint = first_taint(operation, effect);
     }
+    return taint;
+  }
+
+  void follow_computation(const sched::Operation& operation) {
+    const Taint taint = first_taint(operation).computed();
     if (taint && follow_dependents(operation, taint)) return;
     for (const Effect& effect : operation.action.effects) {
       if (!effect.writes()) continue;

@@ -39,7 +39,7 @@ class Interpreter final : public FrameProvider {
  public:
   std::vector<Frame> frames() const override {
     if (line == 0) return {};
-    return {{.function = "step", .file = "train.py", .line = line, .owner = Owner::kUser}};
+    return {{.function = "step", .file = "train.py", .line = line}};
   }
   bool is_interpreter(const Frame& native) const override { return native.function.ends_with("::outer"); }
 

@@ -1,0 +1,64 @@
+"""What margay does for any Python, and for code that is compiled while it watches. tests/python has the frameworks."""
+
+import sys
+
+from harness import PROGRAMS, execute, margay, margay_json, nvcc
+
+LEAK = """
+import ctypes
+def größe():
+    ctypes.CDLL("libcudart.so.13").cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(64))
+größe()
+"""
+
+LOAD = """
+import ctypes, sys
+cuda, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0) == cuda.cuCtxSetCurrent(handle) == 0
+sys.exit(cuda.cuModuleLoad(ctypes.byref(handle), sys.argv[1].encode()))
+"""
+
+
+def test_a_finding_has_pythons_frames(tmp_path):
+    script = tmp_path / "lé ak.py"
+    script.write_text(LEAK)
+    run = margay_json("check", sys.executable, script)
+    (place,) = run.json["findings"][0]["locations"]
+    frames = [(frame["file"], frame["line"], frame["function"]) for frame in place["stack"]]
+    assert frames == [(str(script), 4, "größe"), (str(script), 5, "<module>")]
+    assert "nvcc" not in run.err
+
+
+def test_an_isolated_python_is_a_caveat():
+    assert "without margay's hooks" in margay("check", sys.executable, "-I", "-c", LEAK).err
+    assert "hooks" not in margay("check", sys.executable, "-c", LEAK).err
+
+
+def test_the_programs_own_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("OURS = True\nprint('ran')\n")
+    words = (sys.executable, "-c", "import sitecustomize, sys; print(sitecustomize.OURS, sys.path)")
+    assert margay("run", *words, env={"PYTHONPATH": tmp_path}).out == execute(*words, env={"PYTHONPATH": tmp_path}).out
+
+
+def test_a_framework_that_is_too_old_or_too_new_is_named(tmp_path):
+    def importing(version):
+        (tmp_path / "triton.py").write_text(f"__version__ = '{version}'")
+        return margay_json("check", sys.executable, "-B", "-c", "import triton", cwd=tmp_path)
+
+    old, new = importing("2.1.0"), importing("99.0")
+    assert (old.status, new.status) == (125, 0)
+    assert "Triton 2.1.0 is too old" in old.err
+    assert any("Triton 99.0 is newer" in caveat for caveat in new.json["caveats"])
+
+
+def test_a_cubin_that_is_made_under_margay_runs(tmp_path):
+    make = (nvcc(), "-cubin", "-arch=sm_90", PROGRAMS / "squares.cu", "-o", tmp_path / "squares.cubin")
+    assert margay("run", *make).status == 0
+    run = margay("run", sys.executable, "-c", LOAD, tmp_path / "squares.cubin")
+    assert run.status == 0, run.err
+
+
+def test_show_prints_a_stored_result():
+    run = margay("show", PROGRAMS.parent / "stored/result-1.json")
+    assert (run.status, run.err) == (0, "")
+    assert "margay: 1 finding" in run.out

@@ -1,0 +1,33 @@
+"""Each script of programs/ has the bug that it expects, at the lines marked `<- here`, unless FIXED is set."""
+
+import re
+
+import pytest
+
+from frameworks import HERE, check
+
+SCRIPTS = sorted((HERE / "programs").glob("*.py"))
+
+
+def header(script, key):
+    match = re.search(rf"^# {key}:(.*)$", script.read_text(), re.M)
+    return match.group(1).strip() if match else ""
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_correct_program_is_clean(script):
+    run = check(script, options=header(script, "options").split(), FIXED="1")
+    assert (run.status, run.kinds(), run.out) == (0, [], "ok\n"), run.err
+
+
+@pytest.mark.parametrize(
+    "script", [each for each in SCRIPTS if header(each, "expect") != "none"], ids=lambda script: script.stem
+)
+def test_bug_is_named_at_its_line(script):
+    run = check(script, options=header(script, "options").split(), FIXED="")
+    assert (run.status, set(run.kinds())) == (66, {header(script, "expect")}), run.err
+    marked = {number for number, line in enumerate(script.read_text().splitlines(), 1) if "<- here" in line}
+    frames = [frame for finding in run.json["findings"] for place in finding["locations"] for frame in place["stack"]]
+    assert marked <= {frame["line"] for frame in frames if frame["file"] == str(script)}, run.err
+    assert header(script, "says") in run.err
+    assert "nvcc" not in run.err
