@@ -28,6 +28,8 @@ RECIPES = {
     "native": [*CXX, "-march=native", "-fno-math-errno", "-pthread", *HOST, "host/native.cpp"],
     "launches": [*NVCC, "-rdc=true", "programs/launches.cu"],
     "grid_sync": [*NVCC, "programs/grid_sync.cu"],
+    "sgemm": [*NVCC, "programs/sgemm.cpp", "-lcublas"],
+    "sgemm_direct": [*CXX, "-DDIRECT", "programs/sgemm.cpp", "-lopenblas"],
     "vector_add": [*NVCC, "programs/vector_add.cu"],
 }
 

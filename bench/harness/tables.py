@@ -145,6 +145,12 @@ def engine(runners: Runners, row: str, _scale: float) -> Cells:
     }
 
 
+def libraries(runners: Runners, row: str, _scale: float) -> Cells:
+    peer = sample([built(f"{row}_direct")], {"OPENBLAS_NUM_THREADS": str(runners.threads)}).seconds
+    ran, checked = (sample([*runners.margay_command(mode), built(row)]).seconds for mode in ("run", "check"))
+    return {"OpenBLAS ms": peer * 1e3, "run / it": Ratio(ran / peer), "check / it": Ratio(checked / peer)}
+
+
 def startup(runners: Runners, _row: str, _scale: float) -> Cells:
     program = built("vector_add")
     alone = [sample([program, "no-cuda"]) for _ in range(STARTUP_RUNS)]
@@ -171,5 +177,6 @@ TABLES = {
     ),
     "profile": Table("margay profile beside the interpreter", KERNELS, profile),
     "engine": Table("launches and grid syncs", tuple(ENGINE_ROWS), engine),
+    "libraries": Table("a library call beside the CPU library that does its arithmetic", ("sgemm",), libraries),
     "startup": Table("a vector addition from start to exit", ("vector-add",), startup),
 }

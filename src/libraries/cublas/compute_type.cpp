@@ -52,14 +52,14 @@ bool Compute::takes(Type inputs, Type output) const {
   }
 }
 
-bool Compute::rounds(Type inputs, Size m, Size n) const {
+bool Compute::rounds(Type inputs, Size m, Size n, Size k) const {
   constexpr unsigned kFirstWithTf32 = 80;
   static const bool kTurnedOff = [] {
     const char* setting = std::getenv("NVIDIA_TF32_OVERRIDE");
     return setting != nullptr && std::string_view(setting) == "0";
   }();
   // A product with a vector does not use tensor cores.
-  return fast && !kTurnedOff && real_of(inputs) == Type::kFloat && m > 1 && n > 1 &&
+  return fast && !kTurnedOff && real_of(inputs) == Type::kFloat && m > 1 && n > 1 && k > 1 &&
          device::current_context().device.card().capability >= kFirstWithTf32;
 }
 

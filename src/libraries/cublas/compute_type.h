@@ -14,8 +14,8 @@ struct Compute {
   static Compute from(int number);
 
   bool takes(Type inputs, Type output) const;
-  // Whether a product of m by n rounds its inputs to TF32.
-  bool rounds(Type inputs, Size m, Size n) const;
+  // Whether a product of these sizes rounds its inputs to TF32.
+  bool rounds(Type inputs, Size m, Size n, Size k) const;
 };
 
 }  // namespace margay::libraries::cublas

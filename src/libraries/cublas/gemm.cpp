@@ -66,16 +66,19 @@ bool allows_tf32(const Handle& handle) {
 
 void submit_gemm(void* handle, Gemm gemm) {
   Routine routine(handle);
-  // cublasGemmEx counts its types among the parameters.
-  const int extra = device::Call::current().name().starts_with("cublasGemmEx") ? 1 : 0;
+  // Only the forms with a compute type count types and strides among their parameters.
+  const bool counts_all = device::Call::current().name().starts_with("cublasGemm");
+  const int types = counts_all ? 1 : 0;
+  const int strides = counts_all && gemm.batches == Batches::kStrided ? 1 : 0;
   check_option({1, "transa", gemm.transa}, 3);
   check_option({2, "transb", gemm.transb}, 3);
   const Dimension m = check_size({3, "m", gemm.m});
   const Dimension n = check_size({4, "n", gemm.n});
   const Dimension k = check_size({5, "k", gemm.k});
-  const Layout a_layout = check_matrix(gemm.transa, m, k, {8 + extra, "lda", gemm.a.leading});
-  const Layout b_layout = check_matrix(gemm.transb, k, n, {10 + (2 * extra), "ldb", gemm.b.leading});
-  const Layout c_layout = check_matrix(m, n, {13 + (3 * extra), "ldc", gemm.c.leading});
+  const Layout a_layout = check_matrix(gemm.transa, m, k, {8 + types, "lda", gemm.a.leading});
+  const Layout b_layout = check_matrix(gemm.transb, k, n, {10 + (2 * types) + strides, "ldb", gemm.b.leading});
+  const Layout c_layout = check_matrix(m, n, {13 + (3 * types) + (2 * strides), "ldc", gemm.c.leading});
+  if (counts_all && gemm.count < 0) fail(Code::kExecutionFailed, "batchCount is negative");
   check_size({14, "batchCount", gemm.count});
   check_algorithm(gemm.algorithm);
   if (gemm.m == 0 || gemm.n == 0 || gemm.count == 0) return;
@@ -95,7 +98,7 @@ void submit_gemm(void* handle, Gemm gemm) {
   const Operand c = routine.updates_scaled(beta, indirect ? "Carray" : "C", gemm.c.type, const_cast<void*>(gemm.c.data),
                                            gemm.batched(c_layout, "strideC", gemm.c.stride));
   gemm.compute.fast = gemm.compute.fast || (allows_tf32(routine.handle()) && !gemm.compute.pedantic);
-  const bool tf32 = gemm.compute.rounds(gemm.a.type, gemm.m, gemm.n);
+  const bool tf32 = gemm.compute.rounds(gemm.a.type, gemm.m, gemm.n, gemm.k);
   routine.submit(flops(gemm.c.type, 1.0 * gemm.m * gemm.n * gemm.k * gemm.count), tf32 ? Type::kTf32 : gemm.a.type,
                  [=](const Operands& at) {
                    for (Size batch = 0; batch < gemm.count; ++batch) {

@@ -5,11 +5,6 @@
 namespace margay::libraries::cublas {
 namespace {
 
-struct ExtendedHandle : device::Object {
-  static constexpr std::string_view kNoun = "cuBLASXt handle";
-  static constexpr Status kBadHandle = Status::kInitializationError;
-};
-
 template <class Kind>
 void create(void** handle) {
   try {

@@ -41,6 +41,9 @@ constexpr std::pair<std::string_view, std::string_view> kPrintedNames[] = {
     {"Cgemm3m", "CGEMM "},
     {"Zgemm3m", "ZGEMM3M "},
     {"GemmEx", "GEMM_EX "},
+    {"GemmBatchedEx", "GEMM_EX "},
+    {"GemmStridedBatchedEx", "GEMM_EX "},
+    {"?gemmEx", "?GEMM_EX "},
     {"CsyrkEx", "CSYRK "},
     {"Csyrk3mEx", "CSYRK3M "},
     {"CherkEx", "CHERK "},
@@ -50,7 +53,7 @@ constexpr std::pair<std::string_view, std::string_view> kPrintedNames[] = {
     {"Ctrmm", "CTRMM"},
     {"?tpttr", "?TPTTR "},
     {"?trttp", "?TRTTP "},
-    {"?trsmBatched", "?BATCHED_TRSM "},
+    {"?trsmBatched", "?BATCHED TRSM "},
     {"?getrfBatched", "?BATCHED_GETRF "},
     {"?getriBatched", "?BATCHED_GETRI "},
     {"?matinvBatched", "?BATCHED_MATINV "},
@@ -196,6 +199,7 @@ const Library& library() {
                                          list_gemm(table);
                                          list_extensions(table);
                                          list_solvers(table);
+                                         list_xt(table);
                                        }};
   return kLibrary;
 }

@@ -58,6 +58,13 @@ struct Handle : device::Object {
   int emulation_strategy = 0;
 };
 
+struct ExtendedHandle : device::Object {
+  static constexpr std::string_view kNoun = "cuBLASXt handle";
+  static constexpr Status kBadHandle = Status::kInitializationError;
+
+  int block_size = 1024;
+};
+
 // A parameter of a call, with the position by which cuBLAS names it when it is wrong: 0 if it then prints nothing.
 struct Parameter {
   int position;
@@ -131,5 +138,6 @@ void list_level3(Table& table);
 void list_gemm(Table& table);
 void list_extensions(Table& table);
 void list_solvers(Table& table);
+void list_xt(Table& table);
 
 }  // namespace margay::libraries::cublas

@@ -34,10 +34,22 @@ int first_zero_pivot(const Matrix& a) {
   return 0;
 }
 
-// LAPACK always pivots.
-void factor_without_pivots(const Matrix& a) {
-  for (Size i = 0; i + 1 < a.rows; ++i) {
+// Brings up the row whose element in column `i` has the greatest modulus, and returns its number.
+int swap_in_pivot(const Matrix& a, Size i) {
+  Size best = i;
+  for (Size row = i + 1; row < a.rows; ++row) {
+    if (std::abs(load(a.type, a.at(row, i))) > std::abs(load(a.type, a.at(best, i)))) best = row;
+  }
+  cpu::call(a.type, "swap", a.columns, a.at(i, 0), a.leading, a.at(best, 0), a.leading);
+  return static_cast<int>(best + 1);
+}
+
+// For what LAPACK does otherwise than cuBLAS: it always pivots, and takes the size of a complex number as |re| + |im|.
+void factor_by_columns(const Matrix& a, int* pivots) {
+  for (Size i = 0; i < a.rows; ++i) {
+    if (pivots != nullptr) pivots[i] = swap_in_pivot(a, i);
     const Size rest = a.rows - i - 1;
+    if (rest == 0 || (pivots != nullptr && load(a.type, a.at(i, i)) == 0.0)) continue;
     cpu::call(a.type, "trsm", 'R', 'U', 'N', 'N', rest, 1, Scalar(a.type, 1).data(), a.at(i, i), a.leading,
               a.at(i + 1, i), a.leading);
     cpu::call(a.type, is_complex(a.type) ? "geru" : "ger", rest, rest, Scalar(a.type, -1).data(), a.at(i + 1, i), 1,
@@ -76,11 +88,11 @@ void getrf_batched(Type type, void* handle, int n, void* a, int lda, int* pivots
   job.submit(flops(type, 1.0 * n * n * n / 3 * batches), [=](const Operands& at) {
     for (Size batch = 0; batch < batches; ++batch) {
       const Matrix matrix = matrix_at(type, at.at(matrices, batch), layout);
-      int ignored = 0;
-      if (swaps) {
-        cpu::call(type, "getrf", n, n, matrix.data, lda, at.as<int>(swaps) + (batch * n), &ignored);
+      int* const rows = swaps ? at.as<int>(swaps) + (batch * n) : nullptr;
+      if (swaps && !is_complex(type)) {
+        cpu::lapacke(type, "getrf", n, n, matrix.data, lda, rows);
       } else {
-        factor_without_pivots(matrix);
+        factor_by_columns(matrix, rows);
       }
       if (infos) at.as<int>(infos)[batch] = first_zero_pivot(matrix);
     }

@@ -128,7 +128,7 @@ class Multiplication {
     if (forward && mask != nullptr) std::fill_n(mask, (column.size() + 7) / 8, 0);
     for (std::size_t i = 0; i < column.size(); ++i) {
       const unsigned bit = 1U << (i % 8);
-      const bool passes = forward ? !(column[i] <= 0) : mask == nullptr || (mask[i / 8] & bit) != 0;
+      const bool passes = forward ? !(column[i] < 0) : mask == nullptr || (mask[i / 8] & bit) != 0;
       if (forward && passes && mask != nullptr) mask[i / 8] |= bit;
       if (!passes) column[i] = 0;
     }
@@ -226,7 +226,7 @@ void matmul(void* handle, const MatmulDescription* description, const void* alph
   names.d = job.writes("D", p.d.type, d, stored_layout(p.d));
   declare_scales(job, p, names);
   declare_epilogue(job, p, names);
-  const bool tf32 = p.compute.rounds(p.a.type, p.m, p.n);
+  const bool tf32 = p.compute.rounds(p.a.type, p.m, p.n, p.k);
   job.submit(cublas::flops(p.d.type, 1.0 * p.m * p.n * p.k * p.d.batches), tf32 ? Type::kTf32 : p.a.type,
              [p, names, tf32](const Operands& at) { Multiplication(p, names, at, tf32).run(); });
 }

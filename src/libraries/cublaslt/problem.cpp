@@ -32,14 +32,14 @@ Layout stored_layout(const MatrixLayout& matrix) {
   if (!matrix.by_rows() && matrix.order != MatrixLayout::Order::kColumns) unsupported("a tiled order of elements");
   if (matrix.plane_offset != 0) unsupported("a planar complex matrix");
   require(matrix.rows >= 0 && matrix.columns >= 0 && matrix.batches >= 0, "a layout has a negative size");
-  const Dimension rows = {"rows", matrix.rows};
-  const Dimension columns = {"cols", matrix.columns};
+  const Dimension rows = {"ROWS", matrix.rows};
+  const Dimension columns = {"COLS", matrix.columns};
   const Dimension adjoining = matrix.by_rows() ? columns : rows;
   if (matrix.leading < adjoining.value) {
-    fail(Code::kInvalidValue, fmt::format("a layout has ld = {}, which is less than {} = {}", matrix.leading,
+    fail(Code::kInvalidValue, fmt::format("a layout has LD = {}, which is less than {} = {}", matrix.leading,
                                           adjoining.name, adjoining.value));
   }
-  const Layout layout = matrix_of(adjoining, matrix.by_rows() ? rows : columns, {"ld", matrix.leading});
+  const Layout layout = matrix_of(adjoining, matrix.by_rows() ? rows : columns, {"LD", matrix.leading});
   const Dimension count = {"BATCH_COUNT", matrix.batches};
   if (matrix.through_pointers != 0) return layout.through_pointers(count);
   return matrix.batches == 1 ? layout : layout.strided(count, {"STRIDED_BATCH_OFFSET", matrix.stride});
@@ -151,6 +151,7 @@ void Problem::check_epilogue() {
   if (!op.has(~1U)) return;
 
   support(d.type != Type::kInt32 && !is_complex(d.type), "these types take no epilogue");
+  if (d.type == Type::kInt8 && op.has(D::kAuxiliary)) unsupported("an auxiliary matrix for a result of int8");
   support(!d.by_rows() || !op.has(D::kBias | D::kWritesBias | D::kAuxiliary),
           "this epilogue needs D stored by columns");
   if (op.has(D::kBias | D::kWritesBias)) {
