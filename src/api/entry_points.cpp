@@ -44,11 +44,6 @@ void Table::insert(std::string_view name, Entry entry) {
   entries_.emplace(name, entry);
 }
 
-void require_cu_init() {
-  if (device::existing_scheduler() != nullptr) return;
-  fail(Status::kInitializationError, "the driver API has not been initialised", "call cuInit(0) first");
-}
-
 void refuse_after_failure(std::string_view name, Status status) {
   refuse(fmt::format("{} failed with {}, and has no way to tell the program", name, error_name(status)));
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "api/restrictions.h"
 #include "base/diagnostics.h"
 #include "device/call.h"
 #include "device/object.h"
@@ -34,12 +35,6 @@ constexpr device::Api api_of(std::string_view name) {
   return name.starts_with("cuda") || name.starts_with("__cuda") ? device::Api::kRuntime : device::Api::kDriver;
 }
 
-constexpr bool needs_cu_init(std::string_view name) {
-  return api_of(name) == device::Api::kDriver && name != "cuInit" && name != "cuDriverGetVersion" &&
-         !name.starts_with("cuGetError") && !name.starts_with("cuGetProcAddress");
-}
-
-void require_cu_init();
 [[noreturn]] void refuse_after_failure(std::string_view name, Status status);
 
 template <auto Function, Name Called>
@@ -52,9 +47,11 @@ struct EntryPoint<Function, Called> {
   static Returned ordinary(Parameters... arguments) noexcept {
     device::Call call(Called.view(), api_of(Called.view()));
     try {
-      if constexpr (needs_cu_init(Called.view())) require_cu_init();
+      static const Restrictions kRestrictions(Called.view());
+      kRestrictions.admit();
       if constexpr (std::is_void_v<Result>) {
         Function(arguments...);
+        kRestrictions.conclude();
         return Status::kSuccess;
       } else {
         return Function(arguments...);

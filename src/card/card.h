@@ -53,6 +53,7 @@ struct Card {
   unsigned multiprocessors = 0;
   unsigned threads_per_multiprocessor = 0;
   unsigned blocks_per_multiprocessor = 0;
+  unsigned barriers_per_multiprocessor = 0;  // 0: they do not limit occupancy
   unsigned registers_per_multiprocessor = 0;
   unsigned shared_per_multiprocessor = 0;
   unsigned shared_granularity = 0;             // a block's shared memory is rounded up to this

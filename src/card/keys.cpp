@@ -36,6 +36,7 @@ std::vector<Key> keys_of(Card& card, Timing& timing) {
       {"multiprocessor.count", &card.multiprocessors, 1, kMostMultiprocessors},
       {"multiprocessor.threads", &card.threads_per_multiprocessor, kWarpSize},
       {"multiprocessor.blocks", &card.blocks_per_multiprocessor, 1},
+      {"multiprocessor.barriers", &card.barriers_per_multiprocessor},
       {"multiprocessor.registers", &card.registers_per_multiprocessor, 1},
       {"multiprocessor.shared_bytes", &card.shared_per_multiprocessor, 1, kMostSharedBytes},
       {"multiprocessor.shared_granularity", &card.shared_granularity, 1, kMostSharedBytes},

@@ -1,6 +1,7 @@
 #include "card/launch_rules.h"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "base/text.h"
 
@@ -11,6 +12,8 @@ constexpr unsigned kCdpCapability = 35;
 constexpr unsigned kCdp2Capability = 50;
 constexpr unsigned kCooperativeCapability = 60;
 constexpr unsigned kClusterCapability = 90;
+constexpr unsigned kLargeParametersCapability = 70;
+constexpr unsigned kMostOldParameterBytes = 4096;
 constexpr std::string_view kAxes = "xyz";
 
 using Refusal = std::optional<Failure>;
@@ -37,6 +40,14 @@ Refusal dynamic_parallelism_refusal(const Card& card, const KernelNeeds& needs, 
                    "launch into a stream made with cudaStreamCreateWithFlags, and wait with cudaDeviceSynchronize"};
   }
   return std::nullopt;
+}
+
+Refusal parameter_refusal(const Card& card, const KernelNeeds& needs) {
+  if (needs.parameter_bytes <= kMostOldParameterBytes || card.capability >= kLargeParametersCapability)
+    return std::nullopt;
+  const std::string use = fmt::format("{} of parameters need", counted(needs.parameter_bytes, "byte"));
+  return Failure{Status::kNotSupported, capability_gap(card, use, kLargeParametersCapability),
+                 "keep them within 4,096 bytes, and pass the rest in global or constant memory"};
 }
 
 Refusal extent_refusal(std::string_view what, Dim3 size, Dim3 limit, Status status) {
@@ -127,6 +138,11 @@ Refusal cluster_refusal(const Card& card, const KernelNeeds& needs, const Launch
                        ? "opt in with cudaFuncAttributeNonPortableClusterSizeAllowed"
                        : "use smaller clusters");
   }
+  if (needs.max_cluster_blocks != 0 && cluster->volume() > needs.max_cluster_blocks) {
+    return invalid(fmt::format("a cluster of {} exceeds the kernel's bound of {}", counted(cluster->volume(), "block"),
+                               needs.max_cluster_blocks),
+                   "use smaller clusters, or raise the third argument of __launch_bounds__");
+  }
   for (unsigned axis = 0; axis < kAxes.size(); ++axis) {
     if ((*cluster)[axis] != 0 && shape.grid[axis] % (*cluster)[axis] == 0) continue;
     return invalid(
@@ -163,6 +179,16 @@ Refusal cooperative_refusal(const Card& card, const KernelNeeds& needs, const La
 
 }  // namespace
 
+LaunchShape shape_in_blocks(const KernelNeeds& needs, LaunchShape given) {
+  if (!needs.blocks_are_clusters) return given;
+  if (given.block == Dim3{}) given.block = needs.required_block.value_or(Dim3{});
+  const Dim3 cluster = needs.required_cluster.value_or(Dim3{});
+  for (const auto axis : {&Dim3::x, &Dim3::y, &Dim3::z}) {
+    given.grid.*axis = std::min<std::uint64_t>(std::uint64_t{given.grid.*axis} * (cluster.*axis), UINT32_MAX);
+  }
+  return given;
+}
+
 std::string capability_gap(const Card& card, std::string_view what_needs, unsigned capability) {
   return fmt::format("{} compute capability {}; the {} has {}", what_needs, capability_text(capability),
                      card.short_name, capability_text(card.capability));
@@ -173,6 +199,7 @@ std::optional<Failure> refusal(const Card& card, const KernelNeeds& needs, const
   // Measured: the same bad shape has one code on the host and another on the device.
   const Status bad_shape = launcher == Launcher::kHost ? Status::kInvalidValue : Status::kInvalidConfiguration;
   if (auto failure = dynamic_parallelism_refusal(card, needs, shape)) return failure;
+  if (auto failure = parameter_refusal(card, needs)) return failure;
   if (auto failure = extent_refusal("grid", shape.grid, card.max_grid, bad_shape)) return failure;
   if (auto failure = block_refusal(card, needs, shape.block, bad_shape)) return failure;
   if (auto failure = shared_refusal(card, needs, shape.dynamic_shared, bad_shape)) return failure;

@@ -18,11 +18,15 @@ struct KernelNeeds {
   unsigned static_shared = 0;
   unsigned local_bytes = 0;
   unsigned constant_bytes = 0;
+  unsigned parameter_bytes = 0;
+  unsigned barriers = 0;
   unsigned ptx_target = 0;                     // 90 for .target sm_90
   unsigned max_threads = 0;                    // .maxntid, or 0
   std::optional<Dim3> required_block;          // .reqntid
   std::optional<Dim3> required_cluster;        // .reqnctapercluster, or set by cudaFuncSetAttribute
   bool explicit_cluster = false;               // .explicitcluster
+  bool blocks_are_clusters = false;            // .blocksareclusters
+  unsigned max_cluster_blocks = 0;             // .maxclusterrank, or 0
   bool non_portable_cluster = false;           // set by cudaFuncSetAttribute
   std::optional<unsigned> max_dynamic_shared;  // set by cudaFuncSetAttribute
   int shared_carveout = -1;                    // set by cudaFuncSetAttribute
@@ -42,6 +46,9 @@ struct LaunchShape {
 };
 
 enum class Launcher { kHost, kDevice };
+
+// The launch as it runs. Under __block_size__ the grid that is given counts clusters, and the block may be left out.
+LaunchShape shape_in_blocks(const KernelNeeds& needs, LaunchShape given);
 
 unsigned max_threads_per_block(const Card& card, const KernelNeeds& needs);
 unsigned max_dynamic_shared(const Card& card, const KernelNeeds& needs);

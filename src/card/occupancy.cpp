@@ -36,6 +36,11 @@ unsigned blocks_by_shared(const Card& card, const KernelNeeds& needs, std::uint6
   return available / per_block;
 }
 
+unsigned blocks_by_barriers(const Card& card, const KernelNeeds& needs) {
+  if (card.barriers_per_multiprocessor == 0 || needs.barriers == 0) return kUnlimited;
+  return std::max(card.barriers_per_multiprocessor / needs.barriers, 1U);
+}
+
 }  // namespace
 
 unsigned max_threads_per_block(const Card& card, const KernelNeeds& needs) {
@@ -59,7 +64,7 @@ unsigned blocks_per_multiprocessor(const Card& card, const KernelNeeds& needs, u
   if (warps > warps_within(card.registers_per_block, card, needs)) return 0;
   return std::min({card.blocks_per_multiprocessor, card.threads_per_multiprocessor / kWarpSize / warps,
                    warps_within(card.registers_per_multiprocessor, card, needs) / warps,
-                   blocks_by_shared(card, needs, dynamic_shared)});
+                   blocks_by_shared(card, needs, dynamic_shared), blocks_by_barriers(card, needs)});
 }
 
 std::uint64_t resident_blocks(const Card& card, const KernelNeeds& needs, const LaunchShape& shape) {

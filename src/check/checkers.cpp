@@ -8,15 +8,21 @@
 #include "base/diagnostics.h"
 #include "base/mutex.h"
 #include "base/text.h"
+#include "check/arguments/argument_checker.h"
+#include "check/captures/capture_checker.h"
+#include "check/copies/copy_checker.h"
+#include "check/devices/device_checker.h"
 #include "check/errors/error_checker.h"
 #include "check/indices/index_checker.h"
 #include "check/launches/launch_checker.h"
 #include "check/leaks/leak_checker.h"
+#include "check/lifetimes/lifetime_checker.h"
 #include "check/memory/memory_checker.h"
 #include "check/numerics/numerics_checker.h"
 #include "check/objects.h"
 #include "check/races/race_checker.h"
 #include "check/records.h"
+#include "check/shutdown/shutdown_checker.h"
 #include "check/sync/sync_checker.h"
 #include "check/uninitialized/uninitialized_checker.h"
 #include "session/member.h"
@@ -32,6 +38,12 @@ constexpr auto kCheckers = std::to_array<Checker>({
     {"launches", make_launch_checker},
     {"sync", make_sync_checker},
     {"errors", make_error_checker},
+    {"arguments", make_argument_checker},
+    {"captures", make_capture_checker},
+    {"copies", make_copy_checker},
+    {"devices", make_device_checker},
+    {"lifetimes", make_lifetime_checker},
+    {"shutdown", make_shutdown_checker},
     {"leaks", make_leak_checker},
     {"nans", make_nan_checker, true},
     {"sum-order", make_sum_order_checker, true},

@@ -68,33 +68,35 @@ Json sarif_message(std::string_view message) {
   return {{"text", text}};
 }
 
-Json sarif_location(const Json& place, const std::string& label) {
+// Code scanning turns down a whole file for one location without a physical part, so a place with no source line is put
+// in the program.
+Json sarif_location(const Json& place, const std::string& label, const std::string& program) {
   Json location = {{"message", sarif_message(label)}};
-  if (const std::string file = text_of(place, "file"); !file.empty()) {
-    location["physicalLocation"]["artifactLocation"] = sarif_artifact(file);
-    if (const long line = number_of(place, "line"); line > 0)
-      location["physicalLocation"]["region"]["startLine"] = line;
-  }
+  const std::string file = text_of(place, "file");
+  const long line = file.empty() ? 0 : number_of(place, "line");
+  location["physicalLocation"]["artifactLocation"] = sarif_artifact(file.empty() ? program : file);
+  location["physicalLocation"]["region"]["startLine"] = std::max(line, 1L);
   if (const std::string function = text_of(place, "function"); !function.empty()) {
     location["logicalLocations"].push_back({{"fullyQualifiedName", function}, {"kind", "function"}});
   }
   return location;
 }
 
-Json sarif_result(const Json& finding, const char* level) {
+Json sarif_result(const Json& finding, const char* level, const std::string& program) {
   Json result = {{"ruleId", text_of(finding, "kind")},
                  {"level", level},
                  {"message", sarif_message(text_of(finding, "message"))},
                  {"occurrenceCount", std::max(number_of(finding, "count"), 1L)}};
   int id = 0;
   for (const Json& place : list_of(finding, "locations")) {
-    Json location = sarif_location(place, text_of(place, "role"));
+    Json location = sarif_location(place, text_of(place, "role"), program);
     location["id"] = id;
     result[id++ == 0 ? "locations" : "relatedLocations"].push_back(std::move(location));
   }
+  if (id == 0) result["locations"].push_back(sarif_location(Json::object(), "program", program));
   Json steps = Json::array();
   for (const Json& launch : list_of(finding, "launch_path")) {
-    steps.push_back({{"location", sarif_location(launch, "launch of " + text_of(launch, "kernel"))}});
+    steps.push_back({{"location", sarif_location(launch, "launch of " + text_of(launch, "kernel"), program)}});
   }
   if (!steps.empty()) result["codeFlows"][0]["threadFlows"][0]["locations"] = steps;
   return result;
@@ -140,9 +142,11 @@ std::string describe_finding(const Json& finding) {
 }
 
 std::string to_sarif(const Json& result) {
+  const Json command = list_of(result, "command");
+  const std::string program = command.empty() ? "program" : command.front().get<std::string>();
   Json results = Json::array();
-  for (const Json& finding : list_of(result, "findings")) results.push_back(sarif_result(finding, "error"));
-  for (const Json& note : list_of(result, "notes")) results.push_back(sarif_result(note, "note"));
+  for (const Json& finding : list_of(result, "findings")) results.push_back(sarif_result(finding, "error", program));
+  for (const Json& note : list_of(result, "notes")) results.push_back(sarif_result(note, "note", program));
   Json rules = Json::array();
   for (const Json& each : results) {
     const Json rule = {{"id", each["ruleId"]}};

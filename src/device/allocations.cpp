@@ -1,7 +1,12 @@
 #include "device/allocations.h"
 
 #include <fmt/core.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "base/text.h"
 #include "device/capture.h"
@@ -35,11 +40,24 @@ bool is_mapped(Address address, std::uint64_t size) {
   return msync(page.as_pointer(), size + (address - page), MS_ASYNC) == 0;
 }
 
+// Adding zero is the one way to try a write that changes nothing, and that fails with an error instead of a signal.
+bool is_writable(Address address) {
+  void* const word = Address(address.value() / sizeof(int) * sizeof(int)).as_pointer();
+  int nobody_waits = 0;
+  const int add_zero = FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0);
+  return syscall(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, 0, word, add_zero) >= 0 || errno != EFAULT;
+}
+
+void begin_release(Address address) {
+  const AllocationRecord* const record = find_record(address);
+  current_context_or(record != nullptr ? record->context : nullptr);
+  forbid_unsafe_call_in_capture();
+}
+
 void synchronize_and_release(const AllocationRecord& record) {
   const memory::AllocationPtr allocation = record.allocation;
   const Context* const owner = record.context;
-  const Context& current = current_context();
-  forbid_unsafe_call_in_capture();
+  const Context& current = current_context_or(owner);
   current.wait();
   if (owner != nullptr && owner != &current) owner->wait();
   current.device.notice_fault();
@@ -53,7 +71,7 @@ void synchronize_and_release(const AllocationRecord& record) {
 // only tools see the memory go at once.
 void release_without_waiting(const AllocationRecord& record) {
   const memory::AllocationPtr allocation = record.allocation;
-  const Context& context = current_context();
+  const Context& context = current_context_or(record.context);
   forget_record(allocation->address);
   if (config().tools.empty()) {
     scheduler().submit(release_work(context.device.gpu, allocation), context.all_work());
@@ -70,7 +88,8 @@ sched::WorkPtr release_work(sched::Gpu& gpu, memory::AllocationPtr allocation) {
   return std::make_shared<sched::Operation>(gpu, std::move(action), stack_for_tools());
 }
 
-memory::AllocationPtr allocate_unrecorded(const Device& device, Kind kind, std::uint64_t size, unsigned flags) {
+memory::AllocationPtr allocate_unrecorded(const Device& device, Kind kind, std::uint64_t size, unsigned flags,
+                                          std::shared_ptr<const memory::DeviceSet> granted) {
   for (sched::Tool* tool : config().tools) tool->on_allocation_attempt();
   const std::uint64_t capacity = device.card().memory_bytes;
   const std::uint64_t room = capacity - std::min(capacity, space().bytes_used(device.ordinal()));
@@ -80,7 +99,8 @@ memory::AllocationPtr allocate_unrecorded(const Device& device, Kind kind, std::
   }
   memory::AllocationPtr allocation;
   if (size < kBeyondAnyMachine) {
-    allocation = space().allocate({.kind = kind, .size = size, .device = device.ordinal(), .flags = flags});
+    allocation = space().allocate(
+        {.kind = kind, .size = size, .device = device.ordinal(), .flags = flags, .granted = std::move(granted)});
   }
   if (!allocation) fail_to_allocate(size, fmt::format("this machine has no room for {}", counted(size, "byte")));
   return allocation;
@@ -121,7 +141,7 @@ std::uint64_t size_product(std::uint64_t left, std::uint64_t right) {
 }
 
 void free_device(Address address) {
-  current_context();
+  begin_release(address);
   if (!address) return;
   if (free_graph_memory(address)) return;
   const AllocationRecord* const record = find_record(address);
@@ -137,7 +157,7 @@ void free_device(Address address) {
 }
 
 void free_host(Address address) {
-  current_context();
+  begin_release(address);
   if (!address) return;
   const AllocationRecord* const record = find_record(address);
   if (record == nullptr || record->allocation->kind != Kind::kPinned) fail_to_free(address, "pinned host memory");
@@ -151,6 +171,10 @@ void register_host(Address address, std::uint64_t size, unsigned flags, bool rea
   const memory::AllocationPtr holder = space().find(address);
   require(!holder || holder->kind == Kind::kRegistered, "the range lies in memory that CUDA allocated");
   require(size < kBeyondAnyMachine && is_mapped(address, size), "the range is not all mapped in the host's memory");
+  if (!read_only && !holder && !space().find(address + (size - 1)) &&
+      !(is_writable(address) && is_writable(address + (size - 1)))) {
+    fail(Status::kInvalidValue, "the range cannot be written", "register it with cudaHostRegisterReadOnly");
+  }
   const memory::Request request = {
       .kind = Kind::kRegistered, .size = size, .device = context.device.ordinal(), .flags = flags};
   memory::AllocationPtr allocation = space().adopt(request, address, static_cast<std::byte*>(address.as_pointer()));
@@ -160,7 +184,7 @@ void register_host(Address address, std::uint64_t size, unsigned flags, bool rea
 }
 
 void unregister_host(Address address) {
-  current_context();
+  begin_release(address);
   const AllocationRecord* const record = find_record(address);
   if (record == nullptr || record->allocation->kind != Kind::kRegistered) {
     const bool unknown = address && !space().find(address);
@@ -183,7 +207,7 @@ void fail_to_free(Address address, std::string_view what, Status status) {
 
 memory::AllocationPtr allocation_at(Address address) {
   memory::AllocationPtr allocation = space().find(address);
-  return allocation && allocation->contains(address, 1) ? allocation : nullptr;
+  return allocation && allocation->kind != Kind::kHeap && allocation->contains(address, 1) ? allocation : nullptr;
 }
 
 void release_allocations(const Context& context) {

@@ -31,7 +31,7 @@ struct AllocationRecord {
 
 // Fails if the card or the machine has no room. The result is no context's until it is recorded.
 memory::AllocationPtr allocate_unrecorded(const Device& device, memory::Kind kind, std::uint64_t size,
-                                          unsigned flags = 0);
+                                          unsigned flags = 0, std::shared_ptr<const memory::DeviceSet> granted = {});
 AllocationRecord& record_allocation(memory::AllocationPtr allocation, const Context* context);
 // Null unless the program may free an allocation that starts at `address`.
 AllocationRecord* find_record(Address address);
@@ -56,7 +56,8 @@ void register_host(Address address, std::uint64_t size, unsigned flags, bool rea
 // `what` is the memory that the call at hand frees: "device or managed memory".
 [[noreturn]] void fail_to_free(Address address, std::string_view what, Status status = Status::kInvalidValue);
 
-// The allocation that holds `address`, or null. Padding does not count.
+// The allocation that holds `address`, or null. Padding does not count, and the host knows nothing of the device's
+// heap.
 memory::AllocationPtr allocation_at(Address address);
 
 // Memory from a pool outlives the context.

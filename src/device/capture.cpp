@@ -10,13 +10,21 @@ struct Captures {
   std::uint64_t begun = 0;
 };
 
+// A cudaGraphEdgeData: from the programmatic port, and of the programmatic type.
+constexpr std::uint64_t kProgrammaticEdge = 0x01'00'01;
+
 [[noreturn]] void invalidate(Capture& capture, Status status, std::string reason, std::string remedy = {}) {
-  capture.invalidated = true;
-  fail(status, std::move(reason), std::move(remedy));
+  const bool is_first = !std::exchange(capture.invalidated, true);
+  throw CallFailure{{.failure = {status, std::move(reason), std::move(remedy)},
+                     .kind = is_first ? sched::FailureKind::kSpoilsCapture : sched::FailureKind::kOther}};
 }
 
 void check_valid(const Capture& capture) {
   require(!capture.invalidated, "an earlier call has spoilt the capture", Status::kStreamCaptureInvalidated);
+}
+
+sched::CapturePosition position_in(const Capture& capture) {
+  return {capture.id, capture.graph->nodes().size()};
 }
 
 void join(Stream& stream, const std::shared_ptr<Capture>& capture) {
@@ -84,12 +92,15 @@ GraphPtr end_capture(Stream& stream) {
     invalidate(*capture, Status::kStreamCaptureUnmatched, "the capture was begun in another stream");
   }
   try {
-    require(capture->mode == CaptureMode::kRelaxed || capture->thread == this_thread().id,
-            "the capture was begun by another thread", Status::kStreamCaptureWrongThread);
+    if (capture->mode != CaptureMode::kRelaxed && capture->thread != this_thread().id) {
+      invalidate(*capture, Status::kStreamCaptureWrongThread, "the capture was begun by another thread",
+                 "end it in that thread, or capture with cudaStreamCaptureModeRelaxed");
+    }
     check_valid(*capture);
     if (!is_joined(*capture)) {
-      fail(Status::kStreamCaptureUnjoined, "a stream that joined the capture has work that the first does not wait for",
-           "record an event in it, and make the first stream wait for that");
+      invalidate(*capture, Status::kStreamCaptureUnjoined,
+                 "a stream that joined the capture has work that the first does not wait for",
+                 "record an event in it, and make the first stream wait for that");
     }
   } catch (const CallFailure&) {
     discard(capture);
@@ -103,8 +114,16 @@ void capture_node(Stream& stream, Operation operation) {
   check_valid(*stream.capture);
   std::vector<Edge> dependencies;
   dependencies.reserve(stream.captured.size());
-  for (const NodePtr& node : stream.captured) dependencies.push_back({node.get()});
-  stream.captured = {stream.capture->graph->add(std::move(operation), std::move(dependencies))};
+  const auto* const launch = std::get_if<KernelLaunch>(&operation);
+  for (const NodePtr& node : stream.captured) {
+    const bool programmatic =
+        launch != nullptr && launch->programmatic && std::holds_alternative<KernelLaunch>(node->operation);
+    dependencies.push_back({node.get(), programmatic ? kProgrammaticEdge : 0});
+  }
+  const sched::CapturePosition position = position_in(*stream.capture);
+  const NodePtr node = stream.capture->graph->add(std::move(operation), std::move(dependencies));
+  if (node->record) node->record->position = position;
+  stream.captured = {node};
 }
 
 void capture_record(Stream& stream, const EventPtr& event, bool external) {
@@ -145,6 +164,25 @@ void capture_wait(Stream& stream, const EventPtr& event, bool external) {
     invalidate(*stream.capture, Status::kStreamCaptureMerge, "the stream and the event are in different captures");
   }
   add_capture_dependencies(stream, event->captured);
+}
+
+void note_if_beside_capture(const Stream& stream, sched::Work& work) {
+  for (const auto& capture : lasting<Captures>().active) {
+    if (config().tools.empty() || capture->thread != this_thread().id) continue;
+    if (&capture->streams.front()->context != &stream.context) continue;
+    // The default streams have no handles of their own.
+    const sched::BesideCapture beside = {position_in(*capture), find_object(stream.handle()) == nullptr};
+    work.attachments.attach(std::make_shared<sched::BesideCapture>(beside));
+  }
+}
+
+void spoil_if_fails(Capture& capture, const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const CallFailure&) {
+    capture.invalidated = true;
+    throw;
+  }
 }
 
 void forbid_if_capturing(Stream& stream) {

@@ -30,6 +30,11 @@ void capture_wait(Stream& stream, const EventPtr& event, bool external);
 // A capture that holds one of the context's blocking streams, or null.
 Capture* blocking_capture(const Context& context);
 
+// For work that is about to be submitted in `stream`.
+void note_if_beside_capture(const Stream& stream, sched::Work& work);
+
+// Runs a check whose failure also spoils the capture.
+void spoil_if_fails(Capture& capture, const std::function<void()>& check);
 void forbid_if_capturing(Stream& stream);
 void forbid_if_captured(const Event& event);
 // The legacy stream would wait for blocking streams that are being captured.

@@ -12,6 +12,9 @@
 namespace margay::device {
 namespace {
 
+// The driver that margay stands in for stops at 9.0. Later toolkits of CUDA 13 are let through, up to 13.5.
+constexpr unsigned kNewestPtxVersion = 95;
+
 // Current nvcc cannot target the older cards, so a profile applies its limits to newer PTX.
 void accept_newer_ptx(unsigned target, Status strict_status) {
   const card::Card& card = device_at(0).card();
@@ -25,13 +28,20 @@ void accept_newer_ptx(unsigned target, Status strict_status) {
 }
 
 // The program may be trying PTX out, so it gets the error. The fault may be margay's, so the user gets the reason.
-std::shared_ptr<const ptx::Module> parse_given_ptx(std::string text) {
+std::shared_ptr<const ptx::Module> parse_given_ptx(std::string text, bool is_validated = false) {
   std::shared_ptr<const ptx::Module> unit;
   try {
     unit = ptx::parse_module(std::move(text));
+    if (!is_validated) ptx::validate(*unit);
   } catch (const Error& error) {
     remark(fmt::format("{} cannot read the PTX that it was given: {}", Call::current().name(), error.what()));
     fail(Status::kInvalidPtx, error.what());
+  }
+  if (unit->version > kNewestPtxVersion) {
+    const std::string reason =
+        fmt::format("PTX version {}.{} is newer than the driver", unit->version / 10, unit->version % 10);
+    remark_once(reason);
+    fail(Status::kUnsupportedPtxVersion, reason, "compile it with an older toolkit");
   }
   accept_newer_ptx(unit->target, Status::kInvalidPtx);
   return unit;
@@ -41,7 +51,7 @@ Code code_in_cubin(image::Bytes cubin) {
   const std::optional<image::ElfFile> file = image::ElfFile::parse(cubin);
   require(file.has_value(), "the cubin is damaged", Status::kInvalidKernelImage);
   Code code;
-  for (const image::Bytes text : carried_ptx(*file)) code.units.push_back(parse_given_ptx(std::string(text)));
+  for (const image::Bytes text : carried_ptx(*file)) code.units.push_back(parse_given_ptx(std::string(text), true));
   if (code.units.empty()) {
     throw Error(
         fmt::format("the program gives {} a cubin, which holds only machine code, and margay runs PTX.\n"

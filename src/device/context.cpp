@@ -1,5 +1,7 @@
 #include "device/context.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -27,24 +29,22 @@ bool has_active_context(const Device& device) {
                              [&](const auto& context) { return &context->device == &device && context->active(); });
 }
 
-void check_thread() {
-  // This fails in the child of a fork.
+// This fails in the child of a fork.
+void check_process() {
   device_count();
-  if (this_thread().in_callback) {
-    fail(Status::kNotPermitted, "a host function or stream callback may not call CUDA",
-         "hand the work to another host thread");
-  }
 }
 
 }  // namespace
 
 void Context::check_usable() const {
-  check_thread();
+  check_process();
   device.check_fault();
 }
 
 void Context::activate() {
-  if (!active()) legacy_ = std::make_shared<Stream>(*this, Stream::Kind::kLegacy);
+  if (active()) return;
+  device.check_not_lost();
+  legacy_ = std::make_shared<Stream>(*this, Stream::Kind::kLegacy);
 }
 
 void Context::reset() {
@@ -63,6 +63,7 @@ void Context::reset() {
   retired_blocking_ = retired_others_ = gate_ = nullptr;
   peers.clear();
   for (const auto& other : lasting<Contexts>().all) other->peers.erase(this);
+  publish_peer_access();
   flags = 0;
   cache_config = 0;
   used_by_runtime = false;
@@ -171,7 +172,7 @@ void make_current(Context& context) {
 Context& current_context_despite_fault() {
   const HostThread& thread = this_thread();
   const bool runtime = Call::current().api() == Api::kRuntime;
-  check_thread();
+  check_process();
   if (thread.contexts.empty()) {
     if (!runtime) {
       fail(Status::kDeviceUninitialized, "no context is current in this thread",
@@ -192,6 +193,38 @@ Context& current_context() {
   Context& context = current_context_despite_fault();
   context.device.check_fault();
   return context;
+}
+
+Context& current_context_or(const Context* owner) {
+  const bool has_none = Call::current().api() == Api::kDriver && this_thread().contexts.empty();
+  if (!has_none || owner == nullptr) return current_context();
+  owner->check_usable();
+  return context_of(owner->handle());
+}
+
+void fail_across_contexts(std::string_view first, const Context& of_first, std::string_view second,
+                          const Context& of_second) {
+  Failure failure = {Status::kInvalidResourceHandle,
+                     fmt::format("the {} and the {} belong to different contexts", first, second),
+                     "create and use both while the same context is current"};
+  if (&of_first.device != &of_second.device) {
+    failure.reason = fmt::format("the {} is on device {}, and the {} on device {}", first, of_first.device.ordinal(),
+                                 second, of_second.device.ordinal());
+    failure.remedy =
+        "a stream or an event belongs to the device that was current when it was made, and a kernel goes to the "
+        "current one: call cudaSetDevice first";
+  }
+  throw CallFailure{{.failure = std::move(failure), .kind = sched::FailureKind::kWrongDevice}};
+}
+
+void publish_peer_access() {
+  std::vector<std::uint64_t> peers(device_count());
+  for (const auto& context : lasting<Contexts>().all) {
+    for (const Context* peer : context->peers)
+      peers[peer->device.ordinal()] |= memory::device_bit(context->device.ordinal());
+  }
+  for (int owner = 0; owner < device_count(); ++owner) space().peers_of(owner) = peers[owner];
+  space().note_revoked();
 }
 
 void wait_until_idle(const Device& device) {

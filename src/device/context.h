@@ -25,7 +25,7 @@ class Context final : public Object {
 
   bool active() const { return legacy_ != nullptr; }
   void activate();
-  // Fails if the device is known to have faulted, or this thread may not use it.
+  // Fails if the device is known to have faulted.
   void check_usable() const;
   // Waits for its work, releases all that it owns and leaves it inactive.
   void reset();
@@ -79,6 +79,16 @@ void make_current(Context& context);
 Context& current_context();
 // The same, for the few calls that still work after a fault.
 Context& current_context_despite_fault();
+
+// For the driver's calls that can do without a current context, since their argument belongs to `owner`.
+Context& current_context_or(const Context* owner);
+
+// For a call that is given two things which must belong to one context, and do not.
+[[noreturn]] void fail_across_contexts(std::string_view first, const Context& of_first, std::string_view second,
+                                       const Context& of_second);
+
+// After any context's `peers` have changed.
+void publish_peer_access();
 
 void wait_until_idle(const Device& device);
 void retire_per_thread_streams(std::uint64_t thread);

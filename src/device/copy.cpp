@@ -107,6 +107,7 @@ bool run_if_idle(Stream& stream, Copy& copy, bool host_waits) {
   const std::vector<sched::WorkPtr> after = stream.frontier();
   if (!std::ranges::all_of(after, &sched::Work::is_complete)) return false;
   stream.last = make_work(stream.gpu(), std::move(copy));
+  note_if_beside_capture(stream, *stream.last);
   scheduler().run_now(stream.last, after);
   return true;
 }
@@ -142,6 +143,11 @@ Copy describe_copy(const Place& to, const Place& from, const Extent& extent) {
   if (copy.empty()) return copy;
   copy.destination = resolve(to, extent, Role::kDestination);
   copy.source = resolve(from, extent, Role::kSource);
+  for (const Region* region : {&copy.destination, &*copy.source}) {
+    if (!region->allocation || region->allocation->kind != memory::Kind::kHeap) continue;
+    fail(Status::kInvalidValue, "the host cannot copy to or from memory that a kernel got from malloc or new",
+         "let a kernel move the data to a buffer from cudaMalloc");
+  }
   return copy;
 }
 

@@ -120,6 +120,13 @@ void Device::check_fault() const {
                      .kind = sched::FailureKind::kSticky}};
 }
 
+void Device::check_not_lost() const {
+  if (!lost_) return;
+  const Status status = Call::current().api() == Api::kDriver ? gpu.sticky_error.load() : Status::kDevicesUnavailable;
+  throw CallFailure{{.failure = {status, "a kernel faulted, and a reset does not mend that", "start the process anew"},
+                     .kind = sched::FailureKind::kSticky}};
+}
+
 void Device::restore() {
   const card::Limits& fresh = card().limits;
   gpu.limits.stack_size = fresh.stack_size;
@@ -129,7 +136,7 @@ void Device::restore() {
   gpu.limits.sync_depth = fresh.sync_depth;
   l2_fetch_granularity_ = fresh.l2_fetch_granularity;
   persisting_l2_size_ = fresh.persisting_l2_size;
-  gpu.sticky_error = Status::kSuccess;
+  lost_ = gpu.failed();
   gpu.heap_bytes_used = 0;
   fault_noticed_ = printf_used = heap_used = false;
 }

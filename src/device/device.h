@@ -39,7 +39,10 @@ class Device {
   void notice_fault();
   void check_fault() const;
 
-  // As in a fresh process. The device must be idle.
+  // A fault outlasts a reset: the process can make no further context on the device.
+  void check_not_lost() const;
+
+  // As in a fresh process, but for a fault. The device must be idle.
   void restore();
 
   sched::Gpu gpu;
@@ -51,6 +54,7 @@ class Device {
   std::uint64_t l2_fetch_granularity_ = 0;
   std::uint64_t persisting_l2_size_ = 0;
   bool fault_noticed_ = false;
+  bool lost_ = false;
 };
 
 const Config& config();

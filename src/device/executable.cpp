@@ -20,7 +20,7 @@ Plan plan_of(const Graph& graph) {
   std::unordered_map<const Node*, std::size_t> index;
   for (const Node* node : graph.sorted()) {
     index[node] = plan.size();
-    Step& step = plan.emplace_back(Step{.operation = node->operation, .node = node->handle()});
+    Step& step = plan.emplace_back(Step{.operation = node->operation, .record = node->record, .node = node->handle()});
     for (const Edge& edge : node->dependencies) step.after.push_back(index.at(edge.from));
     for (const GraphPtr& body : node->bodies) step.bodies.push_back(plan_of(*body));
   }
@@ -93,13 +93,28 @@ class Submitter {
   }
   WorkPtr join(std::span<const WorkPtr> after) const { return put(std::make_shared<sched::Marker>(gpu_), after); }
 
+  // Null for a node that only orders other work, or that holds some.
+  WorkPtr work_of(const Step& step) const {
+    const Operation& operation = step.operation;
+    if (const auto* launch = std::get_if<KernelLaunch>(&operation)) return make_work(*launch);
+    if (const auto* copy = std::get_if<Copy>(&operation)) return make_work(gpu_, *copy);
+    if (const auto* call = std::get_if<LibraryCall>(&operation)) return make_work(gpu_, *call);
+    if (const auto* call = std::get_if<HostCall>(&operation)) return make_work(gpu_, *call);
+    // Only tools care when a graph's memory comes and goes.
+    if (!step.record) return nullptr;
+    if (const auto* allocation = std::get_if<MemoryAllocation>(&operation)) return make_work(gpu_, *allocation);
+    if (const auto* free = std::get_if<MemoryFree>(&operation))
+      return make_work(gpu_, *free, step.record->call, step.record->host_stack);
+    return nullptr;
+  }
+
   WorkPtr submit(const Step& step, std::vector<WorkPtr> after) const {
     const Operation& operation = step.operation;
     if (!step.enabled) return join(after);
-    if (const auto* launch = std::get_if<KernelLaunch>(&operation)) return put(make_work(*launch), after);
-    if (const auto* copy = std::get_if<Copy>(&operation)) return put(make_work(gpu_, *copy), after);
-    if (const auto* call = std::get_if<LibraryCall>(&operation)) return put(make_work(gpu_, *call), after);
-    if (const auto* call = std::get_if<HostCall>(&operation)) return put(make_work(gpu_, *call), after);
+    if (const WorkPtr work = work_of(step)) {
+      if (step.record) work->attachments.attach(step.record);
+      return put(work, after);
+    }
     if (const auto* wait = std::get_if<EventWait>(&operation); wait != nullptr && wait->event->work) {
       after.push_back(wait->event->work);
     }
@@ -139,6 +154,20 @@ class Submitter {
   sched::Work* parent_;
 };
 
+// A memset of several rows keeps its shape. A copy of several rows, or of an array, cannot be updated at all.
+bool can_update(const Copy& was, const Copy& now) {
+  const auto is_linear = [](const Copy& copy) {
+    const auto in_array = [](const sched::Region& region) {
+      return region.allocation && region.allocation->kind == memory::Kind::kArray;
+    };
+    return copy.extent.height == 1 && copy.extent.depth == 1 && !in_array(copy.destination) &&
+           !(copy.source && in_array(*copy.source));
+  };
+  if (is_linear(was) && is_linear(now)) return true;
+  return !was.source && was.extent.width == now.extent.width && was.extent.height == now.extent.height &&
+         was.extent.depth == now.extent.depth && was.destination.pitch == now.destination.pitch;
+}
+
 UpdateResult compare(const Operation& old, const Operation& fresh) {
   if (!same_type(old, fresh)) return UpdateResult::kNodeTypeChanged;
   if (const auto* was = std::get_if<KernelLaunch>(&old)) {
@@ -148,6 +177,9 @@ UpdateResult compare(const Operation& old, const Operation& fresh) {
       return UpdateResult::kUnsupportedFunctionChange;
     }
     if (was->shape.cooperative != now.shape.cooperative) return UpdateResult::kAttributesChanged;
+  }
+  if (const auto* was = std::get_if<Copy>(&old); was != nullptr && !can_update(*was, std::get<Copy>(fresh))) {
+    return UpdateResult::kParametersChanged;
   }
   if (const auto* was = std::get_if<Conditional>(&old);
       was != nullptr && was->kind != std::get<Conditional>(fresh).kind) {
@@ -263,6 +295,7 @@ void Executable::set_operation(const Node& node, Operation operation) {
   Step& step = step_of(node);
   require(compare(step.operation, operation) == UpdateResult::kSuccess, "the node cannot be changed in that way");
   step.operation = std::move(operation);
+  step.record = record_node(step.operation);
 }
 
 void Executable::set_child(const Node& node, const Graph& child) {

@@ -14,6 +14,7 @@ using Plan = std::vector<Step>;
 
 struct Step {
   Operation operation;
+  std::shared_ptr<sched::NodeRecord> record;
   std::vector<std::size_t> after;
   std::vector<Plan> bodies;
   Handle node;

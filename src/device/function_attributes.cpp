@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "device/call.h"
@@ -118,6 +120,10 @@ int active_blocks(const Function& function, int threads, std::uint64_t dynamic_s
   require(threads > 0, "a block needs at least one thread");
   const card::Card& card = function.device().card();
   card::KernelNeeds needs = function.kernel.needs;
+  // By cudaFuncCache. The kernel's carve-out comes before its preference, and that before the device's.
+  constexpr std::array kCarveouts = {-1, kFullCarveout, 0, kFullCarveout / 2};
+  const int preference = function.cache_config != 0 ? function.cache_config : function.module.context.cache_config;
+  if (needs.shared_carveout < 0) needs.shared_carveout = kCarveouts.at(preference);
   const unsigned blocks = card::blocks_per_multiprocessor(card, needs, threads, dynamic_shared);
   if (needs.registers_estimated) {
     const unsigned estimate = std::exchange(needs.registers, 1);

@@ -59,14 +59,18 @@ void UserObject::release(References& holder, unsigned count) {
   if (holder.count == 0) holder.payload = nullptr;
 }
 
-NodePtr Graph::add(Operation operation, std::vector<Edge> dependencies) {
+NodePtr Graph::add(Operation operation, std::vector<Edge> dependencies, std::shared_ptr<sched::NodeRecord> record) {
   std::set<const Node*> seen;
   for (const Edge& edge : dependencies) {
     require(&edge.from->graph == this, "a dependency is a node of another graph");
     require(seen.insert(edge.from).second, "a dependency is listed twice");
   }
+  if (const auto* const free = std::get_if<MemoryFree>(&operation)) {
+    require(freed_.insert(free->address).second, "the graph frees that memory already");
+  }
   NodePtr node = nodes_.emplace_back(create<Node>(*this, std::move(operation)));
   node->dependencies = std::move(dependencies);
+  node->record = record ? std::move(record) : record_node(node->operation);
   return node;
 }
 
@@ -129,7 +133,7 @@ GraphPtr Graph::clone() const {
   copy->user_objects = user_objects;
   std::unordered_map<const Node*, Node*> twins;
   for (const NodePtr& node : nodes_) {
-    Node& twin = *copy->add(node->operation, {});
+    Node& twin = *copy->add(node->operation, {}, node->record);
     twin.original = node->handle();
     for (const GraphPtr& body : node->bodies) add_body(twin, body->clone());
     twins[node.get()] = &twin;
@@ -147,6 +151,7 @@ void Graph::destroy() {
     withdraw(*node);
     // An event may keep a captured node for long.
     node->operation = Empty{};
+    node->record = nullptr;
   }
   user_objects.clear();
   conditions.clear();

@@ -22,6 +22,7 @@ struct Node final : Object {
 
   Graph& graph;
   Operation operation;
+  std::shared_ptr<sched::NodeRecord> record;  // for tools
   std::vector<Edge> dependencies;
   std::vector<GraphPtr> bodies;  // of a child graph or conditional node
   Handle original;               // the node that this was cloned from
@@ -51,7 +52,8 @@ class Graph final : public Object {
   static constexpr Status kBadHandle = Status::kInvalidValue;
 
   const std::vector<NodePtr>& nodes() const { return nodes_; }
-  NodePtr add(Operation operation, std::vector<Edge> dependencies);
+  // With a new record, unless one is given.
+  NodePtr add(Operation operation, std::vector<Edge> dependencies, std::shared_ptr<sched::NodeRecord> record = {});
   void remove(const NodePtr& node);
   void connect(Edge edge, Node& to) const;
   void disconnect(const Node& from, Node& to) const;
@@ -73,6 +75,7 @@ class Graph final : public Object {
 
  private:
   std::vector<NodePtr> nodes_;
+  std::set<Address> freed_;  // by its free nodes
 };
 
 // Gives `node` a new, empty body, or `graph` for one.

@@ -16,8 +16,13 @@ struct GraphAllocation {
   memory::AllocationPtr allocation;
 };
 
-MemoryAllocation describe_graph_allocation(const Device& device, std::uint64_t size);
+// `peers` has a bit for each other device that may use it.
+MemoryAllocation describe_graph_allocation(const Device& device, std::uint64_t size, std::uint64_t peers);
 MemoryFree describe_graph_free(Address address);
+
+// These mark the memory as in use and as dormant, in the order of the work around them.
+sched::WorkPtr make_work(sched::Gpu& gpu, const MemoryAllocation& allocation);
+sched::WorkPtr make_work(sched::Gpu& gpu, const MemoryFree& free, std::string_view call, hostcode::Stack host_stack);
 
 // Whether a launch has allocated it and nothing has freed it since.
 bool is_allocated(const GraphAllocation& memory);

@@ -49,11 +49,15 @@ void copy_packed(const Function& function, void** extra, std::vector<std::byte>&
   }
   if (into.empty()) return;
   require(buffer != nullptr && size != nullptr, "`extra` must give both the argument buffer and its size");
-  if (*size < into.size()) {
-    fail_launch(function, {Status::kInvalidValue, fmt::format("the argument buffer has {}, and the kernel takes {}",
-                                                              counted(*size, "byte"), with_commas(into.size()))});
+  if (*size > into.size()) {
+    fail_launch(function, {Status::kLaunchOutOfResources,
+                           fmt::format("the argument buffer has {}, and the kernel takes {}", counted(*size, "byte"),
+                                       with_commas(into.size())),
+                           "give the size up to the end of the last argument, without padding"});
   }
-  std::memcpy(into.data(), buffer, into.size());
+  // A GPU launches with a buffer that is too short.
+  for (sched::Tool* tool : config().tools) tool->on_packed_arguments(function.kernel, *size);
+  std::memcpy(into.data(), buffer, *size);
 }
 
 std::vector<std::byte> pack(const Function& function, Arguments arguments) {
@@ -72,6 +76,11 @@ std::vector<std::byte> pack(const Function& function, Arguments arguments) {
       const program::Slot& slot = kernel.parameters[index];
       std::memcpy(bytes.data() + slot.offset, arguments.pointers[index], slot.size);
     }
+    // What nvcc writes for <<<...>>> has been through the compiler's own checks.
+    if (Call::current().name() != "__cudaLaunchKernel") {
+      for (sched::Tool* tool : config().tools)
+        tool->on_untyped_arguments(kernel, {arguments.pointers, kernel.parameters.size()});
+    }
   }
   bytes.resize(kernel.parameter_bytes);
   return bytes;
@@ -83,11 +92,12 @@ void check_shape(const Function& function, card::LaunchShape& shape) {
   const card::KernelNeeds& needs = function.kernel.needs;
   if (!shape.cluster) shape.cluster = needs.required_cluster;
   const card::Card& card = function.device().card();
-  if (shape.cooperative && cooperative_watcher != nullptr) cooperative_watcher(function.kernel, card, shape);
-  std::optional<Failure> failure = card::refusal(card, needs, shape, card::Launcher::kHost);
+  const card::LaunchShape in_blocks = card::shape_in_blocks(needs, shape);
+  if (shape.cooperative && cooperative_watcher != nullptr) cooperative_watcher(function.kernel, card, in_blocks);
+  std::optional<Failure> failure = card::refusal(card, needs, in_blocks, card::Launcher::kHost);
   if (!failure) failure = program::missing_hardware(function.kernel, card);
   if (!failure) return;
-  if (is_due_to_card(function, shape, *failure)) {
+  if (is_due_to_card(function, in_blocks, *failure)) {
     remark_once(fmt::format("the launch of `{}` fails with {}: {}", plain_name(function.name),
                             error_name(failure->status), failure->reason));
   }
@@ -106,8 +116,7 @@ KernelLaunch describe_launch(Context& context, const void* named, const card::La
 void launch(Stream& stream, KernelLaunch launch) {
   const Function& function = *launch.function;
   if (&function.module.context != &stream.context) {
-    fail_launch(function, {Status::kInvalidResourceHandle, "the stream belongs to another device or context",
-                           "call cudaSetDevice for the stream's device first"});
+    fail_across_contexts("kernel", function.module.context, "stream", stream.context);
   }
   if (stream.capture) {
     capture_node(stream, std::move(launch));

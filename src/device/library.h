@@ -26,7 +26,8 @@ struct Kernel final : Object {
   Library& library;
   const std::string name;
   const void* host_function = nullptr;  // if the runtime registered it
-  // What cuKernelSetAttribute has set, by device and FunctionAttribute. It holds in later contexts too.
+  // What cuKernelSetAttribute or cudaFuncSetAttribute has set, by device and FunctionAttribute.
+  // It holds in later contexts too.
   std::map<std::pair<int, int>, int> attributes;
 };
 
@@ -45,6 +46,7 @@ struct Function final : Object {
   bool prints = false;
   bool uses_heap = false;
   int cluster_policy = 0;
+  int cache_config = 0;             // a cudaFuncCache
   Dim3 cluster_wanted = {0, 0, 0};  // cudaFuncSetAttribute gives it one axis at a time
 };
 

@@ -5,7 +5,8 @@
 namespace margay::device {
 
 std::shared_ptr<sched::Grid> make_work(KernelLaunch launch) {
-  auto grid = std::make_shared<sched::Grid>(launch.function->device().gpu, launch.function->kernel, launch.shape,
+  auto grid = std::make_shared<sched::Grid>(launch.function->device().gpu, launch.function->kernel,
+                                            card::shape_in_blocks(launch.function->kernel.needs, launch.shape),
                                             launch.arguments);
   grid->origin->host_stack = launch.host_stack;
   return grid;
@@ -38,6 +39,20 @@ sched::WorkPtr make_callback(sched::Gpu& gpu, std::function<void(Status)> callba
                                          callback(task.gpu().sticky_error);
                                          this_thread().in_callback = false;
                                        });
+}
+
+std::shared_ptr<sched::NodeRecord> record_node(const Operation& operation) {
+  if (config().tools.empty()) return nullptr;
+  auto record = std::make_shared<sched::NodeRecord>(sched::NodeRecord{Call::current().name(), stack_for_tools()});
+  const auto* const copy = std::get_if<Copy>(&operation);
+  if (copy == nullptr || !copy->source) return record;
+  for (const sched::Region* region : {&*copy->source, &copy->destination}) {
+    if (region->allocation) continue;
+    for (sched::Tool* tool : config().tools) {
+      tool->on_node_host_memory(*record, region->address, region->span(copy->extent), region == &copy->destination);
+    }
+  }
+  return record;
 }
 
 hostcode::Stack stack_for_tools() {

@@ -24,6 +24,7 @@ struct KernelLaunch {
   hostcode::Stack host_stack;
   const void* named_as = nullptr;  // the pointer or handle that the program gave
   Attributes attributes;
+  bool programmatic = false;  // it may start before the kernel ahead of it in its stream has ended
 };
 
 // A memset if it has no source.
@@ -63,6 +64,7 @@ struct MemoryAllocation {
 };
 struct MemoryFree {
   Address address;
+  std::weak_ptr<GraphAllocation> memory;
 };
 struct ChildGraph {};
 struct Conditional {
@@ -82,6 +84,9 @@ sched::WorkPtr make_work(sched::Gpu& gpu, LibraryCall call);
 sched::WorkPtr make_work(sched::Gpu& gpu, HostCall call);
 // Runs the program's code on a host thread, even after a fault, and passes it the device's state.
 sched::WorkPtr make_callback(sched::Gpu& gpu, std::function<void(Status)> callback);
+
+// For a node that the call at hand makes or changes. Null if there are no tools.
+std::shared_ptr<sched::NodeRecord> record_node(const Operation& operation);
 
 // The calling thread's stack, if there is a tool to show it.
 hostcode::Stack stack_for_tools();

@@ -34,9 +34,19 @@ void Usage::trim_to(std::uint64_t bytes_to_keep) {
   if (bytes_to_keep < reserved) reserved = round_up(std::max(used, bytes_to_keep), kChunkBytes);
 }
 
+void Pool::set_access(int ordinal, int flags) {
+  access[ordinal] = flags;
+  if (flags != 0) {
+    *granted |= memory::device_bit(ordinal);
+  } else {
+    *granted &= ~memory::device_bit(ordinal);
+    space().note_revoked();
+  }
+}
+
 PoolPtr create_pool(Device& device, memory::Kind kind) {
   PoolPtr pool = lasting<Pools>().all.emplace_back(create<Pool>(device, kind));
-  if (kind == memory::Kind::kStreamOrdered) pool->access[device.ordinal()] = kReadWriteAccess;
+  if (kind == memory::Kind::kStreamOrdered) pool->set_access(device.ordinal(), kReadWriteAccess);
   return pool;
 }
 
@@ -67,10 +77,11 @@ void trim_pools() {
 }
 
 Address allocate_async(Stream& stream, const PoolPtr& pool, std::uint64_t size) {
+  if (!stream.capture) forbid_unsafe_call_in_capture();
   if (size == 0) return {};
   if (stream.capture) {
     if (pool->kind != memory::Kind::kStreamOrdered) unsupported("a pool of host or managed memory in a capture");
-    MemoryAllocation allocation = describe_graph_allocation(pool->device, size);
+    MemoryAllocation allocation = describe_graph_allocation(pool->device, size, *pool->granted);
     const Address address = allocation.memory->allocation->address;
     capture_node(stream, std::move(allocation));
     return address;
@@ -80,7 +91,8 @@ Address allocate_async(Stream& stream, const PoolPtr& pool, std::uint64_t size) 
                        .kind = sched::FailureKind::kAllocation,
                        .bytes = size}};
   }
-  AllocationRecord& record = record_allocation(allocate_unrecorded(pool->device, pool->kind, size), &stream.context);
+  AllocationRecord& record =
+      record_allocation(allocate_unrecorded(pool->device, pool->kind, size, 0, pool->granted), &stream.context);
   record.pool = pool;
   pool->usage.grow(size);
   return record.allocation->address;
@@ -92,6 +104,7 @@ void free_async(Stream& stream, Address address) {
     capture_node(stream, describe_graph_free(address));
     return;
   }
+  forbid_unsafe_call_in_capture();
   if (free_graph_memory(address, &stream)) return;
   const AllocationRecord* const record = find_record(address);
   if (record != nullptr && !record->pool && record->allocation->kind == memory::Kind::kManaged) {

@@ -25,6 +25,8 @@ class Pool final : public Object {
   // kStreamOrdered is device memory; a pool may also hold kPinned or kManaged.
   Pool(Device& on, memory::Kind of_kind) : device(on), kind(of_kind) {}
 
+  void set_access(int ordinal, int flags);
+
   Device& device;
   const memory::Kind kind;
   bool is_default = false;
@@ -32,6 +34,8 @@ class Pool final : public Object {
   std::uint64_t release_threshold = 0;
   std::array<int, 3> reuse_policies = {1, 1, 1};
   std::map<int, int> access;  // cudaMemAccessFlags, by device
+  // Those with any access. The pool's allocations share this, since a change holds for them too.
+  const std::shared_ptr<memory::DeviceSet> granted = std::make_shared<memory::DeviceSet>(0);
   Usage usage;
 };
 

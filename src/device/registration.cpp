@@ -88,6 +88,11 @@ Function& function_in(Context& context, const void* named) {
        "pass a __global__ function, or a handle of one");
 }
 
+Function& function_named(const void* named) {
+  const auto function = find<Function>(named);
+  return function_in(current_context_or(function ? &function->module.context : nullptr), named);
+}
+
 memory::AllocationPtr variable_in(Context& context, const void* symbol) {
   const auto& variables = lasting<Registry>().variables;
   if (const auto found = variables.find(symbol); found != variables.end()) return variable_of(found->second, context);

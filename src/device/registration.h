@@ -23,6 +23,8 @@ unsigned registered_ptx_target();
 Kernel* find_kernel(const void* named);
 // From a host function, a kernel's handle or a function's.
 Function& function_in(Context& context, const void* named);
+// The same in the current context. A CUfunction has one of its own, and so needs none.
+Function& function_named(const void* named);
 // From a variable's address in host code.
 memory::AllocationPtr variable_in(Context& context, const void* symbol);
 

@@ -43,6 +43,7 @@ void Stream::submit(const sched::WorkPtr& work, std::span<const sched::WorkPtr> 
   for (const sched::WorkPtr& other : also_after) {
     if (other) after.push_back(other);
   }
+  note_if_beside_capture(*this, *work);
   scheduler().submit(work, after);
   last = work;
 }
@@ -105,8 +106,7 @@ bool Event::query() {
 }
 
 void record_event(Stream& stream, const EventPtr& event, bool external) {
-  require(&event->context == &stream.context, "the event and the stream belong to different devices or contexts",
-          Status::kInvalidResourceHandle);
+  if (&event->context != &stream.context) fail_across_contexts("event", event->context, "stream", stream.context);
   if (stream.capture) {
     capture_record(stream, event, external);
     return;
@@ -131,8 +131,7 @@ std::optional<float> elapsed_ms(Event& start, Event& stop) {
     require(event->timed, "the event was created with cudaEventDisableTiming", Status::kInvalidResourceHandle);
     require(event->work != nullptr, "the event has not been recorded", Status::kInvalidResourceHandle);
   }
-  require(&start.context == &stop.context, "the events belong to different devices or contexts",
-          Status::kInvalidResourceHandle);
+  if (&start.context != &stop.context) fail_across_contexts("first event", start.context, "second", stop.context);
   const sched::WorkPtr from = start.work;
   const sched::WorkPtr to = stop.work;
   const bool complete = has_completed(from) && has_completed(to);

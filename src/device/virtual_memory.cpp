@@ -1,7 +1,6 @@
 #include "device/virtual_memory.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,16 +10,24 @@
 namespace margay::device {
 namespace {
 
+// Enough to step once through all the addresses that can be reserved.
+constexpr std::size_t kMostReservationTries = 1 << 22;
+
 struct Mapping {
   std::uint64_t size = 0;
   std::shared_ptr<PhysicalMemory> memory;
   std::map<int, Access> access;  // by device
 
-  // The engine has one address space for all devices.
+  // A device that may read a mapping may also write it, if any device may.
   Access widest_access() const {
     Access widest = Access::kNone;
     for (const auto& [device, granted] : access) widest = std::max(widest, granted);
     return widest;
+  }
+  std::uint64_t devices() const {
+    std::uint64_t bits = 0;
+    for (const auto& [device, granted] : access) bits |= granted != Access::kNone ? memory::device_bit(device) : 0;
+    return bits;
   }
 };
 
@@ -40,6 +47,20 @@ void require_granular(std::uint64_t value) {
   throw CallFailure{{.failure = {Status::kMemoryAllocation, "there is no room for so much"},
                      .kind = sched::FailureKind::kAllocation,
                      .bytes = size}};
+}
+
+void* map_physical(const Device& device, std::uint64_t size) {
+  for (sched::Tool* tool : config().tools) tool->on_allocation_attempt();
+  if (size > device.free_bytes()) fail_for_room(size);
+  void* const bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (bytes == MAP_FAILED) fail_for_room(size);
+  return bytes;
+}
+
+bool overlaps_reserved(Address address, std::uint64_t size) {
+  const auto& reserved = lasting<VirtualMemory>().reserved;
+  const auto later = reserved.lower_bound(address + size);
+  return later != reserved.begin() && std::prev(later)->first + std::prev(later)->second > address;
 }
 
 // The mappings that make up the range exactly.
@@ -62,20 +83,24 @@ const Mapping& mapping_at(Address address) {
   return std::prev(after)->second;
 }
 
-memory::AllocationPtr publish_run(Mappings::const_iterator first, Mappings::const_iterator last, std::uint64_t size) {
+memory::AllocationPtr publish_run(Mappings::const_iterator first, Mappings::const_iterator last, std::uint64_t size,
+                                  std::uint64_t devices) {
   void* const start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) fail_for_room(size);
   std::shared_ptr<void> storage(start, [size](void* bytes) { munmap(bytes, size); });
   auto* const bytes = static_cast<std::byte*>(start);
   for (auto each = first; each != last; ++each) {
     const Mapping& mapping = each->second;
-    if (mmap(bytes + (each->first - first->first), mapping.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-             mapping.memory->file, 0) == MAP_FAILED) {
+    // An old size of zero asks for a second view.
+    if (mremap(mapping.memory->bytes, 0, mapping.size, MREMAP_MAYMOVE | MREMAP_FIXED,
+               bytes + (each->first - first->first)) == MAP_FAILED) {
       fail_for_room(size);
     }
   }
-  const memory::Request request = {
-      .kind = memory::Kind::kMapped, .size = size, .device = first->second.memory->device.ordinal()};
+  const memory::Request request = {.kind = memory::Kind::kMapped,
+                                   .size = size,
+                                   .device = first->second.memory->device.ordinal(),
+                                   .granted = std::make_shared<memory::DeviceSet>(devices)};
   memory::AllocationPtr allocation = space().adopt(request, first->first, bytes, std::move(storage));
   if (!allocation) fail_for_room(size);
   allocation->read_only = first->second.widest_access() == Access::kRead;
@@ -90,28 +115,32 @@ void update_runs() {
     Mappings::const_iterator last;
     std::uint64_t size = 0;
     bool read_only = false;
+    std::uint64_t devices = 0;  // those with access to any part
   };
   std::map<Address, Run> wanted;
   for (auto next = state.mappings.cbegin(); next != state.mappings.cend();) {
     const auto first = next;
     const Access access = first->second.widest_access();
     std::uint64_t size = 0;
+    std::uint64_t devices = 0;
     for (;
          next != state.mappings.cend() && next->first == first->first + size && next->second.widest_access() == access;
          ++next) {
       size += next->second.size;
+      devices |= next->second.devices();
     }
-    if (access != Access::kNone) wanted[first->first] = {first, next, size, access == Access::kRead};
+    if (access != Access::kNone) wanted[first->first] = {first, next, size, access == Access::kRead, devices};
   }
   std::erase_if(state.runs, [&](const auto& entry) {
     const auto run = wanted.find(entry.first);
     const bool same = run != wanted.end() && run->second.size == entry.second->size &&
-                      run->second.read_only == entry.second->read_only;
+                      run->second.read_only == entry.second->read_only && run->second.devices == *entry.second->granted;
     if (!same) space().release(entry.second);
     return !same;
   });
   for (const auto& [address, run] : wanted) {
-    if (!state.runs.contains(address)) state.runs.emplace(address, publish_run(run.first, run.last, run.size));
+    if (!state.runs.contains(address))
+      state.runs.emplace(address, publish_run(run.first, run.last, run.size, run.devices));
   }
 }
 
@@ -125,24 +154,24 @@ void wait_if_in_use(Address address, std::uint64_t size) {
 
 }  // namespace
 
-PhysicalMemory::PhysicalMemory(const Device& on, std::uint64_t bytes)
-    : device(on), size(bytes), file(memfd_create("margay", MFD_CLOEXEC)) {
-  for (sched::Tool* tool : config().tools) tool->on_allocation_attempt();
-  if (file >= 0 && size <= device.free_bytes() && ftruncate(file, static_cast<off_t>(size)) == 0) return;
-  close(file);
-  fail_for_room(size);
-}
+PhysicalMemory::PhysicalMemory(const Device& on, std::uint64_t of_size)
+    : device(on), size(of_size), bytes(map_physical(on, of_size)) {}
 
 PhysicalMemory::~PhysicalMemory() {
-  close(file);
+  munmap(bytes, size);
 }
 
-Address reserve_addresses(std::uint64_t size, std::uint64_t alignment) {
+Address reserve_addresses(std::uint64_t size, std::uint64_t alignment, Address wanted) {
   require(size != 0 && (alignment == 0 || std::has_single_bit(alignment)),
           "the size is zero, or the alignment no power of two");
   require_granular(size);
-  const Address address = space().reserve(size, alignment);
-  if (!address) fail_for_room(size);
+  Address address = wanted;
+  if (wanted.value() % std::max(alignment, kMappingGranule) != 0 || !memory::AddressSpace::is_reservable(wanted, size))
+    address = {};
+  for (std::size_t tries = 0; !address || overlaps_reserved(address, size); ++tries) {
+    address = space().reserve(size, alignment);
+    if (!address || tries > kMostReservationTries) fail_for_room(size);
+  }
   lasting<VirtualMemory>().reserved[address] = size;
   return address;
 }

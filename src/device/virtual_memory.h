@@ -1,6 +1,6 @@
 // Virtual memory management: address ranges, physical memory, and mappings of one into the other.
 //
-// Physical memory is a file in memory, so that it can be mapped in several places. Mappings that adjoin and have the
+// Physical memory is shared memory, so that it can be mapped in several places. Mappings that adjoin and have the
 // same access become one allocation, since kernels and copies run across their seams.
 #pragma once
 
@@ -15,19 +15,20 @@ class PhysicalMemory final : public Object {
   static constexpr std::string_view kNoun = "allocation handle";
   static constexpr Status kBadHandle = Status::kInvalidValue;
 
-  PhysicalMemory(const Device& on, std::uint64_t bytes);
+  PhysicalMemory(const Device& on, std::uint64_t of_size);
   ~PhysicalMemory() override;
 
   const Device& device;
   const std::uint64_t size;
-  const int file;
+  void* const bytes;
   unsigned references = 1;
 };
 
 // Numbered as CUmemAccess_flags.
 enum class Access : int { kNone = 0, kRead = 1, kReadWrite = 3 };
 
-Address reserve_addresses(std::uint64_t size, std::uint64_t alignment);
+// At `wanted`, if that range is free.
+Address reserve_addresses(std::uint64_t size, std::uint64_t alignment, Address wanted);
 void free_addresses(Address address, std::uint64_t size);
 
 void map_memory(Address address, std::uint64_t size, std::uint64_t offset, std::shared_ptr<PhysicalMemory> memory);

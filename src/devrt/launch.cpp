@@ -86,6 +86,7 @@ Outcome launch_kernel(const Thread& thread, const program::Kernel& kernel, card:
                       const ParameterBuffer* buffer, StreamHandle stream) {
   static thread_local CheckedLaunch last;
   const sched::Grid& parent = grid_of(thread);
+  shape = card::shape_in_blocks(kernel.needs, shape);
   shape.cluster = kernel.needs.required_cluster;
   shape.cdp2_stream = stream == StreamHandle::kTailLaunch || stream == StreamHandle::kFireAndForget;
   if (const CheckedLaunch now{parent.origin->id, &thread.callee(), &kernel, shape}; now != last) {

@@ -97,12 +97,15 @@ std::string_view verb_of(AccessKind kind) {
   return kind == AccessKind::kRead ? "a read" : "a write";
 }
 
-std::string where_in_global(const memory::AddressSpace& space, Address address) {
+std::string where_in_global(const memory::AddressSpace& space, Address address, std::uint64_t bytes) {
   if (address.value() < memory::kNullPageBytes) return "goes through a null pointer";
   const memory::AllocationPtr near = space.nearest(address);
   if (!near) return memory::AddressSpace::in_window(address) ? "is in no live allocation" : "is not device memory";
   const std::string object = fmt::format("a {} of {}", describe(near->kind), counted(near->size, "byte"));
   if (address < near->address) return fmt::format("is {} before {}", counted(near->address - address, "byte"), object);
+  if (near->contains(address, bytes)) {
+    return fmt::format("is in {} on device {}, to which the kernel's device has no access", object, near->device);
+  }
   if (address - near->address < near->size) return "runs off the end of " + object;
   return fmt::format("is {} past the end of {}", counted(address - near->address - near->size, "byte"), object);
 }
@@ -126,6 +129,16 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
     default:
       return {};
   }
+}
+
+[[gnu::noinline]] Region locate_by_low_half(Warp& warp, const AccessRequest& request, std::uint64_t address) {
+  if (request.space != Space::kConst || address > UINT32_MAX) return {};
+  const auto* entry = warp.environment().translations.find(0, memory::kConstantBank + address, request.bytes);
+  if (entry == nullptr) return {};
+  return {.origin = entry->address - memory::kConstantBank,
+          .end = entry->reach,
+          .base = entry->bytes,
+          .allocation = entry->allocation};
 }
 
 [[gnu::noinline]] bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t address,
@@ -165,7 +178,7 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
     problem = "is in read-only memory";
   } else {
     problem = windowed ? fmt::format("is outside the {} memory that the thread has", to_string(space))
-                       : where_in_global(warp.environment().space, Address(address));
+                       : where_in_global(warp.environment().space, Address(address), request.bytes);
   }
   fault.message = fmt::format("{} of {} at {:#x} {}", verb_of(request.kind), counted(request.bytes, "byte"),
                               fault.address, problem);

@@ -47,6 +47,9 @@ struct Region {
 Region locate_in_window(const Warp& warp, const Frame& frame, const AccessRequest& request, std::uint64_t address,
                         unsigned lane);
 
+// The same for a constant address of which the program has kept only 32 bits, as it may.
+Region locate_by_low_half(Warp& warp, const AccessRequest& request, std::uint64_t address);
+
 // Raises the fault of a lane whose address fits no region. Returns whether to carry on without it.
 bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t address, unsigned lane);
 
@@ -61,7 +64,8 @@ std::mutex& strong_access_order();
   if (!global) return locate_in_window(warp, warp.frame(), request, address, lane);
   const std::size_t hint = reinterpret_cast<std::uintptr_t>(request.instruction) / sizeof(program::Instruction);
   const auto* entry = warp.environment().translations.find(hint, address, request.bytes);
-  if (entry == nullptr || (request.kind != AccessKind::kRead && entry->allocation->read_only)) return {};
+  if (entry == nullptr) return locate_by_low_half(warp, request, address);
+  if (request.kind != AccessKind::kRead && entry->allocation->read_only) return {};
   return {.origin = entry->address, .end = entry->reach, .base = entry->bytes, .allocation = entry->allocation};
 }
 

@@ -14,45 +14,11 @@
 
 #include "base/mutex.h"
 #include "base/text.h"
+#include "hostcode/debug_information.h"
 #include "hostcode/user_code.h"
 
 namespace margay::hostcode {
 namespace {
-
-// The entries of a DWARF tree that enclose something, innermost first.
-class Scopes {
- public:
-  Scopes(Dwarf_Die* unit, Dwarf_Addr address) {
-    // The first call follows an inlined function to where it was declared; the second, to where it was called.
-    Dwarf_Die* found = nullptr;
-    if (dwarf_getscopes(unit, address, &found) <= 0) return;
-    Dwarf_Die innermost = found[0];
-    std::free(found);
-    count_ = std::max(dwarf_getscopes_die(&innermost, &scopes_), 0);
-  }
-  Scopes(const Scopes&) = delete;
-  Scopes& operator=(const Scopes&) = delete;
-  ~Scopes() { std::free(scopes_); }
-
-  Dwarf_Die* begin() const { return scopes_; }
-  Dwarf_Die* end() const { return scopes_ + count_; }
-
- private:
-  Dwarf_Die* scopes_ = nullptr;
-  int count_ = 0;
-};
-
-const char* text_of(Dwarf_Die* entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-}
-
-Dwarf_Word number_of(Dwarf_Die* entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  dwarf_formudata(dwarf_attr(entry, name, &attribute), &value);
-  return value;
-}
 
 std::string function_name(Dwarf_Die* entry) {
   if (const char* mangled = text_of(entry, DW_AT_linkage_name)) return plain_name(mangled);
@@ -155,6 +121,11 @@ class LoadedObject {
     return frames;
   }
 
+  void visit_unit(std::uintptr_t address, const UnitVisitor& visit) const {
+    Dwarf_Addr bias = 0;
+    if (Dwarf_Die* unit = module_ != nullptr ? unit_at(module_, address, bias) : nullptr) visit(unit, bias);
+  }
+
  private:
   // Separate debug files are found by build id alone: the standard search may ask a server.
   static constexpr Dwfl_Callbacks kCallbacks = {.find_elf = dwfl_build_id_find_elf,
@@ -175,6 +146,11 @@ class Symbols {
     return frames;
   }
 
+  void visit_unit(std::uintptr_t address, const UnitVisitor& visit) {
+    const Lock lock(mutex_);
+    if (const LoadedObject* object = object_at(address)) object->visit_unit(address, visit);
+  }
+
  private:
   bool knows_all(std::span<const std::uintptr_t> addresses) {
     const Lock lock(mutex_);
@@ -192,11 +168,16 @@ class Symbols {
   }
 
   std::vector<Frame> look_up(std::uintptr_t address) MARGAY_REQUIRES(mutex_) {
+    const LoadedObject* const object = object_at(address);
+    return object != nullptr ? object->frames_at(address) : std::vector{Frame{}};
+  }
+
+  const LoadedObject* object_at(std::uintptr_t address) MARGAY_REQUIRES(mutex_) {
     const std::optional<std::uintptr_t> bias = load_bias_at(address);
-    if (!bias) return {Frame{}};
+    if (!bias) return nullptr;
     auto object = objects_.find(*bias);
     if (object == objects_.end()) object = objects_.try_emplace(*bias, path_mapped_at(address), *bias).first;
-    return object->second.frames_at(address);
+    return &object->second;
   }
 
   Mutex mutex_;
@@ -204,11 +185,19 @@ class Symbols {
   std::map<std::uintptr_t, std::vector<Frame>> known_ MARGAY_GUARDED_BY(mutex_);
 };
 
+Symbols& symbols() {
+  static auto* const instance = new Symbols;  // never destroyed: leaks are reported after main
+  return *instance;
+}
+
 }  // namespace
 
 std::vector<Frame> look_up_frames(std::span<const std::uintptr_t> addresses) {
-  static auto* const symbols = new Symbols;  // never destroyed: leaks are reported after main
-  return symbols->frames_at(addresses);
+  return symbols().frames_at(addresses);
+}
+
+void with_unit_at(std::uintptr_t address, const UnitVisitor& visit) {
+  std::async(std::launch::async, [&] { symbols().visit_unit(address, visit); }).get();
 }
 
 }  // namespace margay::hostcode

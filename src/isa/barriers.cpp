@@ -1,5 +1,6 @@
 #include "isa/barriers.h"
 
+#include <algorithm>
 #include <array>
 
 #include "isa/families.h"
@@ -66,6 +67,16 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
 
 std::span<const Opcode> barrier_opcodes() {
   return kOpcodes;
+}
+
+unsigned barriers_needed(const ptx::Instruction& instruction) {
+  constexpr unsigned kBarriersPerBlock = 16;
+  if (instruction.opcode != "bar" && instruction.opcode != "barrier") return 0;
+  const auto has = [&](std::string_view modifier) { return std::ranges::count(instruction.modifiers, modifier) != 0; };
+  const std::size_t index = has("red") ? 1 : 0;
+  if (has("warp") || has("cluster") || index >= instruction.operands.size()) return 0;
+  const ptx::Operand& number = instruction.operands[index];
+  return number.kind == ptx::Operand::Kind::kInteger ? (number.bits % kBarriersPerBlock) + 1 : kBarriersPerBlock;
 }
 
 }  // namespace margay::isa

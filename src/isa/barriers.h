@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "isa/form.h"
+#include "ptx/syntax.h"
 
 namespace margay::isa {
 
@@ -20,5 +21,8 @@ struct alignas(Modes) BarrierModes {
   static BarrierModes from(Modes modes) { return std::bit_cast<BarrierModes>(modes); }
   bool reduces() const { return op >= BarrierOp::kPopc; }
 };
+
+// How many of its barriers a block must be given: one more than the number, or all if a register holds that.
+unsigned barriers_needed(const ptx::Instruction& instruction);
 
 }  // namespace margay::isa

@@ -117,7 +117,11 @@ std::optional<Form> decode_arithmetic(Spelling& spelling) {
   constexpr auto kFtz = with_ftz<Operation, Sources...>;
 
   const Rounding rounding = take_rounding(spelling).value_or(Rounding::kNearest);
-  if (spelling.take("f64")) return rounded<plain<Operation, double, Repeat<double, Sources>...>>(rounding);
+  if (spelling.take("f64")) {
+    // ptxas accepts this, and keeps subnormal numbers all the same.
+    if constexpr (std::is_same_v<Operation, Rcp>) spelling.take("ftz");
+    return rounded<plain<Operation, double, Repeat<double, Sources>...>>(rounding);
+  }
   const bool ftz = spelling.take("ftz");
   if constexpr (kBasic) {
     if (spelling.take("f32x2")) {

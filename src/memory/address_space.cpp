@@ -18,6 +18,8 @@ constexpr std::uint64_t kLargeAlignment = 2 << 20;
 // The least room on either side of an allocation, which is otherwise its own size.
 constexpr std::uint64_t kSmallestGap = 1 << 20;
 constexpr std::uint64_t kSmallestHeapGap = 64 << 10;
+// Leaves room in the bank for 100,000 variables.
+constexpr std::uint64_t kSmallestConstantGap = 16 << 10;
 
 bool on_card(Kind kind) {
   return kind != Kind::kPinned && kind != Kind::kRegistered && kind != Kind::kHeap;
@@ -32,13 +34,16 @@ AllocationPtr make_allocation(const Request& request) {
   allocation->flags = request.flags;
   allocation->read_only = request.kind == Kind::kConstantVariable;
   allocation->name = request.name;
+  allocation->granted = request.granted;
   return allocation;
 }
 
 }  // namespace
 
 // Above AddressSanitizer's shadow, and below where Linux loads programs and places mappings.
-const AddressSpace::Region AddressSpace::kHostRequests = {0x2000'0000'0000, 0x3c00'0000'0000};
+const AddressSpace::Region AddressSpace::kHostRequests = {0x2000'0000'0000, 0x3400'0000'0000};
+const AddressSpace::Region AddressSpace::kReservations = {0x3400'0000'0000, kConstantBank};
+const AddressSpace::Region AddressSpace::kConstants = {kConstantBank, 0x3c00'0000'0000};
 const AddressSpace::Region AddressSpace::kDeviceRequests = {0x3c00'0000'0000, 0x4000'0000'0000};
 
 bool AddressSpace::in_window(Address address) {
@@ -54,9 +59,7 @@ AllocationPtr AddressSpace::allocate(const Request& request) {
   {
     const Lock lock(mutex_);
     if (request.size <= kBudget && bytes_held_ + request.size <= kBudget) {
-      Region& region = heap || request.kind == Kind::kInternal ? device_requests_ : host_requests_;
-      const std::uint64_t gap = std::max(padded, heap ? kSmallestHeapGap : kSmallestGap);
-      allocation->address = take_addresses(region, padded, gap, heap ? kPageBytes : kLargeAlignment);
+      allocation->address = place(request.kind, padded);
     }
   }
   std::optional<Storage> storage;
@@ -88,7 +91,18 @@ AllocationPtr AddressSpace::adopt(const Request& request, Address address, std::
 
 Address AddressSpace::reserve(std::uint64_t size, std::uint64_t alignment) {
   const Lock lock(mutex_);
-  return take_addresses(host_requests_, size, kSmallestGap, std::max(alignment, kLargeAlignment));
+  return take_addresses(reservations_, size, kSmallestGap, std::max(alignment, kLargeAlignment));
+}
+
+bool AddressSpace::is_reservable(Address address, std::uint64_t size) {
+  return address.value() >= kReservations.begin && address.value() < kReservations.end &&
+         size <= kReservations.end - address.value();
+}
+
+bool AddressSpace::is_reachable(const Allocation& allocation, int device) const {
+  if (is_host_visible(allocation.kind) || allocation.kind == Kind::kInternal) return true;
+  if (allocation.granted) return (*allocation.granted & device_bit(device)) != 0;
+  return allocation.device == device || (peers_.at(allocation.device) & device_bit(device)) != 0;
 }
 
 bool AddressSpace::release(const AllocationPtr& allocation) {
@@ -144,6 +158,15 @@ std::uint64_t AddressSpace::bytes_used(int device) const {
   const SharedLock lock(mutex_);
   const auto used = bytes_by_device_.find(device);
   return used == bytes_by_device_.end() ? 0 : used->second;
+}
+
+Address AddressSpace::place(Kind kind, std::uint64_t size) {
+  if (kind == Kind::kHeap) return take_addresses(device_requests_, size, std::max(size, kSmallestHeapGap), kPageBytes);
+  if (kind == Kind::kConstantVariable) {
+    return take_addresses(constants_, size, std::max(size, kSmallestConstantGap), kPageBytes);
+  }
+  Region& region = kind == Kind::kInternal ? device_requests_ : host_requests_;
+  return take_addresses(region, size, std::max(size, kSmallestGap), kLargeAlignment);
 }
 
 Address AddressSpace::take_addresses(Region& region, std::uint64_t size, std::uint64_t gap, std::uint64_t alignment) {

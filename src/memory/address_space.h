@@ -6,6 +6,7 @@
 // Addresses depend only on the order of requests. Safe to call from any thread.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <map>
 #include <vector>
@@ -17,6 +18,9 @@ namespace margay::memory {
 
 // A small offset from a null pointer is still a null pointer.
 inline constexpr std::uint64_t kNullPageBytes = 1 << 20;
+
+// All __constant__ variables lie in the 4 GiB from here on, so the low half of an address is enough to name one.
+inline constexpr std::uint64_t kConstantBank = 0x3bff'0000'0000;
 
 // Called on the thread that asks, before the allocation can be found and after it no longer can.
 class Observer {
@@ -32,6 +36,7 @@ struct Request {
   int device = 0;
   unsigned flags = 0;
   std::string name;
+  std::shared_ptr<const DeviceSet> granted;  // as in Allocation
 };
 
 class AddressSpace {
@@ -48,6 +53,7 @@ class AddressSpace {
   AllocationPtr adopt(const Request& request, Address address, std::byte* bytes, std::shared_ptr<void> storage = {});
   // Addresses that no allocation will get, for cuMemAddressReserve.
   Address reserve(std::uint64_t size, std::uint64_t alignment);
+  static bool is_reservable(Address address, std::uint64_t size);
   // False if it was released already.
   bool release(const AllocationPtr& allocation);
 
@@ -59,7 +65,14 @@ class AddressSpace {
   // The bytes that `device` holds, pinned and registered memory left out.
   std::uint64_t bytes_used(int device) const;
 
-  // Changes with every release, so that caches know to forget.
+  // Whether the kernels of `device` may use the allocation.
+  bool is_reachable(const Allocation& allocation, int device) const;
+  // The devices that have peer access to the ordinary memory of `owner`.
+  DeviceSet& peers_of(int owner) { return peers_.at(owner); }
+  // After a device has lost access to anything.
+  void note_revoked() { generation_.fetch_add(1, std::memory_order_release); }
+
+  // Changes with every release and loss of access, so that caches know to forget.
   std::uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
 
   static bool in_window(Address address);
@@ -71,8 +84,11 @@ class AddressSpace {
     std::uint64_t next = begin;
   };
   static const Region kHostRequests;
+  static const Region kReservations;
+  static const Region kConstants;
   static const Region kDeviceRequests;
 
+  Address place(Kind kind, std::uint64_t size) MARGAY_REQUIRES(mutex_);
   Address take_addresses(Region& region, std::uint64_t size, std::uint64_t gap, std::uint64_t alignment)
       MARGAY_REQUIRES(mutex_);
   bool overlaps(Address address, std::uint64_t size) const MARGAY_REQUIRES_SHARED(mutex_);
@@ -86,6 +102,9 @@ class AddressSpace {
   // Apart, so that the host's addresses do not depend on how far its kernels have run.
   Region host_requests_ MARGAY_GUARDED_BY(mutex_) = kHostRequests;
   Region device_requests_ MARGAY_GUARDED_BY(mutex_) = kDeviceRequests;
+  Region reservations_ MARGAY_GUARDED_BY(mutex_) = kReservations;
+  Region constants_ MARGAY_GUARDED_BY(mutex_) = kConstants;
+  std::array<DeviceSet, kMostDevices> peers_ = {};
   std::vector<Observer*> observers_;
   bool exact_ = false;
   std::atomic<std::uint64_t> generation_ = 0;

@@ -45,6 +45,13 @@ constexpr bool is_variable(Kind kind) {
 // "device allocation", "__constant__ variable"
 std::string_view describe(Kind kind);
 
+// A bit for each device.
+using DeviceSet = std::atomic<std::uint64_t>;
+inline constexpr int kMostDevices = 64;
+constexpr std::uint64_t device_bit(int ordinal) {
+  return std::uint64_t{1} << ordinal;
+}
+
 struct Allocation {
   Address address;
   std::uint64_t size = 0;
@@ -57,7 +64,11 @@ struct Allocation {
   unsigned flags = 0;  // the API's
   bool read_only = false;
   std::string name;  // a variable's
+  // The devices whose kernels may use it. Null for memory that its device's peers may use.
+  std::shared_ptr<const DeviceSet> granted;
   std::atomic<bool> released = false;
+  // Of a graph's allocation: it has been freed, and keeps its address and bytes only for the graph's next launch.
+  std::atomic<bool> dormant = false;
   std::shared_ptr<void> storage;  // keeps `bytes` mapped while a worker still holds the allocation
   Attachments attachments;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "memory/address_space.h"
 
@@ -38,6 +39,12 @@ class TranslationCache {
     return !slots()[slot].covers(address, 1) && refill(kEntries + slot, address, 1) != nullptr;
   }
 
+  // From now on, finds only what the kernels of `device` may use. In an exact address space it finds all, so that a
+  // checker can report the access and let it happen.
+  void serve(int device) {
+    if (std::exchange(device_, device) != device) forget_released();
+  }
+
   // Forgets released allocations. Called wherever a free could have been ordered before the next access.
   void refresh() {
     if (space_.generation() != generation_) forget_released();
@@ -49,9 +56,11 @@ class TranslationCache {
 
   const Entry* refill(std::size_t index, std::uint64_t start, std::uint64_t length);
   void forget_released();
+  bool may_use(const Allocation& allocation) const;
 
   const AddressSpace& space_;
   std::uint64_t generation_ = 0;
+  int device_ = 0;
   std::array<Entry, kEntries + kSlots> entries_;
   std::array<AllocationPtr, kEntries + kSlots> owners_;
 };

@@ -12,7 +12,7 @@
 namespace margay::program {
 namespace {
 
-// Gives every function an address, below the window of allocations. Reading takes no lock, because every child
+// Gives every function an address, which fits in 32 bits as on a GPU. Reading takes no lock, because every child
 // launch and virtual call does it.
 class FunctionTable {
  public:
@@ -38,7 +38,7 @@ class FunctionTable {
   }
 
  private:
-  static constexpr std::uint64_t kBase = 0x1f00'0000'0000;
+  static constexpr std::uint64_t kBase = 0x6000'0000;
   static constexpr std::uint64_t kSpacing = 16;
   static constexpr std::uint64_t kChunk = 4096;
   using Chunk = std::array<std::atomic<const Function*>, kChunk>;

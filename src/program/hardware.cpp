@@ -6,7 +6,10 @@
 #include <map>
 
 #include "base/mutex.h"
+#include "base/text.h"
 #include "isa/decode.h"
+#include "isa/features.h"
+#include "program/program.h"
 #include "program/source.h"
 
 namespace margay::program {
@@ -56,6 +59,35 @@ std::optional<Failure> missing_tensor_cores(const Kernel& kernel, const card::Ca
   return std::nullopt;
 }
 
+// Libraries such as CUB choose their instructions by __CUDA_ARCH__, so a build for an older card would have others.
+// The toolkit's intrinsics have nothing to fall back on.
+bool is_users_choice(const Instruction& instruction) {
+  const auto is_intrinsic = [](const SourceFrame& frame) {
+    const std::string name(base_name(frame.file));
+    return name.starts_with("sm_") || name.starts_with("device_") || name == "cuda_fp16.hpp";
+  };
+  const std::vector<SourceFrame> frames = source_frames(instruction);
+  const auto caller = std::ranges::find_if_not(frames, is_intrinsic);
+  // With -G an intrinsic is a function of its own, and its callers are unknown.
+  return caller != frames.end() && is_user_frame(*caller);
+}
+
+std::optional<Failure> missing_instruction(const Kernel& kernel, const card::Card& card) {
+  for (const Function* function : kernel.reachable) {
+    if (!function->is_defined() || function->unit().module().target <= card.capability) continue;
+    for (const Instruction& instruction : function->code().instructions) {
+      const ptx::Instruction* const written = instruction.site->written;
+      const std::optional<isa::Feature> feature = written != nullptr ? isa::feature_of(*written) : std::nullopt;
+      if (!feature || feature->capability <= card.capability || !is_users_choice(instruction)) continue;
+      const std::string use = fmt::format("{} at {} needs", feature->name, to_string(user_frame({&instruction})));
+      return Failure{
+          Status::kNoKernelImageForDevice, card::capability_gap(card, use, feature->capability),
+          "give older cards another way under #if __CUDA_ARCH__, and build for the oldest card that you can"};
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 const std::optional<Failure>& missing_hardware(const Kernel& kernel, const card::Card& card) {
@@ -68,7 +100,9 @@ const std::optional<Failure>& missing_hardware(const Kernel& kernel, const card:
   auto answer = answers.find(&kernel);
   if (answer == answers.end()) {
     std::optional<Failure> failure = missing_device_synchronize(kernel, card);
-    answer = answers.emplace(&kernel, failure ? failure : missing_tensor_cores(kernel, card)).first;
+    if (!failure) failure = missing_tensor_cores(kernel, card);
+    if (!failure) failure = missing_instruction(kernel, card);
+    answer = answers.emplace(&kernel, std::move(failure)).first;
   }
   last = &*answer;
   return last->second;

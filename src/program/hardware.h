@@ -9,8 +9,8 @@
 
 namespace margay::program {
 
-// Why it cannot: it lacks the tensor cores, or the device-side cudaDeviceSynchronize. The answer is kept, since every
-// child launch asks; a kernel is loaded on one device, and so is asked about one card.
+// Why it cannot: it lacks the tensor cores, an instruction or the device-side cudaDeviceSynchronize. The answer is
+// kept, since every child launch asks; a kernel is loaded on one device, and so is asked about one card.
 const std::optional<Failure>& missing_hardware(const Kernel& kernel, const card::Card& card);
 
 }  // namespace margay::program

@@ -82,6 +82,7 @@ Kernel::Kernel(const Function& entry)
     needs.cdp_version = std::max(needs.cdp_version, cdp_version_of(*reachable[i]));
     const References references = find_references(*reachable[i]);
     add_new(references.called, reachable);
+    needs.barriers = std::max(needs.barriers, references.barriers);
     add_new(references.shared, shared_variables);
     if (references.calls_indirectly) add_new(program.address_taken(), reachable);
   }
@@ -99,6 +100,9 @@ Kernel::Kernel(const Function& entry)
   needs.required_block = syntax.required_block;
   needs.required_cluster = syntax.required_cluster;
   needs.explicit_cluster = syntax.explicit_cluster;
+  needs.blocks_are_clusters = syntax.blocks_are_clusters;
+  needs.max_cluster_blocks = syntax.max_cluster_blocks;
+  needs.parameter_bytes = parameter_bytes;
 }
 
 }  // namespace margay::program

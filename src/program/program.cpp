@@ -91,7 +91,7 @@ void Program::define_all(Unit& unit, Linkage linkage) {
     bind(function.name, [&] { return Symbol(&functions_.emplace_back(unit, function)); });
   }
   for (const ptx::Variable& variable : unit.module().variables) {
-    if (variable.linkage == linkage)
+    if (variable.linkage == linkage && variable.unsupported.empty())
       bind(variable.name, [&] {
         mutex_.assert_held();
         return define(unit, variable);

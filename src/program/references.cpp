@@ -1,5 +1,6 @@
 #include "program/references.h"
 
+#include "isa/barriers.h"
 #include "isa/decode.h"
 
 namespace margay::program {
@@ -31,6 +32,7 @@ References find_references(const Function& function) {
     }
     const auto* instruction = std::get_if<ptx::Instruction>(&statement);
     if (instruction == nullptr) continue;
+    references.barriers = std::max(references.barriers, isa::barriers_needed(*instruction));
     const bool calls = isa::is_call(*instruction);
     const std::size_t known_callees = references.called.size();
     for (const ptx::Operand& operand : instruction->operands) note(unit, operand, calls, references);

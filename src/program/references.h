@@ -12,6 +12,7 @@ struct References {
   std::vector<const Function*> address_taken;
   std::vector<const SharedVariable*> shared;
   bool calls_indirectly = false;
+  unsigned barriers = 0;  // one more than the highest number
 };
 
 References find_references(const Function& function);

@@ -52,6 +52,8 @@ constexpr auto kPlain = std::to_array<Row>({
     {"%is_explicit_cluster", Special::kIsExplicitCluster},
     {"%dynamic_smem_size", Special::kDynamicSmemSize},
     {"%total_smem_size", Special::kTotalSmemSize},
+    {"%aggr_smem_size", Special::kAggregateSmemSize},
+    {"%current_graph_exec", Special::kZero},  // set only in a graph that the device can launch
     {"%reserved_smem_offset_begin", Special::kZero},
     {"%reserved_smem_offset_end", Special::kReservedSmemEnd},
     {"%reserved_smem_offset_cap", Special::kReservedSmemEnd},

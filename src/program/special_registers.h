@@ -41,6 +41,7 @@ enum class Special : std::uint32_t {
   kEnvreg,
   kDynamicSmemSize,
   kTotalSmemSize,
+  kAggregateSmemSize,
   kReservedSmemOffset,
   kReservedSmemEnd,
   kZero,

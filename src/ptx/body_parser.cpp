@@ -1,4 +1,8 @@
 // The grammar of a function's body.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "ptx/operands.h"
@@ -8,12 +12,24 @@
 namespace margay::ptx {
 namespace {
 
+// Far more than any switch has cases.
+constexpr std::uint64_t kMostBranchTargets = 1 << 16;
+
 class BodyParser {
  public:
-  BodyParser(std::string_view module_text, std::string_view body) : lexer_(module_text, body) {}
+  BodyParser(const Module& module, const Function& function)
+      : module_(module), lexer_(module.text, function.body.value_or(std::string_view(module.text).substr(0, 0))) {
+    note_unsupported(function.unsupported);
+    for (const auto* list : {&function.results, &function.parameters}) {
+      for (const Variable& variable : *list) note_variable(variable);
+    }
+  }
 
   Body parse() && {
     while (!lexer_.at(Token::Kind::kEnd)) parse_statement();
+    if (!unsupported_.empty()) {
+      body_.statements.emplace(body_.statements.begin(), Instruction{.opcode = unsupported_, .text = unsupported_});
+    }
     return std::move(body_);
   }
 
@@ -31,11 +47,47 @@ class BodyParser {
       skip_statement();
     } else if (at_variable(lexer_)) {
       for (Variable& variable : parse_variables(lexer_, Linkage::kInternal)) {
-        body_.statements.emplace_back(std::move(variable));
+        note_variable(variable);
+        if (variable.unsupported.empty()) body_.statements.emplace_back(std::move(variable));
       }
+    } else if (lexer_.at(Token::Kind::kDirective)) {
+      skip_unknown_directive();
     } else if (!lexer_.accept(";")) {
       parse_instruction_or_label();
     }
+  }
+
+  void note_unsupported(std::string_view directive) {
+    if (unsupported_.empty()) unsupported_ = directive;
+  }
+
+  void note_variable(const Variable& variable) {
+    note_unsupported(variable.unsupported);
+    if (variable.space != Space::kReg) strides_[variable.name] = stride_of(variable);
+  }
+
+  // It ends at a semicolon or, like .loc, with its line.
+  void skip_unknown_directive() {
+    note_unsupported(skip_unknown(lexer_));
+    while (!lexer_.at(Token::Kind::kEnd) && !lexer_.on_new_line() && !lexer_.accept(";")) lexer_.take();
+  }
+
+  static std::uint32_t stride_of(const Variable& array) { return array.vector_width * size_of(array.type); }
+
+  // The index of a[i] counts elements.
+  void scale_subscript(Operand& operand) const {
+    if (operand.kind == Operand::Kind::kAddress) scale_subscript(operand.elements.front());
+    if (operand.kind != Operand::Kind::kName || operand.elements.empty()) return;
+    if (const auto inner = strides_.find(operand.name); inner != strides_.end()) {
+      operand.stride = inner->second;
+    } else {
+      const auto outer = std::ranges::find(module_.variables, operand.name, &Variable::name);
+      if (outer == module_.variables.end()) lexer_.fail(fmt::format("'{}' is not an array", operand.name));
+      operand.stride = stride_of(*outer);
+    }
+    Operand& index = operand.elements.front();
+    operand.bits += std::exchange(index.bits, 0) * operand.stride;
+    if (index.kind == Operand::Kind::kInteger) operand.elements.clear();
   }
 
   void skip_statement() {
@@ -93,7 +145,7 @@ class BodyParser {
     while (lexer_.at(Token::Kind::kDirective)) instruction.modifiers.push_back(lexer_.take().text.substr(1));
     while (!lexer_.accept(";")) {
       if (!instruction.operands.empty()) lexer_.expect(",");
-      instruction.operands.push_back(parse_operand(lexer_));
+      scale_subscript(instruction.operands.emplace_back(parse_operand(lexer_)));
     }
     instruction.text = {start, lexer_.last_end()};
     body_.statements.emplace_back(std::move(instruction));
@@ -101,12 +153,11 @@ class BodyParser {
 
   void parse_labelled(std::string_view name) {
     if (lexer_.accept(".callprototype") || lexer_.accept(".calltargets")) {
+      body_.prototypes.push_back(name);
       skip_statement();
     } else if (lexer_.accept(".branchtargets")) {
       BranchTargets targets{.name = name};
-      for (bool more = true; more; more = lexer_.accept(",")) {
-        targets.labels.push_back(lexer_.expect(Token::Kind::kName, "a label"));
-      }
+      for (bool more = true; more; more = lexer_.accept(",")) parse_targets(targets.labels);
       lexer_.expect(";");
       body_.statements.emplace_back(std::move(targets));
     } else {
@@ -114,8 +165,24 @@ class BodyParser {
     }
   }
 
+  // A label, or N<3> for N0, N1 and N2.
+  void parse_targets(std::vector<std::string>& labels) {
+    const std::string_view name = lexer_.expect(Token::Kind::kName, "a label");
+    if (!lexer_.accept("<")) {
+      labels.emplace_back(name);
+      return;
+    }
+    const std::uint64_t count = parse_integer_literal(lexer_);
+    if (count > kMostBranchTargets || labels.size() > kMostBranchTargets) lexer_.fail("too many branch targets");
+    lexer_.expect(">");
+    for (std::uint64_t number = 0; number < count; ++number) labels.push_back(fmt::format("{}{}", name, number));
+  }
+
+  const Module& module_;
   Lexer lexer_;
   Body body_;
+  std::string_view unsupported_;
+  std::unordered_map<std::string_view, std::uint32_t> strides_;  // of the variables declared so far
   std::optional<std::uint32_t> current_;
   std::map<Position, std::uint32_t> latest_;
 };
@@ -123,8 +190,7 @@ class BodyParser {
 }  // namespace
 
 Body parse_body(const Module& module, const Function& function) {
-  const std::string_view text = module.text;
-  return BodyParser(text, function.body.value_or(text.substr(0, 0))).parse();
+  return BodyParser(module, function).parse();
 }
 
 }  // namespace margay::ptx

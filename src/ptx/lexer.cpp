@@ -37,6 +37,10 @@ Token Lexer::take() {
   return token;
 }
 
+bool Lexer::on_new_line() const {
+  return std::find(last_end_, next_.text.data(), '\n') != next_.text.data();
+}
+
 bool Lexer::accept(std::string_view text) {
   if (!at(text)) return false;
   take();
@@ -80,10 +84,10 @@ void Lexer::fail(std::string_view message) const {
 }
 
 void Lexer::advance() {
-  while (position_ != end_ && (is_space(*position_) || *position_ == '/')) {
-    if (*position_ != '/') {
+  while (position_ != end_) {
+    if (is_space(*position_)) {
       ++position_;
-    } else if (!skip_comment()) {
+    } else if (!(*position_ == '/' && skip_comment()) && !(*position_ == '#' && skip_line_marker())) {
       break;
     }
   }
@@ -91,7 +95,7 @@ void Lexer::advance() {
   Token::Kind kind = Token::Kind::kPunctuation;
   if (position_ == end_) {
     kind = Token::Kind::kEnd;
-  } else if (is_digit(*start)) {
+  } else if (is_digit(*start) || (*start == '.' && at_bare_fraction())) {
     kind = Token::Kind::kNumber;
     skip_number();
   } else if (*start == '"') {
@@ -116,6 +120,23 @@ bool Lexer::skip_comment() {
   const std::size_t close = rest.find("*/", 2);
   position_ = close == std::string_view::npos ? end_ : position_ + close + 2;
   return true;
+}
+
+// `#line 5 "a.ptx"` or `# 5 "a.ptx"`, which the C preprocessor leaves behind.
+bool Lexer::skip_line_marker() {
+  const std::string_view text(position_ + 1, end_);
+  const std::string_view line = text.substr(0, text.find('\n'));
+  const std::size_t word = line.find_first_not_of(" \t");
+  if (word == std::string_view::npos || !(is_digit(line[word]) || line.substr(word).starts_with("line"))) return false;
+  position_ = line.end();
+  return true;
+}
+
+// ".5" and ".5e3", but not the modifiers ".2d" and ".32x32b".
+bool Lexer::at_bare_fraction() const {
+  const char* const after = std::find_if_not(position_ + 1, end_, is_digit);
+  if (after == position_ + 1 || (position_ != whole_.begin() && is_name_part(position_[-1]))) return false;
+  return after == end_ || !is_name_part(*after) || *after == 'e' || *after == 'E';
 }
 
 void Lexer::skip_string() {

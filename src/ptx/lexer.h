@@ -22,6 +22,9 @@ class Lexer {
   bool at(std::string_view text) const { return next_.text == text; }
   // Whether the next token follows the last with no space between.
   bool adjacent() const { return next_.text.data() == last_end_; }
+  bool on_new_line() const;
+  // The text from the next token on.
+  std::string_view rest() const { return {next_.text.data(), end_}; }
   // Where the last token that was taken ends.
   const char* last_end() const { return last_end_; }
 
@@ -38,6 +41,8 @@ class Lexer {
  private:
   void advance();
   bool skip_comment();
+  bool skip_line_marker();
+  bool at_bare_fraction() const;
   void skip_string();
   void skip_name();
   void skip_number();

@@ -66,18 +66,25 @@ void parse_function_directive(Lexer& lexer, Function& function) {
     function.min_blocks = parse_count(lexer);
   } else if (lexer.accept(".maxnreg")) {
     function.max_registers = parse_count(lexer);
-  } else if (lexer.accept(".maxclusterrank") || lexer.accept(".maxnctapersm") || lexer.accept(".abi_preserve") ||
-             lexer.accept(".abi_preserve_control")) {
+  } else if (lexer.accept(".blocksareclusters")) {
+    function.blocks_are_clusters = true;
+  } else if (lexer.accept(".maxclusterrank")) {
+    function.max_cluster_blocks = parse_count(lexer);
+  } else if (lexer.accept(".maxnctapersm") || lexer.accept(".abi_preserve") || lexer.accept(".abi_preserve_control")) {
     parse_count(lexer);
   } else if (lexer.accept(".pragma")) {
     skip_to_semicolon(lexer);
   } else if (!lexer.accept(".noreturn")) {
-    lexer.fail("unsupported function directive");
+    function.unsupported = skip_unknown(lexer);
+    while (!lexer.at(Token::Kind::kDirective) && !lexer.at(Token::Kind::kEnd) && !lexer.at("{") && !lexer.at(";")) {
+      lexer.take();
+    }
   }
 }
 
 Function parse_function(Lexer& lexer, Linkage linkage) {
   Function function{.linkage = linkage, .is_kernel = lexer.take().text == ".entry"};
+  while (lexer.at(Token::Kind::kDirective)) function.unsupported = skip_unknown(lexer);
   if (lexer.at("(")) function.results = parse_parameters(lexer);
   function.name = lexer.expect(Token::Kind::kName, "a function's name");
   if (lexer.at("(")) function.parameters = parse_parameters(lexer);

@@ -1,17 +1,14 @@
 #include "ptx/operands.h"
 
-#include <array>
 #include <bit>
 #include <charconv>
+
+#include "ptx/constants.h"
 
 namespace margay::ptx {
 namespace {
 
 using Kind = Operand::Kind;
-
-Operand integer(std::uint64_t bits) {
-  return {.kind = Kind::kInteger, .bits = bits};
-}
 
 template <class T, class... Base>
 T read_digits(const Lexer& lexer, std::string_view digits, Base... base) {
@@ -28,13 +25,18 @@ Operand read_number(const Lexer& lexer) {
     const Kind kind = prefix == 'f' ? Kind::kFloat32 : Kind::kFloat64;
     return {.kind = kind, .bits = read_digits<std::uint64_t>(lexer, text.substr(2), 16)};
   }
-  if (text.ends_with('U')) text.remove_suffix(1);
-  if (prefix == 'x') return integer(read_digits<std::uint64_t>(lexer, text.substr(2), 16));
-  if (prefix == 'b') return integer(read_digits<std::uint64_t>(lexer, text.substr(2), 2));
+  const bool suffixed = text.ends_with('U');
+  if (suffixed) text.remove_suffix(1);
+  const auto in_base = [&](std::string_view digits, int base) {
+    const auto bits = read_digits<std::uint64_t>(lexer, digits, base);
+    return integer(bits, suffixed || bits > INT64_MAX);
+  };
+  if (prefix == 'x') return in_base(text.substr(2), 16);
+  if (prefix == 'b') return in_base(text.substr(2), 2);
   if (text.find_first_of(".eE") != std::string_view::npos) {
     return {.kind = Kind::kFloat64, .bits = std::bit_cast<std::uint64_t>(read_digits<double>(lexer, text))};
   }
-  return integer(read_digits<std::uint64_t>(lexer, text, text.starts_with('0') ? 8 : 10));
+  return in_base(text, text.starts_with('0') ? 8 : 10);
 }
 
 Operand negate(Operand operand) {
@@ -55,12 +57,16 @@ Operand parse_enclosed(Lexer& lexer, Kind kind, std::string_view close, unsigned
   return enclosed;
 }
 
-Operand parse_name(Lexer& lexer) {
+Operand parse_name(Lexer& lexer, unsigned depth) {
   const std::string_view name = lexer.expect(Token::Kind::kName, "an operand");
   if (name == "_") return {.kind = Kind::kSink};
   if (name == "WARP_SZ") return integer(32);
   Operand operand{.name = name};
   if (lexer.at(Token::Kind::kDirective) && lexer.adjacent()) operand.selector = lexer.take().text.substr(1);
+  if (lexer.accept("[")) {
+    operand.elements.push_back(parse_operand(lexer, depth + 1));
+    lexer.expect("]");
+  }
   return operand;
 }
 
@@ -79,10 +85,17 @@ Operand parse_primary(Lexer& lexer, unsigned depth) {
     lexer.take();
     return number;
   }
-  if (lexer.at(Token::Kind::kName)) return parse_name(lexer);
+  if (lexer.at(Token::Kind::kName)) return parse_name(lexer, depth);
   if (lexer.accept("{")) return parse_enclosed(lexer, Kind::kVector, "}", depth);
   if (lexer.accept("[")) return parse_enclosed(lexer, Kind::kAddress, "]", depth);
   if (lexer.accept("(")) {
+    if (lexer.at(".u64") || lexer.at(".s64")) {
+      const bool is_unsigned = lexer.take().text == ".u64";
+      lexer.expect(")");
+      const Operand value = parse_primary(lexer, depth + 1);
+      if (value.kind != Kind::kInteger) lexer.fail("only an integer can be cast");
+      return integer(value.bits, is_unsigned);
+    }
     Operand list = parse_enclosed(lexer, Kind::kList, ")", depth);
     unwrap_constant(list);
     return list;
@@ -92,57 +105,32 @@ Operand parse_primary(Lexer& lexer, unsigned depth) {
   const bool complement = lexer.accept("~");
   if (!complement && !lexer.accept("!")) lexer.fail("expected an operand");
   Operand operand = parse_primary(lexer, depth + 1);
-  if (operand.kind == Kind::kInteger) return integer(complement ? ~operand.bits : std::uint64_t{operand.bits == 0});
+  if (operand.kind == Kind::kInteger)
+    return complement ? integer(~operand.bits, true) : integer(operand.bits == 0 ? 1 : 0);
   operand.inverted = true;
   return operand;
 }
 
-// Binary operators from the loosest to the tightest; '<' and '>' stand for the shifts.
-constexpr auto kPrecedence = std::to_array<std::string_view>({"|", "^", "&", "<>", "+-", "*/"});
-
-std::uint64_t apply(const Lexer& lexer, char op, std::uint64_t a, std::uint64_t b) {
-  const auto signed_a = static_cast<std::int64_t>(a);
-  const auto signed_b = static_cast<std::int64_t>(b);
-  switch (op) {
-    case '|':
-      return a | b;
-    case '^':
-      return a ^ b;
-    case '&':
-      return a & b;
-    case '<':
-      return a << (b % 64);
-    case '>':
-      return signed_a >> (b % 64);
-    case '+':
-      return a + b;
-    case '-':
-      return a - b;
-    case '*':
-      return a * b;
-    default:
-      if (b == 0) lexer.fail("division by zero");
-      return signed_b == -1 ? 0 - a : static_cast<std::uint64_t>(signed_a / signed_b);
-  }
+std::optional<Operator> next_operator(const Lexer& lexer) {
+  // A lone % is read as a name.
+  return lexer.at(Token::Kind::kPunctuation) || lexer.at("%") ? operator_at(lexer.rest()) : std::nullopt;
 }
 
-Operand parse_binary(Lexer& lexer, std::size_t loosest, unsigned depth) {
+Operand parse_binary(Lexer& lexer, unsigned loosest, unsigned depth) {
   Operand left = parse_primary(lexer, depth);
-  while (lexer.at(Token::Kind::kPunctuation)) {
-    const char op = lexer.peek().text[0];
-    std::size_t level = loosest;
-    while (level < kPrecedence.size() && kPrecedence[level].find(op) == std::string_view::npos) ++level;
-    if (level == kPrecedence.size()) break;
-    const std::string_view text = lexer.take().text;
-    if (op == '<' || op == '>') lexer.expect(text);
-    Operand right = parse_binary(lexer, level + 1, depth + 1);
-    if (op == '|' && left.kind != Kind::kInteger && left.kind != Kind::kPair) {
+  for (auto op = next_operator(lexer); op && op->level >= loosest; op = next_operator(lexer)) {
+    for (std::size_t i = 0; i < op->text.size(); ++i) lexer.take();
+    Operand right = parse_binary(lexer, op->level + 1, depth + 1);
+    if (op->text == "|" && left.kind != Kind::kInteger && left.kind != Kind::kPair) {
       left = {.kind = Kind::kPair, .elements = {std::move(left), std::move(right)}};
-      continue;
+    } else if (left.kind == Kind::kName && right.kind == Kind::kInteger && (op->text == "+" || op->text == "-")) {
+      left.bits += op->text == "+" ? right.bits : 0 - right.bits;
+    } else if (std::optional<Operand> value = evaluate(op->text, left, right)) {
+      left = std::move(*value);
+    } else {
+      const bool integers = left.kind == Kind::kInteger && right.kind == Kind::kInteger;
+      lexer.fail(integers ? "division by zero" : "expected a constant of the same type");
     }
-    const bool offset = left.kind == Kind::kName && (op == '+' || op == '-');
-    if ((left.kind != Kind::kInteger && !offset) || right.kind != Kind::kInteger) lexer.fail("expected a constant");
-    left.bits = apply(lexer, op, left.bits, right.bits);
   }
   return left;
 }
@@ -150,7 +138,12 @@ Operand parse_binary(Lexer& lexer, std::size_t loosest, unsigned depth) {
 }  // namespace
 
 Operand parse_operand(Lexer& lexer, unsigned depth) {
-  return parse_binary(lexer, 0, depth);
+  Operand condition = parse_binary(lexer, 0, depth);
+  if (condition.kind != Kind::kInteger || !lexer.accept("?")) return condition;
+  Operand if_true = parse_operand(lexer, depth + 1);
+  lexer.expect(":");
+  Operand if_false = parse_operand(lexer, depth + 1);
+  return condition.bits != 0 ? if_true : if_false;
 }
 
 std::uint64_t parse_integer(Lexer& lexer) {

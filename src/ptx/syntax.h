@@ -1,5 +1,6 @@
 // PTX as it is written. The tree knows the grammar and no opcode, so an unknown instruction is a named error when it
-// is reached, not a failure of its module. All names point into the module's text.
+// is reached, not a failure of its module. An unknown directive becomes such an instruction, at the start of its
+// function. All names point into the module's text.
 #pragma once
 
 #include <cstdint>
@@ -29,8 +30,11 @@ struct Operand {
   };
 
   Kind kind = Kind::kName;
-  bool inverted = false;      // !p
-  bool negated = false;       // -a
+  bool inverted = false;     // !p
+  bool negated = false;      // -a
+  bool is_unsigned = false;  // an integer whose type in a constant expression is .u64
+  // Of a[i], the size of an element. A constant index is in `bits`, and a register is the one of `elements`.
+  std::uint32_t stride = 0;
   std::string_view name;      // "%tid"
   std::string_view selector;  // what follows its dot: "x", or "b0" in a video instruction
   std::uint64_t bits = 0;
@@ -77,6 +81,7 @@ struct Variable {
   std::uint32_t registers = 0;  // N for %r<N>
   bool managed = false;
   std::vector<InitialValue> initializer;
+  std::string_view unsupported;  // a part of its declaration that margay does not know, such as ".texref"
 
   std::uint64_t size() const { return elements * vector_width * size_of(type); }
 };
@@ -86,7 +91,7 @@ struct Label {
 };
 struct BranchTargets {
   std::string_view name;
-  std::vector<std::string_view> labels;
+  std::vector<std::string> labels;
 };
 struct OpenScope {};
 struct CloseScope {};
@@ -95,6 +100,7 @@ using Statement = std::variant<Instruction, Variable, Label, BranchTargets, Open
 struct Body {
   std::vector<Statement> statements;
   std::vector<Location> locations;
+  std::vector<std::string_view> prototypes;  // the labels of .callprototype and .calltargets
 };
 
 struct Function {
@@ -107,8 +113,11 @@ struct Function {
   std::optional<Dim3> required_block;    // .reqntid
   std::optional<Dim3> required_cluster;  // .reqnctapercluster
   bool explicit_cluster = false;
-  std::uint32_t min_blocks = 0;     // .minnctapersm
-  std::uint32_t max_registers = 0;  // .maxnreg
+  bool blocks_are_clusters = false;
+  std::uint32_t max_cluster_blocks = 0;  // .maxclusterrank
+  std::uint32_t min_blocks = 0;          // .minnctapersm
+  std::uint32_t max_registers = 0;       // .maxnreg
+  std::string_view unsupported;          // a directive that margay does not know
   // Without its braces, and parsed on first use: most functions of a large module never run. Absent in a declaration.
   std::optional<std::string_view> body;
 };

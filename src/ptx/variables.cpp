@@ -21,9 +21,7 @@ Variable parse_attributes(Lexer& lexer) {
   bool of_pointee = false;
   while (lexer.at(Token::Kind::kDirective)) {
     const std::string_view word = lexer.peek().text.substr(1);
-    if (word == "texref" || word == "surfref" || word == "samplerref") {
-      lexer.fail("texture and surface references are not supported: use texture and surface objects");
-    }
+    const Lexer before = lexer;
     lexer.take();
     if (const std::optional<Type> type = type_named(word)) {
       variable.type = *type;
@@ -33,15 +31,13 @@ Variable parse_attributes(Lexer& lexer) {
       if (!of_pointee) variable.alignment = static_cast<std::uint32_t>(alignment);
     } else if (word == "v2" || word == "v4") {
       variable.vector_width = word == "v2" ? 2 : 4;
-    } else if (word == "attribute") {
-      lexer.expect("(");
-      lexer.expect(".managed");
-      lexer.expect(")");
+    } else if (word == "attribute" && lexer.accept("(") && lexer.accept(".managed") && lexer.accept(")")) {
       variable.managed = true;
     } else if (word == "ptr") {
       of_pointee = true;
     } else if (!of_pointee || !space_named(word)) {
-      lexer.fail("unknown attribute ." + std::string(word));
+      lexer = before;
+      variable.unsupported = skip_unknown(lexer);
     }
   }
   variable.alignment = std::max(variable.alignment, variable.vector_width * size_of(variable.type));
@@ -64,7 +60,8 @@ InitialValue parse_initial_value(Lexer& lexer, unsigned depth) {
     }
     if (lexer.at("+") || lexer.at("-")) initial.value.bits += parse_integer(lexer);
   }
-  if (initial.value.kind > Operand::Kind::kFloat64) lexer.fail("expected a constant or an address");
+  if (initial.value.kind > Operand::Kind::kFloat64 || !initial.value.elements.empty())
+    lexer.fail("expected a constant or an address");
   return initial;
 }
 
@@ -106,6 +103,10 @@ Variable parse_declarator(Lexer& lexer, Variable variable) {
     }
   }
   if (!lexer.accept("=")) return variable;
+  if (!variable.unsupported.empty() && lexer.at("{")) {
+    lexer.take_braced();
+    return variable;
+  }
   if (variable.vector_width > 1) strides.push_back(1);
   const std::uint64_t scalars = parse_initializer(lexer, variable, strides, 0);
   if (variable.elements == 0) variable.elements = (scalars + variable.vector_width - 1) / variable.vector_width;
@@ -116,6 +117,17 @@ Variable parse_declarator(Lexer& lexer, Variable variable) {
 }
 
 }  // namespace
+
+std::string_view skip_unknown(Lexer& lexer) {
+  const std::string_view name = lexer.take().text;
+  for (unsigned depth = lexer.accept("(") ? 1 : 0; depth > 0;) {
+    if (lexer.at(Token::Kind::kEnd)) lexer.fail("expected ')'");
+    const std::string_view text = lexer.take().text;
+    if (text == "(") ++depth;
+    if (text == ")") --depth;
+  }
+  return name;
+}
 
 bool at_variable(const Lexer& lexer) {
   return lexer.at(Token::Kind::kDirective) && space_named(lexer.peek().text.substr(1));

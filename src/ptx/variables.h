@@ -8,6 +8,9 @@
 
 namespace margay::ptx {
 
+// Takes a directive that margay does not know, with its arguments in parentheses, and gives its name.
+std::string_view skip_unknown(Lexer& lexer);
+
 // Whether a declaration, which begins with its state space, is next.
 bool at_variable(const Lexer& lexer);
 

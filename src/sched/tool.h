@@ -9,6 +9,7 @@
 
 #include "exec/observer.h"
 #include "memory/address_space.h"
+#include "sched/graph_node.h"
 #include "sched/grid.h"
 #include "sched/operation.h"
 
@@ -23,10 +24,14 @@ enum class FailureKind : std::uint8_t {
   kOther,
   kLaunch,
   kAllocation,
-  kFree,         // `address` is not the start of a live allocation of the kind that this call frees
-  kTransfer,     // `bytes` at `address` do not lie in one allocation, or are on the wrong side for the direction
-  kPointerMode,  // a library call takes a host pointer, and `address` is the device's
-  kSticky,       // an earlier fault, returned again
+  kFree,           // `address` is not the start of a live allocation of the kind that this call frees
+  kTransfer,       // `bytes` at `address` do not lie in one allocation, or are on the wrong side for the direction
+  kPointerMode,    // a library call takes a host pointer, and `address` is the device's
+  kSticky,         // an earlier fault, returned again
+  kWrongDevice,    // a stream or an event belongs to another device or context
+  kSpoilsCapture,  // the capture in progress can no longer give a graph
+  kAfterShutdown,
+  kReleaseAfterShutdown,  // of what the shutdown has released anyway
 };
 
 struct FailedCall {
@@ -65,6 +70,14 @@ class Tool : public exec::Observer, public memory::Observer {
   virtual void on_failed_call(const FailedCall& /*call*/) {}
   // The program has fetched `status` with cudaGetLastError or cudaPeekAtLastError, or asked for its name or string.
   virtual void on_error_seen(Status /*status*/) {}
+  // The latter alone, which shows that it means to tell someone.
+  virtual void on_error_named(Status /*status*/) {}
+  // The host is describing a launch whose arguments no compiler has checked: by a pointer to each, or as so many bytes.
+  virtual void on_untyped_arguments(const program::Kernel& /*kernel*/, std::span<void* const> /*pointers*/) {}
+  virtual void on_packed_arguments(const program::Kernel& /*kernel*/, std::uint64_t /*bytes*/) {}
+  // The host is giving a graph's node the address of pageable memory, which each launch will read or write.
+  virtual void on_node_host_memory(NodeRecord& /*node*/, Address /*start*/, std::uint64_t /*bytes*/, bool /*written*/) {
+  }
   // An allocation is being tried, by any API.
   virtual void on_allocation_attempt() {}
   // Before cudaDeviceReset, or the destruction of a context, releases what is left.

@@ -227,6 +227,7 @@ Stop Worker::run_cluster(Resident resident) {
   exec::Cluster& cluster = *resident.cluster;
   if (!resident.grid->gpu().failed()) {
     const std::int32_t slice = policy_->slice();
+    translations.serve(resident.grid->gpu().ordinal);
     translations.refresh();
     running_ = &cluster;
     const std::uint64_t rank = cluster.rank();

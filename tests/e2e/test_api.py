@@ -24,8 +24,9 @@ def test_two_devices_share_managed_memory_and_copy_between_peers(command):
         assert "data-race" not in run.err
 
 
-def test_a_fault_stays_on_its_device_until_a_reset():
-    assert margay("run", "--gpus", 2, build(SCENES), "fault").out == "cudaErrorIllegalAddress, visits 2\n"
+def test_a_fault_stays_on_its_device_even_after_a_reset():
+    run = margay("run", "--gpus", 2, build(SCENES), "fault")
+    assert run.out == "cudaErrorIllegalAddress, then cudaErrorDevicesUnavailable, visits 1\n"
 
 
 def test_a_host_that_runs_far_ahead_takes_bounded_memory():

@@ -7,7 +7,9 @@ from harness import ROOT, build, cpu_levels, margay, margay_json
 SOURCES = sorted((ROOT / "tests/conformance").glob("*.cu"))
 # These print their occupancy, which is lower with -G than in the recording.
 NOT_IN_DEBUG = {"coop_grid_reduce", "coop_launch_limits"}
-PROVOKE_ERRORS = {source.stem for source in SOURCES if source.stem.startswith("api_")} | {
+# These put questions to the API, or bring their own PTX, so -G would test nothing new.
+NOT_IN_DEBUG |= {"api_corners", "api_situations", "spec_api", "spec_graphs", "spec_ptx"}
+PROVOKE_ERRORS = {source.stem for source in SOURCES if source.stem.startswith(("api_", "spec_"))} | {
     "cdp_error_codes",
     "coop_launch_limits",
 }

@@ -79,6 +79,15 @@ def test_requests_while_it_runs(client):
     assert client.stop_after("continue", stop).line == line("spin")
 
 
+def test_no_debug_runs_to_the_end(client):
+    client.launch("values", noDebug=True, stopOnEntry=True)
+    client.break_at({"line": line("call")})
+    client.ask("configurationDone")
+    assert client.wait_for("exited")["exitCode"] == 0
+    assert client.output
+    assert client.events["stopped"].empty()
+
+
 def test_problems(client):
     with pytest.raises(Refused, match="cannot run"):
         client.ask("launch", program="/no/such/program")

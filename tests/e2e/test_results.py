@@ -75,6 +75,15 @@ def test_sarif_and_junit(tmp_path):
     assert suite.find("testcase/failure").get("message") == "data-race: a < b & c"
 
 
+def test_sarif_gives_a_place_without_a_source_line_a_physical_location(tmp_path):
+    paths = stored(tmp_path, {"findings": [race(WRITE | {"file": None, "line": None}, READ | {"file": ""})]})
+    assert margay("merge", "--sarif", "s", *paths, cwd=tmp_path).status == 66
+    (result,) = json.loads((tmp_path / "s").read_text())["runs"][0]["results"]
+    for location in result["locations"] + result["relatedLocations"]:
+        assert location["physicalLocation"]["artifactLocation"]["uri"]
+        assert location["physicalLocation"]["region"] == {"startLine": 1}
+
+
 def test_a_finding_in_any_of_many_processes_fails_the_run():
     script = 'for steps in use bug use bug bug use; do "$0" $steps & done; wait'
     run = margay_json("check", "sh", "-c", script, build("hosts.cu"))

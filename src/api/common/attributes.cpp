@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "api/table.h"
+#include "device/capture.h"
 #include "device/function_attributes.h"
 #include "device/registration.h"
 
@@ -62,13 +63,21 @@ card::LaunchShape LaunchConfiguration::shape_with_attributes() const {
 
 void launch_kernel(const LaunchConfiguration& configuration, const void* kernel, device::Arguments arguments) {
   const device::StreamPtr stream = device::stream_of(configuration.stream);
-  // A CUkernel belongs to no context.
-  const bool by_stream = device::Call::current().api() == device::Api::kDriver && device::find<device::Kernel>(kernel);
+  // A CUkernel belongs to no context, and a CUfunction to its own.
+  const bool by_stream = device::Call::current().api() == device::Api::kDriver;
   device::Context& context = by_stream ? stream->context : device::current_context();
-  device::KernelLaunch described = describe_launch(context, kernel, configuration.shape_with_attributes(), arguments);
+  card::LaunchShape shape = configuration.shape_with_attributes();
+  if (stream->capture) {
+    const device::Function& function = function_in(context, kernel);
+    spoil_if_fails(*stream->capture, [&] { check_shape(function, shape); });
+  }
+  device::KernelLaunch described = describe_launch(context, kernel, shape, arguments);
   std::vector<device::EventPtr> events;
   for (const cudaLaunchAttribute& attribute : configuration.attributes) {
     keep_attribute(described.attributes, attribute.id, attribute.val);
+    if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization) {
+      described.programmatic = attribute.val.programmaticStreamSerializationAllowed != 0;
+    }
     if (cudaEvent_t event = event_of(attribute)) events.push_back(device::lookup<device::Event>(event));
   }
   launch(*stream, std::move(described));

@@ -136,10 +136,16 @@ void enable_peer_access(const device::Context& peer, unsigned flags) {
   require(flags == 0, "the flags are not zero");
   require(&peer.device != &context.device, "a device is not its own peer", Status::kPeerAccessUnsupported);
   require(context.peers.insert(&peer).second, "peer access is enabled already", Status::kPeerAccessAlreadyEnabled);
+  device::publish_peer_access();
 }
 
 void disable_peer_access(const device::Context& peer) {
-  require(current_context().peers.erase(&peer) != 0, "peer access is not enabled", Status::kPeerAccessNotEnabled);
+  device::Context& context = current_context();
+  require(context.peers.contains(&peer), "peer access is not enabled", Status::kPeerAccessNotEnabled);
+  // Kernels that were launched with access keep it.
+  for (const sched::WorkPtr& work : context.all_work()) device::wait_unseen(work);
+  context.peers.erase(&peer);
+  device::publish_peer_access();
 }
 
 void list_devices(Table& table) {

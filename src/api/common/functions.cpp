@@ -33,23 +33,24 @@ void available_dynamic_shared(std::size_t* shared, const void* kernel, int block
 }
 
 void set_cache_config(const void* kernel, int config) {
-  function_of(kernel);
+  device::Function& function = device::function_named(kernel);
   require(config >= cudaFuncCachePreferNone && config <= cudaFuncCachePreferEqual, "that is not a cache configuration");
+  function.cache_config = config;
 }
 
 void set_bank_size(const void* kernel, int config) {
-  function_of(kernel);
+  device::function_named(kernel);
   require(config >= 0 && config <= 2, "that is not a shared memory configuration");
 }
 
 void get_name(const char** name, const void* kernel) {
   require(kernel != nullptr, "the kernel is null");
   const device::Kernel* const unloaded = device::find_kernel(kernel);
-  need(name) = unloaded != nullptr ? unloaded->name.c_str() : function_of(kernel).name.c_str();
+  need(name) = unloaded != nullptr ? unloaded->name.c_str() : device::function_named(kernel).name.c_str();
 }
 
 void get_parameter(const void* kernel, std::size_t index, std::size_t* offset, std::size_t* size) {
-  const auto& parameters = function_of(kernel).kernel.parameters;
+  const auto& parameters = device::function_named(kernel).kernel.parameters;
   require(index < parameters.size(), "the kernel has fewer parameters");
   need(offset) = parameters[index].offset;
   give(size, parameters[index].size);

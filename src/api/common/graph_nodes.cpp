@@ -61,17 +61,25 @@ void get_event(cudaGraphNode_t node, cudaEvent_t* event) {
   need(event) = operation_of<RecordOrWait>(node).event->handle();
 }
 
-device::MemoryAllocation describe_allocation(const cudaMemPoolProps& pool, std::size_t size, void*& address) {
+template <class Parameters>
+device::MemoryAllocation describe_allocation(Parameters& node) {
+  const cudaMemPoolProps& pool = node.poolProps;
   require(pool.allocType == cudaMemAllocationTypePinned && pool.location.type == cudaMemLocationTypeDevice,
           "the node must allocate pinned memory on a device");
-  device::MemoryAllocation allocation = describe_graph_allocation(device::device_at(pool.location.id), size);
-  address = allocation.memory->allocation->address.as_pointer();
+  require(node.accessDescs != nullptr || node.accessDescCount == 0, "the list of accesses is null");
+  std::uint64_t peers = 0;
+  for (const cudaMemAccessDesc& access : std::span(node.accessDescs, node.accessDescCount)) {
+    if (access.flags != cudaMemAccessFlagsProtNone)
+      peers |= memory::device_bit(device::device_at(access.location.id).ordinal());
+  }
+  device::MemoryAllocation allocation =
+      describe_graph_allocation(device::device_at(pool.location.id), node.bytesize, peers);
+  node.dptr = allocation.memory->allocation->address.as_pointer();
   return allocation;
 }
 
 device::MemoryAllocation describe_allocation_node(cudaMemAllocNodeParams* parameters) {
-  cudaMemAllocNodeParams& node = need(parameters);
-  return describe_allocation(node.poolProps, node.bytesize, node.dptr);
+  return describe_allocation(need(parameters));
 }
 
 void get_allocation(cudaGraphNode_t node, cudaMemAllocNodeParams* parameters) {
@@ -166,7 +174,7 @@ Operation describe_any(cudaGraphNodeParams& node, OwnDescriber describe) {
     case cudaGraphNodeTypeEventRecord:
       return describe_event<device::EventRecord>(node.eventRecord.event);
     case cudaGraphNodeTypeMemAlloc:
-      return describe_allocation(node.alloc.poolProps, node.alloc.bytesize, node.alloc.dptr);
+      return describe_allocation(node.alloc);
     case cudaGraphNodeTypeMemFree:
       return describe_free(node.free.dptr);
     default:
@@ -258,6 +266,7 @@ void set_node(cudaGraphNode_t handle, Operation operation) {
     now->arguments = std::move(was->arguments);
   }
   node.operation = std::move(operation);
+  node.record = record_node(node.operation);
 }
 
 void set_executable_node(cudaGraphExec_t handle, cudaGraphNode_t node, Operation operation) {

@@ -7,6 +7,7 @@
 
 #include "api/common/graph_nodes.h"
 #include "api/lists.h"
+#include "device/capture.h"
 
 namespace margay::api {
 namespace {
@@ -23,7 +24,7 @@ constexpr unsigned long long kInstantiateFlags = cudaGraphInstantiateFlagAutoFre
                                                  cudaGraphInstantiateFlagUseNodePriority;
 
 void create_graph(cudaGraph_t* graph, unsigned flags) {
-  device::current_context();
+  device::device_count();
   require(flags == 0, "the flags are not zero");
   cudaGraph_t& result = need(graph);
   result = device::create<Graph>()->handle();
@@ -177,22 +178,53 @@ void write_dot(cudaGraph_t graph, const char* path, unsigned /*flags*/) {
   }
 }
 
-void instantiate(cudaGraphExec_t* executable, cudaGraph_t handle, unsigned long long flags) {
+void check_for_device_launch(const Graph& graph) {
+  require(!graph.nodes().empty(), "a graph that the device launches cannot be empty");
+  for (const device::NodePtr& node : graph.nodes()) {
+    const device::Operation& operation = node->operation;
+    if (std::holds_alternative<device::ChildGraph>(operation)) check_for_device_launch(*node->bodies.front());
+    require(!std::holds_alternative<device::HostCall>(operation) &&
+                !std::holds_alternative<device::EventRecord>(operation) &&
+                !std::holds_alternative<device::EventWait>(operation),
+            "a graph that the device launches cannot hold host or event nodes");
+  }
+  require(!graph.has_memory_nodes(), "a graph that the device launches cannot hold memory nodes");
+}
+
+void create_executable(cudaGraphExec_t* executable, cudaGraph_t handle, unsigned long long flags) {
   device::current_context();
   cudaGraphExec_t& result = need(executable);
   require((flags & ~kInstantiateFlags) == 0, "the flags are unknown");
   Graph& graph = *lookup<Graph>(handle);
+  if ((flags & cudaGraphInstantiateFlagDeviceLaunch) != 0) {
+    require((flags & cudaGraphInstantiateFlagAutoFreeOnLaunch) == 0,
+            "a graph that the device launches cannot free on launch");
+    check_for_device_launch(graph);
+  }
   require(!graph.is_unique() || !device::find_object(graph.executable),
           "a graph with memory or conditional nodes can have only one executable at a time", Status::kNotSupported);
   graph.executable = device::create<Executable>(graph, flags)->handle();
   result = graph.executable;
 }
 
+void instantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
+  require((flags & cudaGraphInstantiateFlagUpload) == 0, "only cudaGraphInstantiateWithParams can upload");
+  create_executable(executable, graph, flags);
+}
+
+// CUDA 11's form.
+void instantiate_with_log(cudaGraphExec_t* executable, cudaGraph_t graph, cudaGraphNode_t* at_fault, char* log,
+                          std::size_t room) {
+  give(at_fault, nullptr);
+  if (room != 0) give(log, '\0');
+  create_executable(executable, graph, 0);
+}
+
 void instantiate_with_parameters(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  cudaGraphInstantiateParams* parameters) {
   need(parameters).errNode_out = nullptr;
   parameters->result_out = cudaGraphInstantiateError;
-  instantiate(executable, graph, parameters->flags);
+  create_executable(executable, graph, parameters->flags);
   parameters->result_out = cudaGraphInstantiateSuccess;
 }
 
@@ -205,21 +237,34 @@ void launch(cudaGraphExec_t executable, cudaStream_t stream) {
 }
 
 void upload(cudaGraphExec_t executable, cudaStream_t stream) {
+  forbid_if_capturing(*device::stream_of(stream));
   lookup<Executable>(executable);
-  device::stream_of(stream);
 }
 
 void destroy_executable(cudaGraphExec_t executable) {
   withdraw(*lookup<Executable>(executable));
 }
 
+void require_match(const device::Mismatch& mismatch) {
+  if (mismatch.result == device::UpdateResult::kSuccess) return;
+  fail(Status::kGraphExecUpdateFailure, "the graph differs from the executable in more than can be updated",
+       "instantiate it anew");
+}
+
 void update(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphExecUpdateResultInfo* information) {
   need(information) = {.result = cudaGraphExecUpdateError};
   const device::Mismatch mismatch = lookup<Executable>(executable)->update(*lookup<Graph>(graph));
   *information = {static_cast<cudaGraphExecUpdateResult>(mismatch.result), mismatch.node, mismatch.dependency};
-  if (mismatch.result == device::UpdateResult::kSuccess) return;
-  fail(Status::kGraphExecUpdateFailure, "the graph differs from the executable in more than its parameters",
-       "instantiate it anew");
+  require_match(mismatch);
+}
+
+// CUDA 11's form.
+void update_with_two_results(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphNode_t* at_fault,
+                             cudaGraphExecUpdateResult* result) {
+  const device::Mismatch mismatch = lookup<Executable>(executable)->update(*lookup<Graph>(graph));
+  give(at_fault, mismatch.node);
+  give(result, static_cast<cudaGraphExecUpdateResult>(mismatch.result));
+  require_match(mismatch);
 }
 
 bool& enabled_flag(cudaGraphExec_t executable, cudaGraphNode_t node) {
@@ -310,12 +355,14 @@ void list_graphs(Table& table) {
                 "cuGraphRemoveDependencies", "cuGraphRemoveDependencies_v2">(table);
   table.add<write_dot, "cudaGraphDebugDotPrint", "cuGraphDebugDotPrint">();
   table.add<instantiate, "cudaGraphInstantiate", "cudaGraphInstantiateWithFlags", "cuGraphInstantiateWithFlags">();
+  table.add<instantiate_with_log, "cuGraphInstantiate", "cuGraphInstantiate_v2">();
   table.add<instantiate_with_parameters, "cudaGraphInstantiateWithParams", "cuGraphInstantiateWithParams">();
   table.add<get_executable_flags, "cudaGraphExecGetFlags", "cuGraphExecGetFlags">();
   table.add<launch, "cudaGraphLaunch", "cuGraphLaunch">();
   table.add<upload, "cudaGraphUpload", "cuGraphUpload">();
   table.add<destroy_executable, "cudaGraphExecDestroy", "cuGraphExecDestroy">();
   table.add<update, "cudaGraphExecUpdate", "cuGraphExecUpdate_v2">();
+  table.add<update_with_two_results, "cuGraphExecUpdate">();
   table.add<set_enabled, "cudaGraphNodeSetEnabled", "cuGraphNodeSetEnabled">();
   table.add<get_enabled, "cudaGraphNodeGetEnabled", "cuGraphNodeGetEnabled">();
   table.add<create_user_object, "cudaUserObjectCreate", "cuUserObjectCreate">();

@@ -141,6 +141,8 @@ std::string whole_image(image::Bytes bytes) {
 void give_variable(const memory::AllocationPtr& variable, const char* name, void** address, std::size_t* size) {
   if (!variable) fail(Status::kSymbolNotFound, fmt::format("the code has no such variable as `{}`", name));
   require(address != nullptr || size != nullptr, "both results are null");
+  // A kernel can write a __constant__ variable through this address.
+  variable->read_only = false;
   give(address, variable->address.as_pointer());
   give(size, variable->size);
 }

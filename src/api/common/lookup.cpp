@@ -10,67 +10,35 @@ namespace margay::api {
 namespace {
 
 constexpr int kNewestVersion = 13000;
-constexpr int kMostForms = 4;
 
 struct Form {
   std::string_view name;
   int since;
 };
 
-// The forms that came after cuGetProcAddress itself, in CUDA 11.3. Any other _vN is older than every caller.
-constexpr Form kLaterForms[] = {
-    {"cuCtxCreate_v3", 11040},
-    {"cuCtxCreate_v4", 12050},
-    {"cuCtxGetDevice_v2", 13000},
-    {"cuCtxSynchronize_v2", 13000},
-    {"cuDeviceGetUuid_v2", 11040},
-    {"cuEventElapsedTime_v2", 12080},
-    {"cuGetProcAddress_v2", 12000},
-    {"cuGraphAddDependencies_v2", 12030},
-    {"cuGraphAddKernelNode_v2", 12000},
-    {"cuGraphAddNode_v2", 12030},
-    {"cuGraphExecKernelNodeSetParams_v2", 12000},
-    {"cuGraphExecUpdate_v2", 12000},
-    {"cuGraphGetEdges_v2", 12030},
-    {"cuGraphKernelNodeGetParams_v2", 12000},
-    {"cuGraphKernelNodeSetParams_v2", 12000},
-    {"cuGraphNodeGetDependencies_v2", 12030},
-    {"cuGraphNodeGetDependentNodes_v2", 12030},
-    {"cuGraphRemoveDependencies_v2", 12030},
-    {"cuMemAdvise_v2", 12020},
-    {"cuMemPrefetchAsync_v2", 12020},
-    {"cuMemcpy3DBatchAsync_v2", 13000},
-    {"cuMemcpyBatchAsync_v2", 13000},
-    {"cuStreamBatchMemOp_v2", 11070},
-    {"cuStreamGetCaptureInfo_v3", 12030},
-    {"cuStreamGetCtx_v2", 12050},
-    {"cuStreamUpdateCaptureDependencies_v2", 12030},
-    {"cuStreamWaitValue32_v2", 11070},
-    {"cuStreamWaitValue64_v2", 11070},
-    {"cuStreamWriteValue32_v2", 11070},
-    {"cuStreamWriteValue64_v2", 11070},
+// A call's first form has its plain name, and the later ones end in _v2, _v3 and so on.
+constexpr Form kForms[] = {
+#include "driver_forms.inc"
 };
 
-bool came_after(std::string_view name, int version) {
-  return std::ranges::any_of(kLaterForms, [&](const Form& form) { return form.name == name && form.since > version; });
+int forms_of(std::string_view name, int version) {
+  return static_cast<int>(
+      std::ranges::count_if(kForms, [&](const Form& form) { return form.name == name && form.since <= version; }));
 }
 
 // Through margay's libcuda, where a call that is not implemented still has an entry, which refuses by name.
-void* find_symbol(const std::string& symbol, int version, bool per_thread) {
+void* find_symbol(const std::string& name, bool per_thread) {
   // Opening a library runs code that may call CUDA.
   const device::Unlocked unlocked;
   void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
   if (driver == nullptr) throw Error(fmt::format("cannot open margay's libcuda.so.1: {}", dlerror()));
-  for (int form = kMostForms; form > 0; --form) {
-    const std::string name = form > 1 ? fmt::format("{}_v{}", symbol, form) : symbol;
-    if (came_after(name, version)) continue;
-    for (const char* suffix : {"_ptsz", "_ptds"}) {
-      if (void* entry = per_thread ? dlsym(driver, (name + suffix).c_str()) : nullptr) return entry;
-    }
-    if (void* entry = dlsym(driver, name.c_str())) return entry;
+  void* entry = nullptr;
+  for (const char* suffix : {"_ptsz", "_ptds"}) {
+    if (per_thread && entry == nullptr) entry = dlsym(driver, (name + suffix).c_str());
   }
+  if (entry == nullptr) entry = dlsym(driver, name.c_str());
   dlerror();  // The program may read it next, for a call of its own.
-  return nullptr;
+  return entry;
 }
 
 void get_address(const char* symbol, void** entry, int version, std::uint64_t flags,
@@ -80,10 +48,12 @@ void get_address(const char* symbol, void** entry, int version, std::uint64_t fl
   const bool per_thread = flags == CU_GET_PROC_ADDRESS_DEFAULT ? device::this_thread().per_thread_default
                                                                : flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
   const std::string_view name = &need(symbol);
-  need(entry) = name.starts_with("cu") && name.find('_') == std::string_view::npos
-                    ? find_symbol(symbol, version, per_thread)
-                    : nullptr;
-  give(result, *entry != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+  const int form = forms_of(name, version);
+  need(entry) =
+      form == 0 ? nullptr : find_symbol(form > 1 ? fmt::format("{}_v{}", name, form) : std::string(name), per_thread);
+  const bool came_later = form == 0 && forms_of(name, kNewestVersion) != 0;
+  give(result, came_later ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+  if (*entry != nullptr) give(result, CU_GET_PROC_ADDRESS_SUCCESS);
 }
 
 void get_address_or_fail(const char* symbol, void** entry, int version, std::uint64_t flags) {

@@ -6,6 +6,7 @@
 
 #include "api/lists.h"
 #include "device/allocations.h"
+#include "device/capture.h"
 #include "device/stream.h"
 #include "memory/storage.h"
 
@@ -16,7 +17,6 @@ using device::Advice;
 
 // The advice for each run of pages in a range, split so that none reaches outside it.
 std::vector<Advice*> advice_for(const void* pointer, std::size_t size) {
-  device::current_context();
   const Address address = Address::of(pointer);
   const memory::AllocationPtr allocation = device::allocation_at(address);
   require(allocation && (is_managed(allocation->kind)), "the pointer is not to managed memory");
@@ -53,7 +53,7 @@ int place_of(cudaMemLocation location) {
 }
 
 void prefetch(const void* pointer, std::size_t size, cudaMemLocation location, unsigned flags, cudaStream_t stream) {
-  device::stream_of(stream);
+  forbid_if_capturing(*device::stream_of(stream));
   require(flags == 0, "the flags are not zero");
   const int place = place_of(location);
   for (Advice* advice : advice_for(pointer, size)) advice->prefetched = place;
@@ -79,7 +79,7 @@ void prefetch_batch(void** pointers, std::size_t* sizes, std::size_t count, cuda
 // Discarded memory may hold anything, its old contents included.
 void discard_batch(void** pointers, std::size_t* sizes, std::size_t count, unsigned long long flags,
                    cudaStream_t stream) {
-  device::stream_of(stream);
+  forbid_if_capturing(*device::stream_of(stream));
   require(pointers != nullptr && sizes != nullptr && count != 0 && flags == 0,
           "a list is null or empty, or the flags are not zero");
   for (std::size_t index = 0; index < count; ++index) advice_for(pointers[index], sizes[index]);
@@ -88,6 +88,9 @@ void discard_batch(void** pointers, std::size_t* sizes, std::size_t count, unsig
 void advise(const void* pointer, std::size_t size, cudaMemoryAdvise what, cudaMemLocation location) {
   require(what >= cudaMemAdviseSetReadMostly && what <= cudaMemAdviseUnsetAccessedBy, "that is not advice");
   const bool placed = what == cudaMemAdviseSetPreferredLocation || what >= cudaMemAdviseSetAccessedBy;
+  device::current_context();
+  require(location.type != cudaMemLocationTypeInvalid, "the location has no type");
+  require(!placed || location.type != cudaMemLocationTypeDevice || location.id >= 0, "the location names no device");
   const int place = placed ? place_of(location) : Advice::kNowhere;
   for (Advice* advice : advice_for(pointer, size)) {
     if (what == cudaMemAdviseSetAccessedBy) {
@@ -145,6 +148,7 @@ int scalar_attribute(const Advice& advice, cudaMemRangeAttribute attribute) {
 
 void get_range_attribute(void* data, std::size_t bytes, cudaMemRangeAttribute attribute, const void* pointer,
                          std::size_t size) {
+  device::current_context();
   const Advice advice = common_advice(pointer, size);
   require(data != nullptr && bytes != 0 && bytes % sizeof(int) == 0, "the result needs a multiple of 4 bytes");
   const std::span<int> result(static_cast<int*>(data), bytes / sizeof(int));
@@ -167,6 +171,7 @@ void get_range_attributes(void** data, std::size_t* bytes, cudaMemRangeAttribute
 
 void attach(cudaStream_t handle, void* pointer, std::size_t size, unsigned flags) {
   const device::StreamPtr stream = device::stream_of(handle);
+  forbid_if_capturing(*stream);
   require(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost || flags == cudaMemAttachSingle,
           "the flags are unknown");
   require(flags != cudaMemAttachSingle || stream->kind != device::Stream::Kind::kLegacy,

@@ -148,7 +148,7 @@ void set_access(cudaMemPool_t handle, const cudaMemAccessDesc* list, std::size_t
     const bool own = &device_at(access.location.id) == &pool.device && pool.kind == Kind::kStreamOrdered;
     require(!own || access.flags == cudaMemAccessFlagsProtReadWrite, "a pool's own device always has access",
             Status::kInvalidDevice);
-    pool.access[access.location.id] = access.flags;
+    pool.set_access(access.location.id, access.flags);
   }
 }
 

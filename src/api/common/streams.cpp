@@ -39,16 +39,22 @@ void get_priority(cudaStream_t stream, int* priority) {
   need(priority) = stream_of(stream)->priority();
 }
 
+device::StreamPtr uncaptured(cudaStream_t handle) {
+  device::StreamPtr stream = stream_of(handle);
+  forbid_if_capturing(*stream);
+  return stream;
+}
+
 void get_flags(cudaStream_t stream, unsigned* flags) {
-  need(flags) = stream_of(stream)->kind == Stream::Kind::kNonBlocking ? cudaStreamNonBlocking : cudaStreamDefault;
+  need(flags) = uncaptured(stream)->kind == Stream::Kind::kNonBlocking ? cudaStreamNonBlocking : cudaStreamDefault;
 }
 
 void get_id(cudaStream_t stream, unsigned long long* id) {
-  need(id) = stream_of(stream)->handle().value();
+  need(id) = uncaptured(stream)->handle().value();
 }
 
 void get_device(cudaStream_t stream, int* ordinal) {
-  need(ordinal) = stream_of(stream)->context.device.ordinal();
+  need(ordinal) = uncaptured(stream)->context.device.ordinal();
 }
 
 void get_priority_range(int* least, int* greatest) {

@@ -126,9 +126,9 @@ void list_driver_copies(Table& table) {
   table.add<kNow<describe_driver_3d>, "cuMemcpy3D_v2">();
   table.add<kInStream<describe_driver_3d>, "cuMemcpy3DAsync_v2">();
   table.add<copy_peer, "cuMemcpyPeer">();
-  table.add<kInStream<describe_peer>, "cuMemcpyPeerAsync">();
+  table.add<kBetweenDevices<describe_peer>, "cuMemcpyPeerAsync">();
   table.add<copy_3d_peer, "cuMemcpy3DPeer">();
-  table.add<kInStream<describe_3d_peer>, "cuMemcpy3DPeerAsync">();
+  table.add<kBetweenDevices<describe_3d_peer>, "cuMemcpy3DPeerAsync">();
   table.add<kNow<describe_fill_1d<std::uint8_t>>, "cuMemsetD8_v2">();
   table.add<kNow<describe_fill_1d<std::uint16_t>>, "cuMemsetD16_v2">();
   table.add<kNow<describe_fill_1d<std::uint32_t>>, "cuMemsetD32_v2">();

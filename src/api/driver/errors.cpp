@@ -123,6 +123,7 @@ const Description& describe(Status status) {
   require(found != std::end(kDescriptions), "that is not a CUresult");
   for (sched::Tool* tool : device::config().tools) {
     if (status != Status::kSuccess) tool->on_error_seen(status);
+    tool->on_error_named(status);
   }
   return *found;
 }

@@ -41,7 +41,7 @@ void launch_configured(const CUlaunchConfig* config, CUfunction function, void**
 }
 
 Function& function_of(CUfunction handle) {
-  return function_in(device::current_context(), handle);
+  return device::function_named(handle);
 }
 
 void get_function_attribute(int* value, FunctionAttribute attribute, CUfunction function) {
@@ -70,8 +70,9 @@ void set_kernel_attribute(FunctionAttribute attribute, int value, CUkernel kerne
 }
 
 void set_kernel_cache_config(CUkernel kernel, CUfunc_cache config, CUdevice device) {
-  function_on(device, kernel);
+  Function& function = function_on(device, kernel);
   require(config <= CU_FUNC_CACHE_PREFER_EQUAL, "that is not a cache configuration");
+  function.cache_config = config;
 }
 
 void get_module(CUmodule* module, CUfunction function) {
@@ -90,7 +91,7 @@ void load(CUfunction function) {
 // The largest block that reaches the highest occupancy.
 void suggest_block(int* least_grid, int* block, CUfunction handle, CUoccupancyB2DSize shared_for, std::size_t shared,
                    int limit) {
-  const Function& function = function_of(handle);
+  const Function& function = function_in(device::current_context(), handle);
   require(limit >= 0, "the limit is negative");
   const int most = attribute_of(function, FunctionAttribute::kMaxThreadsPerBlock);
   limit = limit == 0 ? most : std::min(limit, most);

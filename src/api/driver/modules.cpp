@@ -29,8 +29,14 @@ void load_file(CUmodule* module, const char* path) {
   load_data(module, read_code_file(path).c_str());
 }
 
+Module& usable_module(CUmodule handle) {
+  Module& module = *lookup<Module>(handle);
+  module.context.check_usable();
+  return module;
+}
+
 void unload(CUmodule module) {
-  device::Library& library = lookup<Module>(module)->library;
+  device::Library& library = usable_module(module).library;
   require(library.is_module, "the module belongs to a library", Status::kNotPermitted);
   library.unload();
 }
@@ -40,7 +46,7 @@ void get_loading_mode(CUmoduleLoadingMode* mode) {
 }
 
 void get_function(CUfunction* handle, CUmodule module, const char* name) {
-  const device::Function* const function = lookup<Module>(module)->find_function(&need(name));
+  const device::Function* const function = usable_module(module).find_function(&need(name));
   if (function == nullptr) {
     fail(Status::kSymbolNotFound, fmt::format("the module has no kernel `{}`", name),
          "use its mangled name, or declare it extern \"C\"");
@@ -49,11 +55,11 @@ void get_function(CUfunction* handle, CUmodule module, const char* name) {
 }
 
 void count_functions(unsigned* count, CUmodule module) {
-  need(count) = lookup<Module>(module)->library.kernel_names().size();
+  need(count) = usable_module(module).library.kernel_names().size();
 }
 
 void enumerate_functions(CUfunction* functions, unsigned room, CUmodule handle) {
-  Module& module = *lookup<Module>(handle);
+  Module& module = usable_module(handle);
   const std::vector<std::string_view> names = module.library.kernel_names();
   require(functions != nullptr, "the array is null");
   for (std::size_t index = 0; index < std::min<std::size_t>(room, names.size()); ++index) {
@@ -62,7 +68,7 @@ void enumerate_functions(CUfunction* functions, unsigned room, CUmodule handle) 
 }
 
 void get_global(void** address, std::size_t* size, CUmodule module, const char* name) {
-  give_variable(lookup<Module>(module)->find_variable(&need(name)), name, address, size);
+  give_variable(usable_module(module).find_variable(&need(name)), name, address, size);
 }
 
 // It only gathers PTX. The names are bound when its result is loaded.

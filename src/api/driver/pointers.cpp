@@ -72,8 +72,10 @@ void read_attribute(void* data, CUpointer_attribute attribute, Address address, 
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       put<CUmemoryPool>(data, record != nullptr && record->pool ? record->pool->handle() : device::Handle());
       break;
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+      put<std::uint64_t>(data, 0);
+      break;
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
       put<unsigned>(data, 0);

@@ -34,11 +34,11 @@ void get_granularity(std::size_t* granularity, const CUmemAllocationProp* proper
 }
 
 // The address asked for is only a hint.
-void reserve(CUdeviceptr* address, std::size_t size, std::size_t alignment, CUdeviceptr /*wanted*/,
+void reserve(CUdeviceptr* address, std::size_t size, std::size_t alignment, CUdeviceptr wanted,
              unsigned long long flags) {
   require(flags == 0, "the flags are not zero");
   CUdeviceptr& result = need(address);
-  result = device::reserve_addresses(size, alignment).value();
+  result = device::reserve_addresses(size, alignment, Address(wanted)).value();
 }
 
 void free_addresses(CUdeviceptr address, std::size_t size) {
@@ -46,7 +46,7 @@ void free_addresses(CUdeviceptr address, std::size_t size) {
 }
 
 void create_allocation(CUmemGenericAllocationHandle* handle, std::size_t size, const CUmemAllocationProp* properties,
-            unsigned long long flags) {
+                       unsigned long long flags) {
   CUmemGenericAllocationHandle& result = need(handle);
   require(flags == 0 && size != 0 && size % device::kMappingGranule == 0,
           "the size is not a multiple of the granularity, or the flags are not zero");

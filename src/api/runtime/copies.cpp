@@ -43,6 +43,9 @@ Address symbol_address(const void* symbol, std::size_t size, std::size_t offset,
 Copy describe_2d(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
                  std::size_t height, cudaMemcpyKind kind) {
   const Direction direction = direction_of(kind);
+  // Several rows have an error code of their own.
+  const auto holds_row = [&](std::size_t pitch) { return pitch == 0 || pitch >= width; };
+  require(height != 1 || (holds_row(to_pitch) && holds_row(from_pitch)), "a pitch is less than the width");
   return describe_copy(Place{Address::of(to), direction.to, to_pitch},
                        Place{Address::of(from), direction.from, from_pitch}, {width, height});
 }
@@ -73,12 +76,19 @@ void copy_3d_peer(const cudaMemcpy3DPeerParms* parameters) {
                std::move(copy));
 }
 
+device::StreamPtr stream_for_batch(cudaStream_t handle) {
+  device::StreamPtr stream = device::stream_of(handle);
+  require(stream->kind != device::Stream::Kind::kLegacy, "a batch cannot be put in the legacy default stream");
+  // Unlike other such calls, it leaves the capture unharmed.
+  require(!stream->capture, "a batch cannot be captured", Status::kStreamCaptureUnsupported);
+  return stream;
+}
+
 // The attributes are hints, but for a source that must be read during the call.
 void copy_batch(void* const* to, const void* const* from, const std::size_t* sizes, std::size_t count,
                 const cudaMemcpyAttributes* attributes, const std::size_t* first_uses, std::size_t attribute_count,
                 cudaStream_t handle) {
-  const device::StreamPtr stream = device::stream_of(handle);
-  require(stream->kind != device::Stream::Kind::kLegacy, "a batch cannot be put in the legacy default stream");
+  const device::StreamPtr stream = stream_for_batch(handle);
   require(to != nullptr && from != nullptr && sizes != nullptr && attributes != nullptr && count != 0 &&
               attribute_count != 0 && need(first_uses) == 0,
           "a list is null or empty");
@@ -125,8 +135,7 @@ Place place_of(const cudaMemcpy3DOperand& operand, const sched::Extent& extent, 
 }
 
 void copy_3d_batch(std::size_t count, const cudaMemcpy3DBatchOp* list, unsigned long long flags, cudaStream_t handle) {
-  const device::StreamPtr stream = device::stream_of(handle);
-  require(stream->kind != device::Stream::Kind::kLegacy, "a batch cannot be put in the legacy default stream");
+  const device::StreamPtr stream = stream_for_batch(handle);
   require(list != nullptr && count != 0 && flags == 0, "the list is null or empty, or the flags are not zero");
   std::vector<Copy> copies;
   for (const cudaMemcpy3DBatchOp& each : std::span(list, count)) {
@@ -214,9 +223,9 @@ void list_runtime_copies(Table& table) {
   table.add<kNow<describe_from_symbol>, "cudaMemcpyFromSymbol">();
   table.add<kInStream<describe_from_symbol>, "cudaMemcpyFromSymbolAsync">();
   table.add<copy_peer, "cudaMemcpyPeer">();
-  table.add<kInStream<describe_peer>, "cudaMemcpyPeerAsync">();
+  table.add<kBetweenDevices<describe_peer>, "cudaMemcpyPeerAsync">();
   table.add<copy_3d_peer, "cudaMemcpy3DPeer">();
-  table.add<kInStream<describe_3d_peer>, "cudaMemcpy3DPeerAsync">();
+  table.add<kBetweenDevices<describe_3d_peer>, "cudaMemcpy3DPeerAsync">();
   table.add<copy_batch, "cudaMemcpyBatchAsync">(Cudart::k13);
   table.add<copy_batch, "cuMemcpyBatchAsync_v2">();
   table.add<copy_batch_with_index, "cudaMemcpyBatchAsync">(Cudart::k12);

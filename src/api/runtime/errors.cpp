@@ -11,6 +11,11 @@ Status seen(Status status) {
   return status;
 }
 
+Status named(Status status) {
+  for (sched::Tool* tool : device::config().tools) tool->on_error_named(status);
+  return seen(status);
+}
+
 Status get_last_error() {
   return seen(std::exchange(device::this_thread().last_error, Status::kSuccess));
 }
@@ -20,11 +25,11 @@ Status peek_at_last_error() {
 }
 
 const char* get_error_name(Status status) {
-  return error_name(seen(status));
+  return error_name(named(status));
 }
 
 const char* get_error_string(Status status) {
-  return error_string(seen(status));
+  return error_string(named(status));
 }
 
 }  // namespace

@@ -90,12 +90,20 @@ void get_attributes(cudaFuncAttributes* attributes, const void* kernel) {
   result.nonPortableClusterSizeAllowed = read(FunctionAttribute::kNonPortableCluster);
 }
 
+// The runtime sets it again after a reset.
+void set_attribute_in(device::Context& context, const void* named, FunctionAttribute attribute, int value) {
+  set_attribute(function_in(context, named), attribute, value);
+  if (device::Kernel* const kernel = device::find_kernel(named)) {
+    kernel->attributes[{context.device.ordinal(), static_cast<int>(attribute)}] = value;
+  }
+}
+
 void set_function_attribute(const void* kernel, FunctionAttribute attribute, int value) {
-  set_attribute(function_in(device::current_context(), kernel), attribute, value);
+  set_attribute_in(device::current_context(), kernel, attribute, value);
 }
 
 void set_attribute_for_device(const void* kernel, FunctionAttribute attribute, int value, int ordinal) {
-  set_attribute(function_in(device::runtime_context(ordinal), kernel), attribute, value);
+  set_attribute_in(device::runtime_context(ordinal), kernel, attribute, value);
 }
 
 void get_active_clusters(int* clusters, const void* kernel, const cudaLaunchConfig_t* config) {

@@ -1,6 +1,7 @@
 // The calls that nvcc writes to register a program's device code.
 #include <driver_types.h>
 
+#include "api/common/libraries.h"
 #include "api/lists.h"
 #include "device/registration.h"
 
@@ -51,7 +52,8 @@ void get_function(cudaFunction_t* handle, const void* host_function) {
 }
 
 void get_symbol_address(void** address, const void* symbol) {
-  need(address) = variable_in(device::current_context(), symbol)->address.as_pointer();
+  const memory::AllocationPtr variable = variable_in(device::current_context(), symbol);
+  give_variable(variable, variable->name.c_str(), &need(address), nullptr);
 }
 
 void get_symbol_size(std::size_t* size, const void* symbol) {

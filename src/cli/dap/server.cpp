@@ -29,6 +29,7 @@ Arguments arguments_for(const Json& launch) {
     arguments.options["nvcc-flag"] = launch["nvccFlags"].get<std::vector<std::string>>();
   if (!launch.value("check", true)) arguments.options["no-check"] = {""};
   if (!launch.value("history", true)) arguments.options["no-history"] = {""};
+  if (launch.value("noDebug", false)) arguments.options["no-debug"] = {""};
   return arguments;
 }
 

@@ -46,12 +46,15 @@ void replace_handler(int signal_number, sighandler_t from, sighandler_t to) {
 
 Inferior::Inferior(const Arguments& arguments)
     : verdict_(arguments),
-      job_(arguments, {"-G"}),
+      job_(arguments, {arguments.has("no-debug") ? "-lineinfo" : "-G"}),
       folder_(session::temporary_folder()),
       listener_(debug::listen_in(folder_.path())) {
-  job_.options(session::kDeviceSection)["seed"] = arguments.number("seed").value_or(0);
-  job_.options(debug::kSection) = {
-      {"folder", folder_.path()}, {"check", !arguments.has("no-check")}, {"history", !arguments.has("no-history")}};
+  // Without the debugger nothing in the program connects, so it runs to its end as under `margay run`.
+  if (!arguments.has("no-debug")) {
+    job_.options(session::kDeviceSection)["seed"] = arguments.number("seed").value_or(0);
+    job_.options(debug::kSection) = {
+        {"folder", folder_.path()}, {"check", !arguments.has("no-check")}, {"history", !arguments.has("no-history")}};
+  }
   interrupt_flag = &debug::map_interrupt_flag(folder_.path());
   paths_to_remove = {folder_.path() + "/" + debug::kSocketFile, folder_.path() + "/" + debug::kInterruptFile,
                      folder_.path()};

@@ -36,7 +36,9 @@ bool is_in_space(const Warp& warp, std::uint64_t address, Space space) {
   }
   const auto* entry = warp.environment().translations.find(0, address, 1);
   const bool constant = entry != nullptr && entry->allocation->kind == memory::Kind::kConstantVariable;
-  return space == (constant ? Space::kConst : Space::kGlobal);
+  // Once the host has its address, a constant variable is in global memory as well, and can be written.
+  if (space == Space::kGlobal) return !constant || !entry->allocation->read_only;
+  return space == Space::kConst && constant;
 }
 
 std::uint64_t convert(const Warp& warp, const Instruction& instruction, unsigned lane) {
@@ -57,7 +59,8 @@ std::uint64_t convert(const Warp& warp, const Instruction& instruction, unsigned
       return space_of(address) == Space::kShared ? isa::kTrue : 0;
     case AddressOp::kMapToRank: {
       const std::uint64_t rank = instruction.source(1).get(warp.registers(), lane);
-      const std::uint64_t field = rank == block.rank_in_cluster() ? 0 : std::min<std::uint64_t>(rank + 1, UINT8_MAX);
+      // The block's own rank too, since the result may be handed to another block.
+      const std::uint64_t field = std::min<std::uint64_t>(rank + 1, UINT8_MAX);
       return (address & ~(std::uint64_t{UINT8_MAX} << kRankShift)) | (field << kRankShift);
     }
     case AddressOp::kGetRank:

@@ -117,6 +117,9 @@ After read(Warp& warp, const Instruction& instruction, LaneMask active) {
       return launch.shape().dynamic_shared;
     case Special::kTotalSmemSize:
       return round_up(launch.kernel().needs.static_shared + launch.shape().dynamic_shared, kSharedGranule);
+    case Special::kAggregateSmemSize:
+      return launch.card->reserved_shared_per_block + launch.kernel().needs.static_shared +
+             launch.shape().dynamic_shared;
     case Special::kReservedSmemOffset:
       return reg.index == 0 ? 0 : kReservedScratchOffset;
     case Special::kReservedSmemEnd:

@@ -70,6 +70,7 @@ class Tracer {
     const std::span<const Value> sources = step.sources();
     if (sources.empty() || op == Op::kMul || op == Op::kShl || op == Op::kShr || op == Op::kSetp) return kInteger;
     if (step.site.flow == isa::Flow::kCopy && step.operands.size() == 2) return of(sources[0]);
+    if (op == Op::kOr && !sources[1].id && sources[1].bits == memory::kConstantBank) return of(sources[0]);
     if (op == Op::kAdd && sources.size() == 2) return sum(of(sources[0]), of(sources[1]));
     if (op == Op::kMad && sources.size() == 3) return of(sources[2]);
     if (op == Op::kSub && sources.size() == 2 && !of(sources[1])) return of(sources[0]);

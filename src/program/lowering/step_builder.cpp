@@ -33,6 +33,9 @@ Value constant(std::uint64_t bits, unsigned lane_bytes) {
 bool is_literal(const Operand& operand) {
   return operand.kind >= Operand::Kind::kInteger && operand.kind <= Operand::Kind::kFloat64;
 }
+bool is_narrow(Space space) {
+  return space == Space::kShared || space == Space::kLocal || space == Space::kParam;
+}
 bool is_access(Kind kind) {
   return kind == Kind::kLoad || kind == Kind::kStore || kind == Kind::kAtomic;
 }
@@ -131,6 +134,11 @@ Meaning StepBuilder::meaning_of(const Operand& operand) const {
   if (operand.kind != Operand::Kind::kName) throw Error("an operand should be a name");
   if (const std::optional<Meaning> meaning = scopes_.find(scope_, operand.name)) return *meaning;
   if (operand.name.starts_with('%')) throw Error(fmt::format("the register {} is unknown", operand.name));
+  for (const ptx::Variable& variable : draft_.function.unit().module().variables) {
+    if (variable.name != operand.name || variable.unsupported.empty()) continue;
+    throw Error(
+        fmt::format("'{}' is declared with {}, which margay does not support", variable.name, variable.unsupported));
+  }
   throw Error(fmt::format("nothing with PTX defines '{}'", operand.name));
 }
 
@@ -146,7 +154,7 @@ std::optional<std::uint64_t> StepBuilder::constant_address(const Meaning& meanin
 
 // The step, still without its result, that gives a name its value when only the running warp knows it.
 std::optional<Step> StepBuilder::materialize(const Operand& operand) {
-  if (operand.kind != Operand::Kind::kName) return std::nullopt;
+  if (operand.kind != Operand::Kind::kName || !operand.elements.empty()) return std::nullopt;
   const std::optional<Meaning> meaning = scopes_.find(scope_, operand.name);
   Step step = bare(Kind::kReadSpecial);
   step.instruction.result_count = 1;
@@ -184,9 +192,25 @@ Value StepBuilder::read_name(const Operand& operand, Type type) {
   return constant(*address + operand.bits, wanted);
 }
 
+// a[i], where i is a register.
+Value StepBuilder::read_element_address(const Operand& operand, Type type) {
+  const unsigned bytes = lane_bytes_of(type);
+  const Value start = read({.name = operand.name, .bits = operand.bits}, type);
+  const Value index = read(operand.elements.front(), type);
+  const Value shift = constant(std::countr_zero(operand.stride), 4);
+  const Value offset = compute({Op::kShl, bytes == 4 ? Type::kB32 : Type::kB64}, bytes, {index, shift});
+  return compute({Op::kAdd, bytes == 4 ? Type::kS32 : Type::kS64}, bytes, {start, offset});
+}
+
+// A program may keep just the low half of a constant address, and all have the same high half.
+Value StepBuilder::in_constant_bank(Value address) {
+  return compute({Op::kOr, Type::kB64}, 8, {address, constant(memory::kConstantBank, 8)});
+}
+
 Value StepBuilder::read(const Operand& operand, Type type) {
   const unsigned wanted = lane_bytes_of(type);
   if (is_literal(operand)) return constant(ptx::literal_bits(operand, type), wanted);
+  if (operand.kind == Operand::Kind::kName && !operand.elements.empty()) return read_element_address(operand, type);
   Value value = read_name(operand, type);
   if (value.lane_bytes == 8 && wanted == 4) value = compute({Op::kCvt, Type::kU32, Type::kU64}, 4, {value});
   if (value.lane_bytes == 4 && wanted == 8) value = compute({Op::kCvt, Type::kU64, Type::kU32}, 8, {value});
@@ -221,9 +245,12 @@ std::vector<Operand> StepBuilder::flatten(const Operand& operand) const {
   if (operand.kind != Operand::Kind::kName || !operand.selector.empty()) return {operand};
   const std::optional<Meaning> meaning = scopes_.find(scope_, operand.name);
   const auto* name = meaning ? std::get_if<RegisterName>(&*meaning) : nullptr;
-  if (name == nullptr || name->declaration->vector_width == 1) return {operand};
-  std::vector<Operand> components(name->declaration->vector_width, operand);
+  const bool has_axes =
+      !meaning && !special_register_named(operand.name, "") && special_register_named(operand.name, "x");
+  if (!has_axes && (name == nullptr || name->declaration->vector_width == 1)) return {operand};
+  std::vector<Operand> components(has_axes ? kComponents.size() : name->declaration->vector_width, operand);
   for (std::size_t i = 0; i < components.size(); ++i) components[i].selector = kComponents[i];
+  if (has_axes) components.back() = {.kind = Operand::Kind::kInteger};
   return components;
 }
 
@@ -236,6 +263,12 @@ Value StepBuilder::base_of_access(Step& step, const Operand& base) {
   if (is_literal(base)) return constant(0, 8);
 
   const Meaning meaning = meaning_of(base);
+  if (!base.elements.empty()) {
+    instruction.displacement = 0;
+    if (std::holds_alternative<FrameVariable>(meaning)) space = Space::kLocal;
+    if (as_shared(meaning) != nullptr) space = Space::kShared;
+    return read(base, is_narrow(space) ? Type::kU32 : Type::kU64);
+  }
   if (const auto* variable = std::get_if<FrameVariable>(&meaning)) {
     space = Space::kLocal;
     instruction.frame_relative = true;
@@ -251,12 +284,15 @@ Value StepBuilder::base_of_access(Step& step, const Operand& base) {
     return constant(0, 4);
   }
   if (as_shared(meaning) != nullptr) space = Space::kShared;
-  const bool narrow = space == Space::kShared || space == Space::kLocal || space == Space::kParam;
   const Operand name{.name = base.name};
-  return narrow ? read_name(name, Type::kU32) : read(name, Type::kU64);
+  return is_narrow(space) ? read_name(name, Type::kU32) : read(name, Type::kU64);
 }
 
 void StepBuilder::add_address(Step& step, const Operand& operand, Type rest, std::vector<Value>& sources) {
+  if (operand.stride != 0) {
+    add_address(step, {.kind = Operand::Kind::kAddress, .elements = {operand}}, rest, sources);
+    return;
+  }
   if (operand.kind != Operand::Kind::kAddress) throw Error("an operand should be an address in brackets");
   const Operand& base = operand.elements.front();
   sources.push_back(is_access(step.instruction.kind) ? base_of_access(step, base) : read(base, Type::kU64));
@@ -316,6 +352,9 @@ void StepBuilder::add_with_operands(const isa::Form& form) {
   if (form.whole_warp) sources.push_back(constant(kAllLanes, 4));
 
   if (is_identity(form)) {
+    const bool widens = form.memory.space == Space::kConst && sources[0].lane_bytes == 8 &&
+                        form.modes == static_cast<isa::Modes>(isa::AddressOp::kToGeneric);
+    if (widens) sources[0] = in_constant_bank(sources[0]);
     step = synthesize({Op::kMov, results[0].lane_bytes == 8 ? Type::kB64 : Type::kB32}, {results[0], sources[0]});
     guard(step);
   } else {
@@ -326,28 +365,36 @@ void StepBuilder::add_with_operands(const isa::Form& form) {
   add(std::move(step));
 }
 
-Step StepBuilder::frame_access(Kind kind, Slot slot) {
-  if (slot.size > 8) throw Error("a register argument is wider than 64 bits");
+Step StepBuilder::frame_access(Kind kind, Slot slot, std::size_t component, std::size_t components) {
+  const auto size = static_cast<unsigned>(components > 1 ? slot.size / components : std::max(slot.size, 4U));
+  if (size > 8) throw Error("a register argument is wider than 64 bits");
+  constexpr std::array kBySize = {Type::kB8, Type::kB16, Type::kB32, Type::kB64};
   const isa::MemoryForm memory{.space = Space::kLocal,
-                               .type = slot.size == 8 ? Type::kB64 : Type::kB32,
-                               .element_bytes = static_cast<std::uint8_t>(std::max(slot.size, 4U))};
+                               .type = kBySize.at(std::bit_width(size / 2)),
+                               .element_bytes = static_cast<std::uint8_t>(size)};
   Step step = make({.kind = kind, .flow = isa::Flow::kCopy, .memory = memory});
   step.instruction.frame_relative = true;
-  step.instruction.displacement = slot.offset;
+  step.instruction.displacement = static_cast<std::int64_t>(slot.offset + (component * size));
   return step;
 }
 
 void StepBuilder::store_to_frame(const Operand& operand, Slot slot) {
-  Step step = frame_access(Kind::kStore, slot);
-  step.operands = {constant(0, 4), read(operand, step.instruction.memory.type)};
-  add(std::move(step));
+  const std::vector<Operand> components = flatten(operand);
+  for (std::size_t i = 0; i < components.size(); ++i) {
+    Step step = frame_access(Kind::kStore, slot, i, components.size());
+    step.operands = {constant(0, 4), read(components[i], step.instruction.memory.type)};
+    add(std::move(step));
+  }
 }
 
 void StepBuilder::load_from_frame(const Operand& operand, Slot slot) {
-  Step step = frame_access(Kind::kLoad, slot);
-  step.instruction.result_count = 1;
-  step.operands = {write(operand, step.instruction.memory.type), constant(0, 4)};
-  add(std::move(step));
+  const std::vector<Operand> components = flatten(operand);
+  for (std::size_t i = 0; i < components.size(); ++i) {
+    Step step = frame_access(Kind::kLoad, slot, i, components.size());
+    step.instruction.result_count = 1;
+    step.operands = {write(components[i], step.instruction.memory.type), constant(0, 4)};
+    add(std::move(step));
+  }
 }
 
 }  // namespace margay::program::lowering

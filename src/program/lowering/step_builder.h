@@ -36,6 +36,8 @@ class StepBuilder {
   Value carry_flag();
   Value write(const ptx::Operand& operand, ptx::Type type);
   Value read_name(const ptx::Operand& operand, ptx::Type type);
+  Value read_element_address(const ptx::Operand& operand, ptx::Type type);
+  Value in_constant_bank(Value address);
   std::optional<Step> materialize(const ptx::Operand& operand);
   std::optional<std::uint64_t> constant_address(const Meaning& meaning) const;
   std::vector<ptx::Operand> flatten(const ptx::Operand& operand) const;
@@ -46,7 +48,7 @@ class StepBuilder {
   Step bare(isa::Kind kind) const;
   Step synthesize(const isa::Operation& operation, std::vector<Value> operands);
   Value compute(const isa::Operation& operation, unsigned lane_bytes, std::vector<Value> sources);
-  Step frame_access(isa::Kind kind, Slot slot);
+  Step frame_access(isa::Kind kind, Slot slot, std::size_t component, std::size_t components);
   void guard(Step& step);
 
   Draft& draft_;

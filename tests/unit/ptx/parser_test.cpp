@@ -27,6 +27,28 @@ TEST(Parser, ReadsTheHeaderAndEscapedPaths) {
   EXPECT_EQ(module->files.at(2), "/café/a.cu");
 }
 
+TEST(Parser, AnUnknownDirectiveFailsOnlyItsFunction) {
+  const auto module = parse(R"(
+    .entry before() .novel 3, (4, 5) .maxntid 64 { ret; }
+    .entry inside() { mov.u32 r, 1;
+      .fresh 1 2
+      ret; }
+    .entry parameter(.param .texref t) { ret; }
+    .entry plain() { ret; })");
+  EXPECT_NO_THROW(validate(*module));
+  std::vector<std::string_view> first;
+  for (const Function& function : module->functions) {
+    first.push_back(std::get<Instruction>(parse_body(*module, function).statements.at(0)).opcode);
+  }
+  EXPECT_THAT(first, ElementsAre(".novel", ".fresh", ".texref", "ret"));
+  EXPECT_EQ(module->functions.at(0).max_threads, Dim3{64});
+}
+
+TEST(Parser, ValidationNamesWhatIsNotDeclared) {
+  const auto module = parse(".entry k() { .reg .b32 r<2>; mov.u32 r1, %later; mov.u32 r0, s1; }");
+  EXPECT_THAT([&] { validate(*module); }, ThrowsMessage<Error>(HasSubstr("line 4: 's1' is not declared")));
+}
+
 TEST(Parser, PlacesNestedInitialisers) {
   const auto module = parse(".visible .global .u64 t[2][3] = {{1}, {generic(t)+8, (1 << 4) - 2}};");
   const Variable& table = module->variables.at(0);

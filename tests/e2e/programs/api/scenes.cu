@@ -76,8 +76,7 @@ static void fault_on_one_device() {
   CHECK(cudaSetDevice(0));
   CHECK(cudaDeviceReset());
   count_visit<<<1, 1>>>();
-  CHECK(cudaDeviceSynchronize());
-  printf("%s, visits %d\n", faulted, shared_by_all);
+  printf("%s, then %s, visits %d\n", faulted, cudaGetErrorName(cudaGetLastError()), shared_by_all);
 }
 
 static void fault_at_launch() {

@@ -1,6 +1,7 @@
 // Uses one feature that some cards lack, and prints the launch's error code and the result.
 // flags: -rdc=true
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <mma.h>
 
 #include <cstdio>
@@ -43,6 +44,20 @@ __global__ void acquire() {
   result = value + 1;
 }
 
+struct Large { unsigned words[2000]; };
+__device__ double total;
+__device__ float4 totals;
+__global__ void large_parameters(Large large) { result = large.words[1999]; }
+__global__ void double_atomic() { result = atomicAdd(&total, 1.0) + 1; }
+__global__ void warp_reduce() { result = __reduce_add_sync(1, 1U); }
+__global__ void vector_atomic() { result = atomicAdd(&totals, float4{}).x + 1; }
+// For an older card the library would use shuffles.
+__global__ void library_reduce() {
+  namespace cg = cooperative_groups;
+  const unsigned sum = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), 1U, cg::plus<unsigned>());
+  if (threadIdx.x == 0) result = sum;
+}
+
 int main(int argc, char** argv) {
   const std::string mode = argv[1];
   if (mode == "cooperative") cudaLaunchCooperativeKernel(roll_call, argc > 2 ? std::atoi(argv[2]) : 4, 256, nullptr);
@@ -51,6 +66,11 @@ int main(int argc, char** argv) {
   if (mode == "tensor") product<<<1, 32>>>();
   if (mode == "clusters") clustered<<<2, 1>>>();
   if (mode == "acquire") acquire<<<1, 1>>>();
+  if (mode == "parameters") large_parameters<<<1, 1>>>({});
+  if (mode == "double") double_atomic<<<1, 1>>>();
+  if (mode == "redux") warp_reduce<<<1, 1>>>();
+  if (mode == "vector") vector_atomic<<<1, 1>>>();
+  if (mode == "library") library_reduce<<<1, 32>>>();
   if (mode == "memory") {
     void* memory = nullptr;
     if (cudaMalloc(&memory, 3ULL << 30) == cudaSuccess) cudaFree(memory);
