@@ -21,7 +21,15 @@ constexpr std::uint64_t kCacheLineBytes = 64;
 // Linux allows 65,530 mappings by default, and the program needs its share.
 constexpr int kMostHostViews = 16000;
 
+// In the build that tests margay's own accesses. AddressSanitizer watches neither mappings nor compiled kernels.
+#ifdef MARGAY_GUARD_PAGES
+constexpr bool kGuardPages = true;
+#else
+constexpr bool kGuardPages = false;
+#endif
+
 std::atomic<int> host_views = 0;
+std::atomic<int> guarded_stores = 0;
 
 std::optional<Storage> from_heap(std::uint64_t size, std::uint64_t alignment) {
   const std::uint64_t padded = round_up(std::max<std::uint64_t>(size, 1), alignment);
@@ -39,9 +47,23 @@ std::byte* map(void* wanted, std::uint64_t size, int sharing) {
   return static_cast<std::byte*>(start);
 }
 
+std::optional<Storage> before_guard_page(std::uint64_t size) {
+  const std::uint64_t room = round_up(size, kPageBytes);
+  std::byte* const start = map(nullptr, room + kPageBytes, MAP_PRIVATE);
+  if (start == nullptr) return std::nullopt;
+  mprotect(start + room, kPageBytes, PROT_NONE);
+  ++guarded_stores;
+  const auto unmap = [room](void* first) {
+    munmap(first, room + kPageBytes);
+    --guarded_stores;
+  };
+  return Storage{start + room - size, nullptr, {start, unmap}};
+}
+
 }  // namespace
 
 std::optional<Storage> private_storage(std::uint64_t size) {
+  if (kGuardPages && guarded_stores < kMostHostViews) return before_guard_page(size);
   if (size < kSmallestMapped) return from_heap(size, kCacheLineBytes);
   std::byte* const bytes = map(nullptr, size, MAP_PRIVATE);
   if (bytes == nullptr) return std::nullopt;
@@ -50,7 +72,7 @@ std::optional<Storage> private_storage(std::uint64_t size) {
 
 std::optional<Storage> host_visible_storage(Address wanted, std::uint64_t size, bool two_views) {
   if (size < kSmallestMapped && host_views > kMostHostViews) return from_heap(size, kHostAlignment);
-  size = round_up(std::max<std::uint64_t>(size, 1), kPageBytes);
+  size = round_up(std::max<std::uint64_t>(size, 1), kPageBytes) + (kGuardPages ? kPageBytes : 0);
   std::byte* const view = map(wanted.as_pointer(), size, two_views ? MAP_SHARED : MAP_PRIVATE);
   if (view == nullptr) return std::nullopt;
   void* const second = two_views ? mremap(view, 0, size, MREMAP_MAYMOVE) : view;
@@ -58,6 +80,7 @@ std::optional<Storage> host_visible_storage(Address wanted, std::uint64_t size, 
     munmap(view, size);
     return std::nullopt;
   }
+  if (kGuardPages) mprotect(static_cast<std::byte*>(second) + size - kPageBytes, kPageBytes, PROT_NONE);
   ++host_views;
   const auto unmap = [view, size](void* bytes) {
     if (bytes != view) munmap(bytes, size);

@@ -100,12 +100,12 @@ std::uint32_t register_to_channel(const Format& format, unsigned channel, std::u
 }  // namespace
 
 Texel Format::unpack_channels(const std::byte* bytes) const {
+  Texel words{};
+  std::memcpy(words.data(), bytes, this->bytes());
   Texel texel{};
   for (unsigned channel = 0; channel < channels; ++channel) {
     const unsigned first_bit = channel * bits;
-    std::uint32_t word = 0;
-    std::memcpy(&word, bytes + (std::size_t{first_bit / 32} * sizeof word), sizeof word);
-    texel[channel] = (word >> (first_bit % 32)) & largest(bits_of(channel));
+    texel[channel] = (words[first_bit / 32] >> (first_bit % 32)) & largest(bits_of(channel));
   }
   return texel;
 }

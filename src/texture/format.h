@@ -29,7 +29,6 @@ struct Format {
   bool is_srgb(unsigned channel) const { return srgb && (channels == 1 || channel + 1 < channels); }
   bool is_integer() const { return numeric <= Numeric::kSigned; }
 
-  // Reads whole 4-byte words, so `bytes` needs room after a smaller texel.
   Texel unpack(const std::byte* bytes) const {
     if (bits != 32 || channels != 1) return unpack_channels(bytes);
     std::uint32_t word = 0;
