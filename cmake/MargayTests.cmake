@@ -4,6 +4,11 @@
 #
 # A test's command cannot be changed once it is added, and a test launcher applies only to some tests. So this replaces
 # add_test where CTest reads the tests, which covers scripts and discovered GoogleTest cases too.
+#
+# A program may list other tests when it sees a device, so discovery runs under margay too. That is possible only when
+# CTest does it, rather than the build.
+set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST CACHE STRING "When gtest_discover_tests lists the tests")
+
 function(margay_wrap_tests)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "COMMAND;EXCLUDE" "OPTIONS")
   if(arg_UNPARSED_ARGUMENTS)
@@ -21,21 +26,44 @@ function(margay_wrap_tests)
     set(arg_EXCLUDE "^$")
   endif()
 
+  # Discovery is a plain run, on the same devices.
+  string(REGEX MATCHALL "--(device|gpus)[;=][^;]+" device_options "${arg_OPTIONS}")
+
   set(script [=====[
 if(COMMAND _add_test)
   return()
 endif()
 set(margay_command [==[$<TARGET_FILE:margay::margay>;@arg_COMMAND@;@arg_OPTIONS@]==])
+set(margay_discovery [==[$<TARGET_FILE:margay::margay>;run;@device_options@]==])
 
-function(add_test name program)
-  # Bracket arguments keep empty words and semicolons as they are.
+# Sets `words` to the calling function's arguments from `first` on. Bracket arguments keep empty words and semicolons.
+macro(_margay_quote_arguments count first)
   set(words "")
-  set(index 2)
-  while(index LESS ARGC)
+  set(index ${first})
+  while(index LESS ${count})
     string(APPEND words " [===[\n${ARGV${index}}]===]")
     math(EXPR index "${index} + 1")
   endwhile()
+endmacro()
 
+function(execute_process keyword)
+  _margay_quote_arguments(${ARGC} 1)
+  list(FIND ARGV --gtest_list_tests listing)
+  if(keyword MATCHES "^COMMAND$" AND listing GREATER 0)
+    string(PREPEND words "\${margay_discovery} --")
+  endif()
+  cmake_language(EVAL CODE "_execute_process(${keyword} ${words})")
+  # Hand on the variables that follow OUTPUT_VARIABLE and its kin.
+  string(REGEX MATCHALL "_VARIABLE;[^;]+" margay_names "${ARGV}")
+  foreach(margay_name IN LISTS margay_names)
+    if(DEFINED ${margay_name})
+      set(${margay_name} "${${margay_name}}" PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
+function(add_test name program)
+  _margay_quote_arguments(${ARGC} 2)
   if(name MATCHES [==[@arg_EXCLUDE@]==] OR program STREQUAL "NOT_AVAILABLE")
     cmake_language(EVAL CODE "_add_test(\"\${name}\" \"\${program}\" ${words})")
     return()
@@ -66,8 +94,26 @@ endfunction()
 function(_margay_include_first folder script)
   get_property(others DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES)
   set_property(DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES "${script}" ${others})
+  foreach(other IN LISTS others)
+    _margay_renew_discovery("${other}")
+  endforeach()
   get_property(subfolders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
   foreach(subfolder IN LISTS subfolders)
     _margay_include_first("${subfolder}" "${script}")
   endforeach()
+endfunction()
+
+# gtest_discover_tests writes NAME_include.cmake, and keeps what it found in NAME_tests.cmake.
+function(_margay_renew_discovery file)
+  if(NOT file MATCHES "^(.*)_include\\.cmake$" OR NOT EXISTS "${file}")
+    return()
+  endif()
+  set(found "${CMAKE_MATCH_1}_tests.cmake")
+  file(READ "${file}" text)
+  if(text MATCHES "^if\\(EXISTS \"[^\n]*_tests\\.cmake\"\\)")
+    message(WARNING "${found} is written by the build, outside margay, so it lacks any test that exists only when "
+      "there is a GPU. Find margay before the tests are discovered, and leave out DISCOVERY_MODE POST_BUILD")
+  else()
+    file(REMOVE "${found}") # margay's options may have changed
+  endif()
 endfunction()
