@@ -4,6 +4,8 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS margay EXPORT margay RUNTIME DESTINATION bin COMPONENT margay)
 
+install(FILES include/margay_pool.h DESTINATION include COMPONENT margay)
+
 set(package_folder lib/cmake/margay)
 install(EXPORT margay NAMESPACE margay:: FILE margay-targets.cmake DESTINATION ${package_folder} COMPONENT margay)
 write_basic_package_version_file(margay-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)

@@ -95,7 +95,9 @@ target_link_options(margay_cpu_blas PRIVATE LINKER:-Bsymbolic,--strip-all,-z,def
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 margay_loaded_library(margay_core libmargay.so ${sources})
 margay_compile_by_directory(margay_core)
-margay_export_only(margay_core "" "margay_*")
+margay_export_only(margay_core "" "margay_*; InitializeInjectionNvtxExtension")
 target_link_libraries(margay_core PRIVATE margay_api margay_libraries margay_attach margay_jit margay_debug margay_check margay_profile margay_session margay_python ${CMAKE_DL_LIBS})
 target_sources(margay_core PRIVATE $<TARGET_OBJECTS:margay_python>) # all of it, since only Python calls its exports
-target_link_options(margay_core PRIVATE LINKER:--as-needed,-z,defs,-z,nodelete LINKER:--wrap=__cxa_atexit,--wrap=atexit)
+# margay_pool.h finds it by its soname.
+target_link_options(margay_core PRIVATE LINKER:--as-needed,-z,defs,-z,nodelete,-soname,libmargay.so
+  LINKER:--wrap=__cxa_atexit,--wrap=atexit,--wrap=_Znwm)

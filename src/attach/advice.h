@@ -9,6 +9,9 @@
 
 namespace margay::attach {
 
+inline constexpr std::string_view kTruncatedAdvice =
+    "is cut short: it ends before its headers say. Copy or build it again";
+
 inline constexpr std::string_view kStrippedAdvice =
     "has the CUDA runtime linked in statically and is stripped, so margay cannot find the runtime's functions.\n"
     "  Use a build that is not stripped, or link with -cudart shared (in CMake, CUDA_RUNTIME_LIBRARY Shared)";

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "base/out_of_memory.h"
 #include "base/status_line.h"
 
 namespace margay {
@@ -31,7 +32,10 @@ State& state() {
 [[noreturn]] void end_process(Ending ending, std::string_view message, int exit_status) {
   const Lock lock(state().mutex);
   const auto handlers = std::move(state().ending_handlers);
-  for (const auto& handler : handlers) handler(ending, message);
+  for (const auto& handler : handlers) {
+    handler(ending, message);
+    if (message == kOutOfMemory) break;
+  }
   // Keep what the program printed, unless a thread that will never continue holds the stream.
   if (ftrylockfile(stdout) == 0) (void)fflush_unlocked(stdout);
   _exit(exit_status);
@@ -61,6 +65,13 @@ void refuse(std::string_view message) {
   const Lock lock(state().mutex);
   remark("error: " + std::string(message));
   end_process(Ending::kRefused, message, kExitRefused);
+}
+
+void refuse_for_lack_of_memory() {
+  const Lock lock(state().mutex);
+  for (const std::string_view part : {std::string_view("margay: error: "), kOutOfMemory, std::string_view("\n")})
+    write_to_stderr(part);
+  end_process(Ending::kRefused, kOutOfMemory, kExitRefused);
 }
 
 void end_in_deadlock(std::string_view message) {

@@ -28,8 +28,9 @@ std::string variable_name(std::string_view symbol) {
 }  // namespace
 
 std::string Object::describe() const {
-  if (name.empty()) return fmt::format("a {} of {}", memory::describe(kind), counted(size, "byte"));
-  return fmt::format("the {} '{}' of {}", memory::describe(kind), variable_name(name), counted(size, "byte"));
+  const std::string_view noun = in_pool ? "pool block" : memory::describe(kind);
+  if (name.empty()) return fmt::format("a {} of {}", noun, counted(size, "byte"));
+  return fmt::format("the {} '{}' of {}", noun, is_variable(kind) ? variable_name(name) : name, counted(size, "byte"));
 }
 
 void Object::add_story_to(Finding& finding) const {
@@ -100,6 +101,11 @@ void Objects::on_operation(sched::Operation& operation) {
   if (!operation.action.frees()) return;
   const Lock lock(mutex_);
   operation.action.effects.front().region.allocation->attachments.find<Object>()->being_freed = place_of(operation);
+}
+
+void Objects::on_named(const memory::Allocation& allocation, const std::string& name) {
+  const Lock lock(mutex_);
+  allocation.attachments.find<Object>()->name = name;
 }
 
 void Objects::on_release(const memory::AllocationPtr& allocation) {

@@ -21,6 +21,7 @@ struct Object {
   Place made;
   std::optional<Place> freed;
   std::optional<Place> being_freed;  // by an operation in a stream
+  bool in_pool = false;              // a block that the program's own allocator handed out
 
   // "a device allocation of 4,096 bytes", "the __device__ variable 'table' of 16 bytes"
   std::string describe() const;
@@ -56,6 +57,7 @@ class Objects final : public sched::Tool {
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) override;
   void on_operation(sched::Operation& operation) override;
   void on_release(const memory::AllocationPtr& allocation) override;
+  void on_named(const memory::Allocation& allocation, const std::string& name) override;
 
  private:
   mutable Mutex mutex_;

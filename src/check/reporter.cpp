@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
-#include "base/diagnostics.h"
 #include "check/frameworks.h"
 #include "check/records.h"
 #include "check/resolve.h"
@@ -28,8 +28,19 @@ struct Reporter::Entry {
 struct Reporter::Filters {
   std::vector<Suppression> suppressions;
   std::vector<std::string> kernels;
-  bool announce = false;
   bool show_excused = false;
+  std::set<std::size_t> used;  // of the suppressions
+
+  // Tells the command of each entry that matches for the first time.
+  bool suppresses(const Json& finding) {
+    bool any = false;
+    for (std::size_t index = 0; index < suppressions.size(); ++index) {
+      if (!matches(suppressions[index], finding)) continue;
+      any = true;
+      if (used.insert(index).second) session::record(kSection, {{"used_suppression", index}});
+    }
+    return any;
+  }
 
   // Findings of the host belong to no kernel, and always pass.
   bool selects(const Json& finding) const {
@@ -52,7 +63,6 @@ Reporter::Reporter(const Json& options) : filters_(std::make_unique<Filters>()) 
   }
   filters_->kernels = options.value("kernels", std::vector<std::string>());
   filters_->show_excused = options.value("show_excused", false);
-  filters_->announce = options.value("announce", false);
 }
 
 Reporter::~Reporter() = default;
@@ -70,8 +80,7 @@ bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding(
   if (finding.excused) finding.note = true;
   const Json resolved = resolve(finding);
   const bool selected = filters_->selects(resolved);
-  const bool suppressed =
-      std::ranges::any_of(filters_->suppressions, [&](const Suppression& each) { return matches(each, resolved); });
+  const bool suppressed = filters_->suppresses(resolved);
   std::unique_ptr<Entry>& entry = by_identity_[fmt::format("{} {} {} {} {}", finding.note, finding.excused, selected,
                                                            suppressed, identity_of(resolved))];
   const bool is_new = !entry;
@@ -92,8 +101,6 @@ bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding(
   if (finding.note) return true;
   entry->finding = resolved;
   kinds_found_ |= 1U << static_cast<unsigned>(finding.kind);
-  if (filters_->announce)
-    remark(fmt::format("found {}; the report follows when the program ends", to_string(finding.kind)));
   lock.unlock();
   if (on_finding) on_finding(finding);
   return true;

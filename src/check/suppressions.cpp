@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "check/finding.h"
+#include "hostcode/user_code.h"
 
 namespace margay::check {
 namespace {
@@ -24,6 +26,39 @@ std::string_view take_until(std::string_view& text, std::string_view separators)
   const std::string_view first = text.substr(0, text.find_first_of(separators));
   text.remove_prefix(std::min(first.size() + 1, text.size()));
   return first;
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+// A pattern matches the end of a path, so "./x.cu" and "../x.cu" are "x.cu".
+std::string without_relative_steps(std::string_view path) {
+  constexpr std::string_view kUp = "../";
+  std::string normal = hostcode::normal_path(path);
+  while (normal.starts_with(kUp)) normal.erase(0, kUp.size());
+  return normal;
+}
+
+// "tree::split<int>" from "void tree::split<int>(int*) const", since findings name functions so.
+std::string_view without_signature(std::string_view name) {
+  if (name.ends_with(" const")) name.remove_suffix(std::string_view(" const").size());
+  if (!name.ends_with(')') || name.ends_with("operator()")) return name;
+  std::size_t parameters = name.size();
+  int depth = 0;
+  for (std::size_t at = name.size(); at-- > 0;) {
+    if (std::string_view(")>}").find(name[at]) != std::string_view::npos) ++depth;
+    if (std::string_view("(<{").find(name[at]) != std::string_view::npos) --depth;
+    if (depth != 0) continue;
+    if (parameters == name.size()) {
+      parameters = at;
+    } else if (name[at] == ' ' && at + 1 < parameters) {
+      return trimmed(name.substr(at, parameters - at));
+    }
+  }
+  return trimmed(name.substr(0, parameters));
 }
 
 void take_line_number(Suppression& suppression) {
@@ -42,12 +77,13 @@ Suppression parse_entry(std::string_view kind, std::string_view rest) {
   if (kind != "*" && std::ranges::find(kinds, kind) == kinds.end()) {
     throw Error(fmt::format("'{}' is not a kind of finding; did you mean '{}'?", kind, nearest_name(kind, kinds)));
   }
-  const std::string_view subject = trimmed(take_until(rest, ":"));
+  const std::string subject = lowercase(trimmed(take_until(rest, ":")));
   Suppression suppression{.kind = std::string(kind), .pattern = std::string(trimmed(rest))};
   if (subject == "function" || subject == "kernel") {
     suppression.subject = subject == "function" ? Subject::kFunction : Subject::kKernel;
   } else if (subject == "file") {
     take_line_number(suppression);
+    suppression.pattern = without_relative_steps(suppression.pattern);
   } else {
     suppression.pattern.clear();
   }
@@ -59,7 +95,7 @@ Suppression parse_entry(std::string_view kind, std::string_view rest) {
 
 bool matches_frame(const Suppression& suppression, const Json& frame) {
   if (suppression.subject == Subject::kFunction) return matches_name(suppression.pattern, frame.value("function", ""));
-  const std::string file = frame.value("file", "");
+  const std::string file = hostcode::normal_path(frame.value("file", ""));
   const bool named = matches_pattern(suppression.pattern, file) || matches_pattern("*/" + suppression.pattern, file);
   return named && (suppression.line == 0 || frame.value("line", 0U) == suppression.line);
 }
@@ -97,6 +133,8 @@ bool matches_pattern(std::string_view pattern, std::string_view text) {
 }
 
 bool matches_name(std::string_view pattern, std::string_view name) {
+  if (matches_pattern(pattern, name)) return true;
+  pattern = without_signature(pattern);
   for (std::size_t scope_end = 0; scope_end != std::string_view::npos;) {
     const std::string_view bare = name.substr(0, name.find('<'));
     if (matches_pattern(pattern, name) || matches_pattern(pattern, bare)) return true;
@@ -118,10 +156,11 @@ std::vector<Suppression> parse_suppressions(std::string_view text, std::string_v
     // A lambda's name has a '#' in it, but never after a space.
     line = trimmed(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     if (line.empty() || line.starts_with('#')) continue;
-    const std::string_view word = take_until(line, kBlanks);
+    std::string origin = fmt::format("{}:{}: {}", source, number, line);
+    const std::string word = lowercase(take_until(line, kBlanks));
     try {
-      if (word != "version") {
-        suppressions.push_back(parse_entry(word, line));
+      if (word != "version" && word != "version:") {
+        suppressions.emplace_back(parse_entry(word, line)).origin = std::move(origin);
       } else if (trimmed(line) != kVersion) {
         throw Error(fmt::format("this margay reads version {}, not '{}': use a newer margay", kVersion, trimmed(line)));
       }

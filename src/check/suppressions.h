@@ -18,7 +18,8 @@ struct Suppression {
   std::string kind;  // or "*"
   Subject subject = Subject::kFile;
   std::string pattern;
-  unsigned line = 0;  // of a file; 0 for any
+  unsigned line = 0;   // of a file; 0 for any
+  std::string origin;  // "known.supp:3: leak function:main"
 };
 
 // Throws Error, naming `source` and the line.
@@ -31,7 +32,8 @@ std::string suppressions_for(const session::Json& findings);
 
 // '*' stands for any text, and every other character for itself.
 bool matches_pattern(std::string_view pattern, std::string_view text);
-// Likewise, but a function's namespaces and template arguments may be left out.
+// Likewise, but a function's namespaces and template arguments may be left out, and its return type and parameters
+// are ignored.
 bool matches_name(std::string_view pattern, std::string_view name);
 
 }  // namespace margay::check

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sstream>
 
 #include "base/text.h"
@@ -76,6 +77,22 @@ void add_unmatched_kernels(Json& caveats, const Outcome& outcome, const Argument
   }
 }
 
+Json unused_suppressions(const Outcome& outcome, const Arguments& arguments) {
+  std::set<std::size_t> used;
+  for (const session::Record& record : outcome.records.in(check::kSection)) {
+    if (record.data->contains("used_suppression")) used.insert(record.data->at("used_suppression").get<std::size_t>());
+  }
+  Json unused = Json::array();
+  const std::vector<std::string> paths = arguments.all("suppressions");
+  for (std::size_t file = 0, index = 0; file < paths.size(); ++file) {
+    const std::string text = outcome.options->at(check::kSection).at("suppressions").at(file);
+    for (const check::Suppression& entry : check::parse_suppressions(text, paths[file])) {
+      if (!used.contains(index++)) unused.push_back(entry.origin);
+    }
+  }
+  return unused;
+}
+
 // Only a check's result has notes.
 Json with_nested_results(Json own, const std::vector<session::Record>& nested) {
   std::vector<Json> results = {std::move(own)};
@@ -129,8 +146,23 @@ Json checker_options(const Arguments& arguments) {
   return options;
 }
 
+// The command prints them, because a test runner may hide what its processes say.
+void announce_findings(Job& job) {
+  job.supervision().followed_section = check::kSection;
+  job.supervision().on_record = [said = std::set<std::string>()](const session::Record& record) mutable {
+    const Json& data = *record.data;
+    if (!data.contains("finding") || data["note"] == true) return;
+    if (said.insert(check::identity_of(data["finding"])).second) remark("found " + one_line(data["finding"]));
+  };
+}
+
 Json findings_of(const Outcome& outcome, const Arguments& arguments) {
   Json result = check::collect(outcome.records, outcome.ended.exit_status);
+  if (arguments.has("suppressions")) result["unused_suppressions"] = unused_suppressions(outcome, arguments);
+  if (!outcome.records.in(session::kAbandoned).empty()) {
+    result["complete"] = false;
+    result["caveats"].push_back("a process exited while the device was busy, so the rest of that work was not checked");
+  }
   Json& caveats = result["caveats"];
   const std::vector<session::Record> nested = outcome.records.in(session::kNested);
   if (outcome.ended.was_stopped() || !outcome.records.in(session::kRefused).empty()) {

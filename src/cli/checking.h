@@ -11,7 +11,11 @@ std::vector<Option> with_checker_options(std::vector<Option> own);
 // The "check" section of a Job's options. Throws Error.
 session::Json checker_options(const Arguments& arguments);
 
-// {"findings", "notes", "caveats", "suppressed"}, with those of any margay that the program started.
+// Has the job print a line for each finding as it is made, so that a run which is killed leaves them in its log.
+void announce_findings(Job& job);
+
+// {"findings", "notes", "caveats", "suppressed", "unused_suppressions"}, with those of any margay that the program
+// started.
 session::Json findings_of(const Outcome& outcome, const Arguments& arguments);
 
 // Prints the report, and writes suppressions if they were asked for.

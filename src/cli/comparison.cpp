@@ -104,7 +104,7 @@ int check_on_each_card(const Arguments& arguments) {
   }
   const Verdict verdict(arguments);
   const Json options = checker_options(arguments);
-  const session::ScratchFolder scratch(session::temporary_folder());
+  const session::SweptFolder scratch;
   Json rows = Json::array();
   std::vector<Json> results;
   for (const std::string& name : cards_named(*arguments.text("device"))) {

@@ -12,10 +12,11 @@
 #include "cli/installation.h"
 #include "cli/program.h"
 #include "image/mapped_file.h"
-#include "session/files.h"
+#include "session/swept_folder.h"
 
-// The cache holds RECIPE/CONTENT/, with the program and the rule that lists its inputs. RECIPE is a hash of how it was
-// compiled, and CONTENT of the inputs. A CONTENT folder appears by renaming, so runs can share the cache without locks.
+// The cache holds RECIPE/CONTENT/, with the program, its hash and the rule that lists its inputs. RECIPE is a hash of
+// how it was compiled, and CONTENT of the inputs. A CONTENT folder appears by renaming, so runs can share the cache
+// without locks.
 
 namespace margay::cli {
 namespace {
@@ -24,6 +25,7 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr const char* kRuleFile = "inputs.d";
+constexpr const char* kHashFile = "program.xxh";
 constexpr std::chrono::hours kKeepOutdated(24);  // another run may still be using it
 
 std::string variable(const char* name) {
@@ -97,6 +99,12 @@ std::string content_hash(const Words& inputs) {
   return hash_of(hashes);
 }
 
+// A full disk or a power cut can leave a program short, and a restored cache may have lost its permissions.
+bool is_intact(const fs::path& program) {
+  const auto hash = image::MappedFile::open((program.parent_path() / kHashFile).c_str());
+  return hash && access(program.c_str(), X_OK) == 0 && hash->bytes() == content_hash({program});
+}
+
 bool has_flag(const Words& flags, std::initializer_list<std::string_view> starts) {
   const std::string appended = " " + variable("NVCC_PREPEND_FLAGS") + " " + variable("NVCC_APPEND_FLAGS");
   return std::ranges::any_of(starts, [&](std::string_view start) {
@@ -137,7 +145,9 @@ bool add_missing_flags(Words& command, const std::string& complaints) {
 void run_nvcc(Words command, const std::string& source, const fs::path& program) {
   const std::string log = program.parent_path() / "nvcc.log";
   command.insert(command.end(), {"-MD", "-MF", program.parent_path() / kRuleFile, "-MT", "program", "-o", program});
-  while (!succeeds({.path = command.front(), .words = command, .variables = {{"LC_ALL", "C"}}, .output_file = log})) {
+  // So that nvcc's own files and processes go with the folder.
+  const std::map<std::string, std::string> variables = {{"LC_ALL", "C"}, {"TMPDIR", program.parent_path()}};
+  while (!succeeds({.path = command.front(), .words = command, .variables = variables, .output_file = log})) {
     const std::string complaints = session::read_file(log);
     if (add_missing_flags(command, complaints)) continue;
     write_to_stderr(complaints);
@@ -175,16 +185,17 @@ std::string compile(const std::string& source, unsigned capability, const Words&
   fs::create_directories(builds);
   for (const fs::path& build : fs::directory_iterator(builds)) {
     const fs::path program = build / path.stem();
-    if (fs::exists(program) && build.filename() == content_hash(inputs_of(build, flags))) return program;
+    if (build.filename() == content_hash(inputs_of(build, flags)) && is_intact(program)) return program;
     std::error_code gone;
     const auto made = fs::last_write_time(build, gone);
     if (!gone && made < fs::file_time_type::clock::now() - kKeepOutdated) fs::remove_all(build, gone);
   }
 
-  const session::ScratchFolder scratch(builds);
+  const session::SweptFolder scratch(builds);
   const fs::path folder = scratch.path();
   const auto started = fs::last_write_time(folder);
   run_nvcc(command, source, folder / path.stem());
+  session::write_file(folder / kHashFile, content_hash({folder / path.stem()}));
   const Words inputs = inputs_of(folder, flags);
   // If an input was saved while nvcc ran, the program serves this run but must match no other. Likewise if there are
   // several sources, since the rule then lists only the inputs of the last.
@@ -198,7 +209,7 @@ std::string compile(const std::string& source, unsigned capability, const Words&
   const fs::path build =
       builds / (edited || !lists_source ? folder.filename().native() + "-once" : content_hash(inputs));
   std::error_code already_there;
-  if (!fs::exists(build / path.stem())) fs::remove_all(build, already_there);
+  if (!is_intact(build / path.stem())) fs::remove_all(build, already_there);
   fs::rename(folder, build, already_there);
   return build / path.stem();
 }

@@ -275,7 +275,7 @@ class Explorer {
   const Arguments& arguments_;
   Job& job_;
   const std::vector<Seed> seeds_;
-  const session::ScratchFolder folder_{session::temporary_folder()};
+  const session::SweptFolder folder_;
   sigset_t watched_ = watch_signals({SIGINT, SIGTERM, SIGHUP});
   std::map<pid_t, Seed> running_;
   Tally tally_;

@@ -103,7 +103,11 @@ Json sarif_result(const Json& finding, const char* level, const std::string& pro
 }
 
 std::string xml_text(const std::string& raw) {
-  const std::string valid_utf8 = Json::parse(session::to_text(raw));
+  std::string valid_utf8 = Json::parse(session::to_text(raw));
+  for (const std::string_view forbidden : {"\uFFFE", "\uFFFF"}) {
+    for (std::size_t at = 0; (at = valid_utf8.find(forbidden, at)) != std::string::npos;)
+      valid_utf8.replace(at, forbidden.size(), "\uFFFD");
+  }
   std::string text;
   for (const unsigned char c : valid_utf8) {
     if (c == '&' || c == '<' || c == '>' || c == '"') {

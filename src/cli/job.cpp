@@ -51,6 +51,7 @@ void require_attachable(const std::string& path) {
   const auto mapped = image::MappedFile::open(path.c_str());
   const auto file = image::ElfFile::parse(mapped ? mapped->bytes() : image::Bytes());
   if (!file) return;
+  if (file->is_truncated()) throw Error(fmt::format("{} {}", path, attach::kTruncatedAdvice));
   struct stat status = {};
   stat(path.c_str(), &status);
   const bool changes_owner = ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
@@ -152,9 +153,9 @@ session::Json& Job::options(std::string_view section) {
 }
 
 Outcome Job::run() const {
-  library_path(attach::kCoreLibrary);
+  const std::string core = library_path(attach::kCoreLibrary);
   // Without a cache of the user's, nothing outlasts the run.
-  std::optional<session::ScratchFolder> scratch;
+  std::optional<session::SweptFolder> scratch;
   const std::optional<std::string> cache = session::user_cache_folder();
   (*options_)[session::kCacheSection] = cache ? *cache : scratch.emplace(session::temporary_folder()).path();
   const session::RunFolder folder(*options_);
@@ -163,13 +164,14 @@ Outcome Job::run() const {
   launch.variables["GLIBC_TUNABLES"] = loader_tunables();
   launch.variables["PYTHONPATH"] = python_path(folder);
   launch.variables[session::kFolderVariable] = folder.path();
+  if (options_->contains(check::kSection)) launch.variables["NVTX_INJECTION64_PATH"] = core;
   const Ended ended = supervise(launch, folder, supervision_);
   // The shell would have said this, had it been the parent.
   if (ended.killed_by != 0 && ended.killed_by != SIGPIPE && !ended.was_stopped()) {
     remark(fmt::format("{} was killed by signal {} ({})", launch.words.front(), ended.killed_by,
                        strsignal(ended.killed_by)));
   }
-  Outcome outcome{ended, folder.records()};
+  Outcome outcome{ended, folder.records(), options_};
   const std::size_t nested = outcome.records.in(session::kNested).size();
   if (nested > 0 && !options_->contains(check::kSection)) {
     remark(fmt::format("{} had a margay of its own, as margay_wrap_tests gives them, and so not this one",

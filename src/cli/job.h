@@ -24,6 +24,7 @@ std::vector<Option> with_job_options(std::vector<Option> own);
 struct Outcome {
   Ended ended;
   session::Records records;
+  std::shared_ptr<const session::Json> options;  // that the processes were given
 };
 
 class Job {

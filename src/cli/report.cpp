@@ -111,13 +111,19 @@ class Renderer {
     if (lacks_host_lines_ && !is_python_) text_ += "margay: for lines in host code, build with nvcc -g\n";
     for (const Json& caveat : result.value("caveats", Json::array()))
       text_ += fmt::format("margay: {}\n", printable(caveat));
+    for (const Json& entry : result.value("unused_suppressions", Json::array()))
+      text_ += fmt::format("margay: this suppression matched nothing: {}\n", printable(entry));
     const std::size_t findings = result["findings"].size();
     std::string summary = findings == 0 ? "no findings" : counted(findings, "finding");
     if (const std::size_t notes = result.value("notes", Json::array()).size()) summary += ", " + counted(notes, "note");
     if (const auto suppressed = result.value("suppressed", 0U)) summary += fmt::format(", {} suppressed", suppressed);
     if (const auto excused = result.value("excused", 0U))
       summary += fmt::format(", {} excused inside libraries (see --show-excused)", excused);
-    if (!result.value("complete", true)) summary += ", in a run that is incomplete";
+    if (!result.value("complete", true)) {
+      summary += ", in a run that is incomplete";
+    } else if (findings == 0 && !result.value("ran_on_device", true)) {
+      summary += ", but nothing ran on the device";
+    }
     return std::move(text_) + "margay: " + paint(findings == 0 ? kBold : kRed, summary) + "\n";
   }
 
@@ -199,6 +205,12 @@ bool wants_colour() {
   if ((no_colour != nullptr && *no_colour != '\0') || (terminal != nullptr && std::string_view(terminal) == "dumb"))
     return false;
   return isatty(STDERR_FILENO) != 0;
+}
+
+std::string one_line(const Json& finding) {
+  const Json& locations = finding["locations"];
+  return fmt::format("{}{}: {}", finding.value("kind", ""), locations.empty() ? "" : " at " + place_text(locations[0]),
+                     printable(finding.value("message", "")));
 }
 
 std::string render_report(const Json& result, bool colour) {

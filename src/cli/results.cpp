@@ -67,6 +67,16 @@ Json join_texts(std::span<const Json> results, const char* key) {
   return joined;
 }
 
+// An entry is unused only if no run used it.
+void join_unused_suppressions(Json& joined, const Json& result) {
+  constexpr const char* kKey = "unused_suppressions";
+  if (!result.contains(kKey)) return;
+  if (!joined.contains(kKey)) joined[kKey] = result[kKey];
+  const std::set<std::string> also_unused = result[kKey];
+  std::erase_if(joined[kKey].get_ref<Json::array_t&>(),
+                [&](const Json& entry) { return !also_unused.contains(entry.get<std::string>()); });
+}
+
 }  // namespace
 
 Json parse_result(std::string_view text, std::string_view source) {
@@ -83,6 +93,8 @@ Json parse_result(std::string_view text, std::string_view source) {
   if (!is_list_of(result, "findings", is_finding) || !is_list_of(result, "notes", is_finding) ||
       !is_list_of(result, "errors", is_string) || !is_list_of(result, "command", is_string) ||
       !is_list_of(result, "caveats", is_string) || !result.value("suppressed", Json(0U)).is_number_unsigned() ||
+      !is_list_of(result, "unused_suppressions", is_string) ||
+      !result.value("ran_on_device", Json(true)).is_boolean() ||
       !result.value("excused", Json(0U)).is_number_unsigned() || !result.value("complete", Json(true)).is_boolean() ||
       !status.is_number_unsigned() || status > 255) {
     throw Error(fmt::format("{} is damaged: a field has the wrong type. Run the check again", source));
@@ -100,11 +112,14 @@ Json join_results(std::span<const Json> results) {
                  {"excused", 0U},
                  {"errors", join_texts(results, "errors")},
                  {"complete", true},
+                 {"ran_on_device", false},
                  {"program_status", 0}};
   for (const Json& result : results) {
     for (const char* count : {"suppressed", "excused"})
       joined[count] = std::max(joined[count], result.value(count, Json(0U)));
     if (!result.value("complete", true)) joined["complete"] = false;
+    if (result.value("ran_on_device", true)) joined["ran_on_device"] = true;
+    join_unused_suppressions(joined, result);
     if (joined["program_status"] == 0) joined["program_status"] = result.value("program_status", 0);
   }
   return joined;

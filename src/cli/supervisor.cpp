@@ -102,10 +102,10 @@ class Supervisor {
 
   // False if the deadline or a signal to stop comes first.
   bool wait_until(Clock::time_point deadline, const std::function<bool()>& done) {
-    for (reap(); !done(); reap()) {
+    for (catch_up(); !done(); catch_up()) {
       const Clock::duration left = deadline - Clock::now();
       if (left <= Clock::duration::zero()) return false;
-      const bool only_child_matters = child_ != 0 && ended_.stopped_by == 0 && !ended_.timed_out;
+      const bool only_child_matters = child_ != 0 && !ended_.was_stopped() && !supervision_.on_record;
       const auto pause = std::min<Clock::duration>(left, only_child_matters ? std::chrono::hours(1) : kPollInterval);
       const auto whole = std::chrono::floor<std::chrono::seconds>(pause);
       const timespec time = {whole.count(), std::chrono::nanoseconds(pause - whole).count()};
@@ -130,6 +130,13 @@ class Supervisor {
     return true;
   }
 
+  void catch_up() {
+    reap();
+    if (!supervision_.on_record) return;
+    for (const session::Record& record : folder_.records_since(records_read_, supervision_.followed_section))
+      supervision_.on_record(record);
+  }
+
   void reap() {
     int status = 0;
     pid_t pid = 0;
@@ -147,6 +154,7 @@ class Supervisor {
   // They stay blocked afterwards, so that the results are written.
   sigset_t watched_ = watch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2});
   pid_t child_ = 0;  // 0 once it has ended
+  std::uint64_t records_read_ = 0;
   bool childless_ = false;
   bool from_terminal_ = false;
   Ended ended_;

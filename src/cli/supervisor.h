@@ -6,6 +6,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 
 #include "cli/program.h"
@@ -16,6 +17,9 @@ namespace margay::cli {
 struct Supervision {
   std::optional<std::chrono::seconds> timeout;
   bool stop_on_interrupt = true;  // false when Ctrl-C belongs to a debugger inside the program
+  // If set, is given each record of that section soon after it is written.
+  std::string followed_section;
+  std::function<void(const session::Record&)> on_record;
 };
 
 struct Ended {

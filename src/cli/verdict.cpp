@@ -42,6 +42,12 @@ bool add_once(Json& list, const Json& item) {
   return true;
 }
 
+bool ran_on_device(const session::Records& records) {
+  return !records.in(session::kRan).empty() ||
+         std::ranges::any_of(records.in(session::kNested),
+                             [](const session::Record& inner) { return inner.data->value("ran_on_device", true); });
+}
+
 void add_deadlocks(Json& findings, const Outcome& outcome) {
   if (std::any_of(findings.begin(), findings.end(), [](const Json& each) { return each["kind"] == "deadlock"; }))
     return;
@@ -141,6 +147,7 @@ Json Verdict::result_of(const Outcome& outcome, const Json& result) const {
   const Ended& ended = outcome.ended;
   const int status = ended.stopped_by != 0 ? 128 + ended.stopped_by : ended.exit_status;
   whole["complete"] = whole.value("complete", true) && whole["errors"].empty() && !ended.was_stopped();
+  whole["ran_on_device"] = ran_on_device(outcome.records);
   whole["program_status"] = ended.timed_out ? kExitTimedOut : status;
   return whole;
 }

@@ -7,8 +7,10 @@
 #include <mutex>
 
 #include "base/diagnostics.h"
+#include "base/out_of_memory.h"
 #include "device/context.h"
 #include "device/device.h"
+#include "sched/threads.h"
 
 namespace margay::device {
 namespace {
@@ -90,12 +92,16 @@ Status Call::handle_exception() {
     } else {
       this_thread().last_error = call.failure.status;
     }
-    for (sched::Tool* tool : config().tools) tool->on_failed_call(call);
+    try {
+      for (sched::Tool* tool : config().tools) tool->on_failed_call(call);
+    } catch (const std::exception&) {
+      sched::refuse_for_exception();
+    }
     return call.failure.status;
   } catch (const Error& error) {
     refuse(error.what());
   } catch (const std::bad_alloc&) {
-    refuse(fmt::format("this machine ran out of memory in {}", name_));
+    refuse_for_lack_of_memory();
   } catch (const std::exception& error) {
     refuse(fmt::format("{} failed inside margay: {}", name_, error.what()));
   }

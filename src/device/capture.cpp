@@ -191,6 +191,14 @@ void forbid_if_capturing(Stream& stream) {
              "the call cannot be made on a stream that is being captured", "make it after cudaStreamEndCapture");
 }
 
+void forbid_if_any_capturing(const Context& context) {
+  for (const auto& capture : lasting<Captures>().active) {
+    for (Stream* stream : capture->streams) {
+      if (&stream->context == &context) forbid_if_capturing(*stream);
+    }
+  }
+}
+
 void forbid_if_captured(const Event& event) {
   if (!event.capture) return;
   require(!event.capture->streams.empty(), "the event was last recorded in a capture");

@@ -36,6 +36,7 @@ void note_if_beside_capture(const Stream& stream, sched::Work& work);
 // Runs a check whose failure also spoils the capture.
 void spoil_if_fails(Capture& capture, const std::function<void()>& check);
 void forbid_if_capturing(Stream& stream);
+void forbid_if_any_capturing(const Context& context);
 void forbid_if_captured(const Event& event);
 // The legacy stream would wait for blocking streams that are being captured.
 void forbid_legacy_stream_in_capture(const Context& context);

@@ -59,6 +59,8 @@ void Context::reset() {
   withdraw_all_of(*this);
   legacy_ = nullptr;
   streams_.clear();
+  recent_blocking_.clear();
+  recent_others_.clear();
   per_thread_.clear();
   retired_blocking_ = retired_others_ = gate_ = nullptr;
   peers.clear();
@@ -75,48 +77,60 @@ void Context::reset() {
 
 const StreamPtr& Context::per_thread_stream() {
   StreamPtr& stream = per_thread_[this_thread().id];
-  if (!stream) stream = streams_.emplace_back(std::make_shared<Stream>(*this, Stream::Kind::kBlocking));
+  if (!stream) stream = *streams_.insert(std::make_shared<Stream>(*this, Stream::Kind::kBlocking)).first;
   return stream;
 }
 
 StreamPtr Context::create_stream(bool blocking, int priority) {
   auto stream = create<Stream>(*this, blocking ? Stream::Kind::kBlocking : Stream::Kind::kNonBlocking);
   stream->set_priority(priority);
-  return streams_.emplace_back(std::move(stream));
+  return *streams_.insert(std::move(stream)).first;
 }
 
 void Context::destroy_stream(const StreamPtr& stream) {
   leave_capture(*stream);
   sched::WorkPtr& retired = stream->kind == Stream::Kind::kBlocking ? retired_blocking_ : retired_others_;
-  if (stream->last) {
+  if (recent_like(*stream).erase(stream->handle().value()) > 0) {
     const std::array after = {retired, stream->last};
     retired = std::make_shared<sched::Marker>(device.gpu);
     scheduler().submit(retired, after);
   }
   withdraw(*stream);
-  std::erase(streams_, stream);
+  streams_.erase(stream);
 }
 
 void Context::retire_per_thread_stream(std::uint64_t thread) {
   if (const auto entry = per_thread_.extract(thread)) destroy_stream(entry.mapped());
 }
 
+Context::LastWork& Context::recent_like(const Stream& stream) const {
+  return stream.kind == Stream::Kind::kNonBlocking ? recent_others_ : recent_blocking_;
+}
+
+void Context::note_submitted(const Stream& stream) {
+  if (stream.kind == Stream::Kind::kLegacy) {
+    recent_blocking_.clear();
+  } else {
+    recent_like(stream)[stream.handle().value()] = stream.last;
+  }
+}
+
+void Context::note_awaited(const Stream& stream, const sched::WorkPtr& work) const {
+  if (stream.last == work) recent_like(stream).erase(stream.handle().value());
+}
+
 std::vector<sched::WorkPtr> Context::blocking_work() const {
   std::vector<sched::WorkPtr> work;
   if (legacy_ && legacy_->last) work.push_back(legacy_->last);
   if (retired_blocking_) work.push_back(retired_blocking_);
-  for (const StreamPtr& stream : streams_) {
-    if (stream->kind == Stream::Kind::kBlocking && stream->last) work.push_back(stream->last);
-  }
+  for (const auto& [handle, last] : recent_blocking_) work.push_back(last);
   return work;
 }
 
 std::vector<sched::WorkPtr> Context::all_work() const {
   std::vector<sched::WorkPtr> work = blocking_work();
   if (retired_others_) work.push_back(retired_others_);
-  for (const StreamPtr& stream : streams_) {
-    if (stream->kind == Stream::Kind::kNonBlocking && stream->last) work.push_back(stream->last);
-  }
+  for (const auto& [handle, last] : recent_others_) work.push_back(last);
   return work;
 }
 
@@ -127,11 +141,16 @@ void Context::hold_until(const sched::WorkPtr& work) {
 }
 
 void Context::wait() const {
-  for (const sched::WorkPtr& work : all_work()) wait_for(work);
+  const std::vector<sched::WorkPtr> awaited = all_work();
+  for (const sched::WorkPtr& work : awaited) wait_for(work);
+  // Other threads may have submitted more meanwhile.
+  const std::set<sched::WorkPtr> known(awaited.begin(), awaited.end());
+  for (LastWork* recent : {&recent_blocking_, &recent_others_})
+    std::erase_if(*recent, [&](const auto& entry) { return known.contains(entry.second); });
 }
 
 void Context::synchronize() const {
-  for (const StreamPtr& stream : streams_) forbid_if_capturing(*stream);
+  forbid_if_any_capturing(*this);
   wait();
   trim_pools();
   device.notice_fault();
@@ -227,12 +246,16 @@ void publish_peer_access() {
   space().note_revoked();
 }
 
-void wait_until_idle(const Device& device) {
+std::vector<sched::WorkPtr> pending_work(const Device& device) {
   std::vector<sched::WorkPtr> pending;
   for (const auto& context : lasting<Contexts>().all) {
     if (&context->device == &device) std::ranges::move(context->all_work(), std::back_inserter(pending));
   }
-  for (const sched::WorkPtr& work : pending) wait_for(work);
+  return pending;
+}
+
+void wait_until_idle(const Device& device) {
+  for (const sched::WorkPtr& work : pending_work(device)) wait_for(work);
 }
 
 void retire_per_thread_streams(std::uint64_t thread) {

@@ -32,13 +32,16 @@ class Context final : public Object {
 
   const StreamPtr& legacy_stream() const { return legacy_; }
   const StreamPtr& per_thread_stream();
-  const std::vector<StreamPtr>& streams() const { return streams_; }
+  const std::set<StreamPtr>& streams() const { return streams_; }
   StreamPtr create_stream(bool blocking, int priority);
   // Its work still runs, and still counts for synchronisation.
   void destroy_stream(const StreamPtr& stream);
   void retire_per_thread_stream(std::uint64_t thread);
 
-  // The last work of each stream that is ordered with the legacy stream, and of every stream.
+  // The stream has new last work, which follows its frontier; or the host has waited for that.
+  void note_submitted(const Stream& stream);
+  void note_awaited(const Stream& stream, const sched::WorkPtr& work) const;
+  // Work whose completion implies that of each stream that is ordered with the legacy stream, and of every stream.
   std::vector<sched::WorkPtr> blocking_work() const;
   std::vector<sched::WorkPtr> all_work() const;
   // All later work, in any stream, comes after `work`, and so after `gate`.
@@ -57,8 +60,16 @@ class Context final : public Object {
   std::set<const Context*> peers;
 
  private:
+  // By a stream's handle.
+  using LastWork = std::map<std::uintptr_t, sched::WorkPtr>;
+
+  LastWork& recent_like(const Stream& stream) const;
+
   StreamPtr legacy_;
-  std::vector<StreamPtr> streams_;  // all but the legacy stream
+  std::set<StreamPtr> streams_;  // all but the legacy stream
+  // What neither the legacy stream nor the host has yet waited for, so that idle streams cost a call nothing.
+  mutable LastWork recent_blocking_;
+  mutable LastWork recent_others_;
   std::map<std::uint64_t, StreamPtr> per_thread_;
   // What destroyed streams left behind.
   sched::WorkPtr retired_blocking_;
@@ -90,6 +101,7 @@ Context& current_context_or(const Context* owner);
 // After any context's `peers` have changed.
 void publish_peer_access();
 
+std::vector<sched::WorkPtr> pending_work(const Device& device);
 void wait_until_idle(const Device& device);
 void retire_per_thread_streams(std::uint64_t thread);
 

@@ -108,6 +108,7 @@ bool run_if_idle(Stream& stream, Copy& copy, bool host_waits) {
   if (!std::ranges::all_of(after, &sched::Work::is_complete)) return false;
   stream.last = make_work(stream.gpu(), std::move(copy));
   note_if_beside_capture(stream, *stream.last);
+  stream.context.note_submitted(stream);
   scheduler().run_now(stream.last, after);
   return true;
 }

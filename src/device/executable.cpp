@@ -88,6 +88,7 @@ class Submitter {
 
  private:
   WorkPtr put(WorkPtr work, std::span<const WorkPtr> after) const {
+    work->in_graph = true;
     scheduler_.submit(work, after, parent_);
     return work;
   }

@@ -1,10 +1,12 @@
 #include "device/pool.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "device/allocations.h"
 #include "device/capture.h"
 #include "device/graph_memory.h"
+#include "sched/dispatcher.h"
 
 namespace margay::device {
 namespace {
@@ -20,6 +22,30 @@ struct Pools {
   std::map<Key, PoolPtr> defaults;
   std::map<Key, PoolPtr> current;
 };
+
+// A GPU reuses the bytes of a free that is still in its stream. Margay gives each allocation its own, so a host that
+// runs ahead is held back once this much is waiting to be freed.
+constexpr std::uint64_t kMostBytesAwaitingFree = 64 << 20;
+
+struct PendingFrees {
+  std::deque<std::pair<sched::WorkPtr, std::uint64_t>> oldest_first;
+  std::uint64_t bytes = 0;
+};
+
+void let_frees_catch_up() {
+  PendingFrees& pending = lasting<PendingFrees>();
+  sched::Dispatcher& dispatcher = scheduler().dispatcher();
+  bool moving = true;
+  while (!pending.oldest_first.empty()) {
+    const auto [work, bytes] = pending.oldest_first.front();
+    if (moving && !work->is_complete() && pending.bytes <= kMostBytesAwaitingFree) return;
+    pending.oldest_first.pop_front();
+    pending.bytes -= bytes;
+    if (!moving || work->is_complete()) continue;
+    const Unlocked unlocked;
+    moving = dispatcher.wait_while_moving(*work);
+  }
+}
 
 }  // namespace
 
@@ -86,6 +112,7 @@ Address allocate_async(Stream& stream, const PoolPtr& pool, std::uint64_t size) 
     capture_node(stream, std::move(allocation));
     return address;
   }
+  let_frees_catch_up();
   if (pool->max_size != 0 && size > round_up(pool->max_size, kChunkBytes) - pool->usage.used) {
     throw CallFailure{{.failure = {Status::kMemoryAllocation, "the pool would grow beyond its maxSize"},
                        .kind = sched::FailureKind::kAllocation,
@@ -114,6 +141,8 @@ void free_async(Stream& stream, Address address) {
     fail_to_free(address, "device memory");
   }
   stream.submit(release_work(stream.gpu(), record->allocation));
+  PendingFrees& pending = lasting<PendingFrees>();
+  if (record->pool) pending.bytes += pending.oldest_first.emplace_back(stream.last, record->allocation->size).second;
   forget_record(address);
 }
 

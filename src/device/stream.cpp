@@ -46,6 +46,7 @@ void Stream::submit(const sched::WorkPtr& work, std::span<const sched::WorkPtr> 
   note_if_beside_capture(*this, *work);
   scheduler().submit(work, after);
   last = work;
+  context.note_submitted(*this);
 }
 
 sched::WorkPtr Stream::mark(std::span<const sched::WorkPtr> also_after) {
@@ -68,7 +69,9 @@ std::vector<sched::WorkPtr> Stream::work_so_far() {
 }
 
 void Stream::synchronize() {
+  const sched::WorkPtr awaited = last;
   for (const sched::WorkPtr& work : work_so_far()) wait_for(work);
+  context.note_awaited(*this, awaited);
   trim_pools();
   context.device.notice_fault();
 }

@@ -2,16 +2,21 @@
 
 #include <fmt/core.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <deque>
 
+#include "base/diagnostics.h"
 #include "base/text.h"
 #include "device/context.h"
 #include "device/device.h"
 #include "device/graph_memory.h"
 #include "device/registration.h"
 #include "devrt/builtins.h"
+#include "sched/dispatcher.h"
 
 namespace margay::device {
 namespace {
@@ -28,7 +33,8 @@ struct System {
                                             .seed = settings.seed,
                                             .find_builtin = devrt::find_builtin,
                                             .tools = settings.tools,
-                                            .make_tier = settings.make_tier});
+                                            .make_tier = settings.make_tier,
+                                            .on_first_work = settings.on_first_work});
   }
 
   memory::AddressSpace space;
@@ -51,6 +57,32 @@ System& system() {
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
   }
   return *running_system;
+}
+
+// Enough for what a failing program happens to have in flight, and short against a watchdog's patience.
+constexpr std::chrono::seconds kPatienceAfterGivingUp{2};
+constexpr std::chrono::seconds kSilenceAtExit{10};
+
+bool becomes_idle_within(std::chrono::seconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  std::vector<sched::WorkPtr> pending;
+  for (const Device& device : system().devices) std::ranges::move(pending_work(device), std::back_inserter(pending));
+  sched::Dispatcher& dispatcher = system().scheduler->dispatcher();
+  const Unlocked unlocked;
+  return std::ranges::all_of(pending,
+                             [&](const sched::WorkPtr& work) { return dispatcher.wait_until(*work, deadline); });
+}
+
+// A watchdog exits from another thread or a signal's handler, or with a failure.
+bool drain_at_exit(int exit_status) {
+  const bool gives_up =
+      exit_status != 0 || syscall(SYS_gettid) != getpid() || system().scheduler->dispatcher().has_waiting_host();
+  if (!becomes_idle_within(gives_up ? kPatienceAfterGivingUp : kSilenceAtExit)) {
+    if (gives_up) return false;
+    remark("the program has ended, and margay is finishing the work that it left running; Ctrl-C shows where that is");
+  }
+  for (const Device& device : system().devices) wait_until_idle(device);
+  return true;
 }
 
 }  // namespace
@@ -93,20 +125,31 @@ bool is_finishing() {
   return finishing;
 }
 
-void finish() {
-  if (forked || finishing.exchange(true)) return;
+void flush_printf() {
+  if (running_system == nullptr) return;
+  for (Device& device : running_system.load()->devices) device.gpu.printf_buffer.flush();
+}
+
+bool finish(int exit_status) {
+  if (forked || finishing.exchange(true)) return true;
+  bool abandoned = false;
   if (running_system != nullptr) {
     const Call call("exit", Api::kRuntime);
     // A callback that calls exit would wait for itself.
-    if (config().tools.empty() || this_thread().in_callback) {
-      scheduler().halt();
-    } else {
-      for (Device& device : system().devices) wait_until_idle(device);
+    const bool drains = !config().tools.empty() && !this_thread().in_callback;
+    abandoned = drains && !drain_at_exit(exit_status);
+    if (drains && !abandoned) {
       release_idle_graph_memory();
+    } else {
+      scheduler().halt();
     }
-    for (Device& device : system().devices) device.gpu.printf_buffer.flush();
+    flush_printf();
   }
-  for (sched::Tool* tool : config().tools) tool->on_process_exit();
+  for (sched::Tool* tool : config().tools) {
+    if (abandoned) tool->on_abandon();
+    tool->on_process_exit();
+  }
+  return !abandoned;
 }
 
 }  // namespace margay::device

@@ -20,6 +20,7 @@ struct Config {
   std::vector<sched::Tool*> tools;  // never destroyed
   bool exact = false;               // see AddressSpace::make_exact
   exec::TierMaker make_tier;        // empty: the interpreter alone
+  std::function<void()> on_first_work;
 };
 
 // Before the first API call.
@@ -28,8 +29,12 @@ void configure(Config config);
 // Null until the devices exist. Takes no lock.
 sched::Scheduler* existing_scheduler();
 
-// At a normal exit, after the program's own handlers. Pending work is finished if there are tools and abandoned if
-// not, as a GPU abandons it; then the tools get on_process_exit, whether or not the devices ever existed.
-void finish();
+// Prints what kernels have printed and the host has yet to fetch. Takes no API lock.
+void flush_printf();
+
+// At a normal exit, after the program's own handlers. A GPU abandons pending work, and so does margay if there are no
+// tools. If there are, it finishes the work, unless that is slow and the program is giving up on it. Then the tools get
+// on_process_exit, whether or not the devices ever existed. Returns false if they have missed some work.
+bool finish(int exit_status);
 
 }  // namespace margay::device

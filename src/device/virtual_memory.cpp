@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "device/allocations.h"
+#include "memory/annotations.h"
 
 namespace margay::device {
 namespace {
@@ -39,6 +40,10 @@ struct VirtualMemory {
   std::map<Address, memory::AllocationPtr> runs;
 };
 
+std::uint64_t halves_of_memory() {
+  return space().exact() ? 2 : 1;
+}
+
 void require_granular(std::uint64_t value) {
   require(value % kMappingGranule == 0, "an address, size or offset is not a multiple of the granularity");
 }
@@ -52,7 +57,8 @@ void require_granular(std::uint64_t value) {
 void* map_physical(const Device& device, std::uint64_t size) {
   for (sched::Tool* tool : config().tools) tool->on_allocation_attempt();
   if (size > device.free_bytes()) fail_for_room(size);
-  void* const bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const bytes = mmap(nullptr, size * halves_of_memory(), PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (bytes == MAP_FAILED) fail_for_room(size);
   return bytes;
 }
@@ -83,24 +89,37 @@ const Mapping& mapping_at(Address address) {
   return std::prev(after)->second;
 }
 
+// A program that grows a range reserves the addresses after it, and uses them all as one.
+Address start_of_reservation(Address address) {
+  const auto& reserved = lasting<VirtualMemory>().reserved;
+  auto range = std::prev(reserved.upper_bound(address));
+  while (range != reserved.begin() && std::prev(range)->first + std::prev(range)->second == range->first) --range;
+  return range->first;
+}
+
 memory::AllocationPtr publish_run(Mappings::const_iterator first, Mappings::const_iterator last, std::uint64_t size,
                                   std::uint64_t devices) {
-  void* const start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  const std::uint64_t whole = size * halves_of_memory();
+  void* const start = mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) fail_for_room(size);
-  std::shared_ptr<void> storage(start, [size](void* bytes) { munmap(bytes, size); });
+  std::shared_ptr<void> storage(start, [whole](void* bytes) { munmap(bytes, whole); });
   auto* const bytes = static_cast<std::byte*>(start);
   for (auto each = first; each != last; ++each) {
     const Mapping& mapping = each->second;
-    // An old size of zero asks for a second view.
-    if (mremap(mapping.memory->bytes, 0, mapping.size, MREMAP_MAYMOVE | MREMAP_FIXED,
-               bytes + (each->first - first->first)) == MAP_FAILED) {
-      fail_for_room(size);
+    for (std::uint64_t half = 0; half < halves_of_memory(); ++half) {
+      // An old size of zero asks for a second view.
+      if (mremap(static_cast<std::byte*>(mapping.memory->bytes) + (half * mapping.memory->size), 0, mapping.size,
+                 MREMAP_MAYMOVE | MREMAP_FIXED, bytes + (half * size) + (each->first - first->first)) == MAP_FAILED) {
+        fail_for_room(size);
+      }
     }
   }
   const memory::Request request = {.kind = memory::Kind::kMapped,
                                    .size = size,
                                    .device = first->second.memory->device.ordinal(),
-                                   .granted = std::make_shared<memory::DeviceSet>(devices)};
+                                   .granted = std::make_shared<memory::DeviceSet>(devices),
+                                   .reservation = start_of_reservation(first->first),
+                                   .shadow_bytes = space().exact() ? bytes + size : nullptr};
   memory::AllocationPtr allocation = space().adopt(request, first->first, bytes, std::move(storage));
   if (!allocation) fail_for_room(size);
   allocation->read_only = first->second.widest_access() == Access::kRead;
@@ -158,7 +177,7 @@ PhysicalMemory::PhysicalMemory(const Device& on, std::uint64_t of_size)
     : device(on), size(of_size), bytes(map_physical(on, of_size)) {}
 
 PhysicalMemory::~PhysicalMemory() {
-  munmap(bytes, size);
+  munmap(bytes, size * halves_of_memory());
 }
 
 Address reserve_addresses(std::uint64_t size, std::uint64_t alignment, Address wanted) {
@@ -173,6 +192,9 @@ Address reserve_addresses(std::uint64_t size, std::uint64_t alignment, Address w
     if (!address || tries > kMostReservationTries) fail_for_room(size);
   }
   lasting<VirtualMemory>().reserved[address] = size;
+  for (const auto& [start, run] : lasting<VirtualMemory>().runs) {
+    if (run->reservation == address + size) run->reservation = start_of_reservation(address);
+  }
   return address;
 }
 
@@ -183,6 +205,8 @@ void free_addresses(Address address, std::uint64_t size) {
   require(state.mappings.lower_bound(address) == state.mappings.lower_bound(address + size),
           "the range still holds mappings");
   state.reserved.erase(found);
+  space().sub_allocations().erase(address, size);
+  space().permissions().forget(address, size);
 }
 
 void map_memory(Address address, std::uint64_t size, std::uint64_t offset, std::shared_ptr<PhysicalMemory> memory) {

@@ -1,7 +1,8 @@
 // Virtual memory management: address ranges, physical memory, and mappings of one into the other.
 //
-// Physical memory is shared memory, so that it can be mapped in several places. Mappings that adjoin and have the
-// same access become one allocation, since kernels and copies run across their seams.
+// Physical memory is shared memory, so that it can be mapped in several places. Under `check` it has a second half, in
+// which the checkers keep what is defined. Mappings that adjoin and have the same access become one allocation, since
+// kernels and copies run across their seams.
 #pragma once
 
 #include "device/context.h"

@@ -10,6 +10,7 @@
 
 #include "exec/block.h"
 #include "exec/generic_address.h"
+#include "exec/polled_words.h"
 
 namespace margay::exec {
 
@@ -151,6 +152,8 @@ template <class Move, class Skip>
     if (request.kind != AccessKind::kRead && request.order == isa::Order::kWeak && region.space != ptx::Space::kLocal) {
       ++warp.activity.effects;
     }
+    if (request.order != isa::Order::kWeak && warp.environment().polled_words != nullptr) [[unlikely]]
+      warp.environment().polled_words->note(access);
     move(access);
     lanes &= ~access.lanes;
   }

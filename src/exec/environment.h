@@ -13,6 +13,7 @@
 namespace margay::exec {
 
 class BuiltinCall;
+class PolledWords;
 class WarpPool;
 
 // Chooses which of a block's warps runs next, and for how many instructions that are not plain arithmetic.
@@ -51,9 +52,10 @@ class Environment {
   memory::TranslationCache translations;
   const std::vector<Observer*> observers;
   const BuiltinFinder find_builtin;
-  WarpPolicy* warp_policy = nullptr;  // null: in turn, each until it waits
-  std::unique_ptr<Tier> tier;         // null: the interpreter alone
-  bool slice_is_over = false;         // a built-in asks that the block stop after the call, as if out of budget
+  WarpPolicy* warp_policy = nullptr;    // null: in turn, each until it waits
+  std::unique_ptr<Tier> tier;           // null: the interpreter alone
+  PolledWords* polled_words = nullptr;  // if set, is told of the interpreter's strong accesses
+  bool slice_is_over = false;           // a built-in asks that the block stop after the call, as if out of budget
   const std::unique_ptr<WarpPool> pool;
 };
 

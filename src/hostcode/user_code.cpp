@@ -85,6 +85,7 @@ bool is_user_file(std::string_view path) {
   const std::string normal = normal_path(path);
   const std::string_view name = after_last(normal, '/');
   if (name.empty() || name.starts_with("tmpxft_") || contains(name, ".cudafe1.") || name == "link.stub") return false;
+  if (name == "margay_pool.h") return false;
   if (starts_with_any(normal, {"/usr/include/", "/usr/lib/"}) || in_toolkit_includes(normal) || in_framework(normal))
     return false;
   return !contains_any(

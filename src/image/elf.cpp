@@ -52,6 +52,16 @@ void ElfFile::read_segments() {
   segments_ = read_table<Elf64_Phdr>(bytes_, header_.e_phoff, header_.e_phnum);
 }
 
+bool ElfFile::is_truncated() const {
+  const auto is_missing = [&](std::uint64_t offset, std::uint64_t size) {
+    return size != 0 && !slice(bytes_, offset, size);
+  };
+  return is_missing(header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr)) ||
+         is_missing(header_.e_phoff, header_.e_phnum * sizeof(Elf64_Phdr)) ||
+         std::ranges::any_of(segments_,
+                             [&](const Elf64_Phdr& each) { return is_missing(each.p_offset, each.p_filesz); });
+}
+
 Bytes ElfFile::section(std::string_view name) const {
   const auto found = std::ranges::find(sections_, name, &Section::name);
   return found == sections_.end() ? Bytes() : found->bytes;

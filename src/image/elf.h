@@ -47,6 +47,9 @@ class ElfFile {
   const std::vector<Section>& sections() const { return sections_; }
   const std::vector<Elf64_Phdr>& segments() const { return segments_; }
 
+  // Whether its headers name anything past its end.
+  bool is_truncated() const;
+
   // The bytes of the first section of that name, or none.
   Bytes section(std::string_view name) const;
 

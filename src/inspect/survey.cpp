@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "attach/advice.h"
 #include "base/diagnostics.h"
 #include "image/mapped_file.h"
 
@@ -24,6 +25,10 @@ FileSummary survey_file(const std::string& path, unsigned capability) {
   }
 
   FileSummary summary = {.path = path};
+  if (host_file && file->is_truncated()) {
+    summary.obstacles.push_back({"damaged", fmt::format("{} {}", path, attach::kTruncatedAdvice)});
+    return summary;
+  }
   if (host_file) survey_host_code(*file, summary);
   try {
     const auto modules = host_file ? image::DeviceCode::in_file(*file)

@@ -1,1 +1,1 @@
-margay_folder(memory USES base)
+margay_folder(memory USES base hostcode)

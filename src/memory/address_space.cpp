@@ -6,6 +6,7 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "memory/annotations.h"
 #include "memory/storage.h"
 
 namespace margay::memory {
@@ -35,6 +36,8 @@ AllocationPtr make_allocation(const Request& request) {
   allocation->read_only = request.kind == Kind::kConstantVariable;
   allocation->name = request.name;
   allocation->granted = request.granted;
+  allocation->reservation = request.reservation;
+  allocation->shadow_bytes = request.shadow_bytes;
   return allocation;
 }
 
@@ -45,6 +48,11 @@ const AddressSpace::Region AddressSpace::kHostRequests = {0x2000'0000'0000, 0x34
 const AddressSpace::Region AddressSpace::kReservations = {0x3400'0000'0000, kConstantBank};
 const AddressSpace::Region AddressSpace::kConstants = {kConstantBank, 0x3c00'0000'0000};
 const AddressSpace::Region AddressSpace::kDeviceRequests = {0x3c00'0000'0000, 0x4000'0000'0000};
+
+AddressSpace::AddressSpace()
+    : sub_allocations_(std::make_unique<SubAllocations>(*this)), permissions_(std::make_unique<Permissions>()) {}
+
+AddressSpace::~AddressSpace() = default;
 
 bool AddressSpace::in_window(Address address) {
   return address.value() >= kHostRequests.begin && address.value() < kDeviceRequests.end;
@@ -112,9 +120,19 @@ bool AddressSpace::release(const AllocationPtr& allocation) {
     live_.erase(allocation->address);
     account(*allocation, -1);
   }
+  // A mapping is released and made again whenever its neighbours change.
+  if (allocation->kind != Kind::kMapped) {
+    if (sub_allocations_->in_use()) sub_allocations_->erase(allocation->address, allocation->size);
+    permissions_->forget(allocation->address, allocation->size);
+  }
   for (Observer* observer : observers_) observer->on_release(allocation);
   generation_.fetch_add(1, std::memory_order_release);
   return true;
+}
+
+std::shared_ptr<const Annotations> AddressSpace::annotations(int device) const {
+  if (!sub_allocations_->in_use() && !permissions_->in_use()) return nullptr;
+  return std::make_shared<const Annotations>(Annotations{sub_allocations_->layout(), permissions_->for_launch(device)});
 }
 
 AllocationPtr AddressSpace::find(Address address) const {

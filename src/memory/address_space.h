@@ -22,12 +22,23 @@ inline constexpr std::uint64_t kNullPageBytes = 1 << 20;
 // All __constant__ variables lie in the 4 GiB from here on, so the low half of an address is enough to name one.
 inline constexpr std::uint64_t kConstantBank = 0x3bff'0000'0000;
 
+struct Annotations;
+class Permissions;
+struct Span;
+class SubAllocations;
+
 // Called on the thread that asks, before the allocation can be found and after it no longer can.
 class Observer {
  public:
   virtual ~Observer() = default;
   virtual void on_allocate(const AllocationPtr& /*allocation*/) {}
   virtual void on_release(const AllocationPtr& /*allocation*/) {}
+
+  // What the program says of its memory: see sub_allocations.h.
+  virtual void on_named(const Allocation& /*allocation*/, const std::string& /*name*/) {}
+  virtual void on_marked_initialized(const Allocation& /*allocation*/, std::uint64_t /*offset*/,
+                                     std::uint64_t /*size*/) {}
+  virtual void on_bad_pool_free(Address /*address*/, const Span& /*span*/) {}
 };
 
 struct Request {
@@ -37,14 +48,20 @@ struct Request {
   unsigned flags = 0;
   std::string name;
   std::shared_ptr<const DeviceSet> granted;  // as in Allocation
+  Address reservation;
+  std::byte* shadow_bytes = nullptr;
 };
 
 class AddressSpace {
  public:
+  AddressSpace();
+  ~AddressSpace();
+
   // With `exact`, kernels may not touch padding and host-visible memory has two views. Set before any allocation.
   void make_exact() { exact_ = true; }
   bool exact() const { return exact_; }
   void add_observer(Observer& observer) { observers_.push_back(&observer); }
+  const std::vector<Observer*>& observers() const { return observers_; }
 
   // Null when the machine has no room, which is also remarked on. The card's capacity is the caller's business.
   AllocationPtr allocate(const Request& request);
@@ -64,6 +81,11 @@ class AddressSpace {
   std::vector<AllocationPtr> allocations() const;
   // The bytes that `device` holds, pinned and registered memory left out.
   std::uint64_t bytes_used(int device) const;
+
+  SubAllocations& sub_allocations() const { return *sub_allocations_; }
+  Permissions& permissions() const { return *permissions_; }
+  // Both as they stand, for work that the calling thread submits to `device`. Null if the program has used neither.
+  std::shared_ptr<const Annotations> annotations(int device) const;
 
   // Whether the kernels of `device` may use the allocation.
   bool is_reachable(const Allocation& allocation, int device) const;
@@ -106,6 +128,8 @@ class AddressSpace {
   Region constants_ MARGAY_GUARDED_BY(mutex_) = kConstants;
   std::array<DeviceSet, kMostDevices> peers_ = {};
   std::vector<Observer*> observers_;
+  const std::unique_ptr<SubAllocations> sub_allocations_;
+  const std::unique_ptr<Permissions> permissions_;
   bool exact_ = false;
   std::atomic<std::uint64_t> generation_ = 0;
 };

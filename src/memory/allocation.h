@@ -70,6 +70,10 @@ struct Allocation {
   // Of a graph's allocation: it has been freed, and keeps its address and bytes only for the graph's next launch.
   std::atomic<bool> dormant = false;
   std::shared_ptr<void> storage;  // keeps `bytes` mapped while a worker still holds the allocation
+  // Of a mapping: where the adjoining reserved ranges that hold it begin, and under `check` a byte for each byte, at
+  // first zero, which follows the physical memory wherever that is mapped.
+  Address reservation;
+  std::byte* shadow_bytes = nullptr;
   Attachments attachments;
 
   bool contains(Address start, std::uint64_t length) const {

@@ -32,6 +32,11 @@ class Dispatcher {
   void add(const WorkPtr& work, std::span<const WorkPtr> after, const Graph::Placement& placement);
   void end_claimed(const WorkPtr& work);
   void wait(const Work& work);
+  // These two return whether the work is complete. The second gives up when nothing moves, as when the device is
+  // waiting for this thread, and so is never taken for a deadlock.
+  bool wait_until(const Work& work, std::chrono::steady_clock::time_point deadline);
+  bool wait_while_moving(const Work& work);
+  bool has_waiting_host();
   // Under a seed, lets the device run a little, since the host is polling.
   void nudge(const Work& work);
   void halt();

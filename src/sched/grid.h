@@ -33,6 +33,8 @@ class Grid final : public Work, public exec::Launch {
   memory::AllocationPtr workspace_allocation;
   // The device runtime's named streams and events. Dropped when the grid's threads have ended.
   std::shared_ptr<void> runtime_state;
+  // The first worker to find that its clusters wait for each other in turn.
+  std::atomic<const void*> chain_leader = nullptr;
 
  private:
   friend class Dispatcher;

@@ -36,13 +36,23 @@ Scheduler& Scheduler::of(const exec::Warp& warp) {
   return static_cast<Worker&>(warp.environment()).scheduler();
 }
 
+void Scheduler::announce(Work& work, std::span<const WorkPtr> after) {
+  if (work.kind() == WorkKind::kGrid || work.kind() == WorkKind::kOperation) {
+    work.annotations = space_.annotations(work.gpu().ordinal);
+    if (options_.on_first_work) std::call_once(first_work_, options_.on_first_work);
+  }
+  for (Tool* tool : tools()) tool->on_submit(work, after);
+}
+
 void Scheduler::submit(const WorkPtr& work, std::span<const WorkPtr> after, Work* parent) {
   if (work->kind() == WorkKind::kGrid) give_workspace(static_cast<Grid&>(*work), space_);
-  for (Tool* tool : tools()) tool->on_submit(*work, after);
+  announce(*work, after);
   dispatcher_->add(work, after, {.parent = parent});
 }
 
 void Scheduler::submit_child(WorkPtr work, std::span<const WorkPtr> after, Grid& parent, bool tail) {
+  work->annotations = parent.annotations;
+  work->in_graph = parent.in_graph;
   for (Tool* tool : tools()) tool->on_submit(*work, after);
   auto& worker = static_cast<Worker&>(exec::Caller::current().warp->environment());
   if (!tail && worker.policy().yields_to_child()) worker.slice_is_over = true;
@@ -60,7 +70,7 @@ void Scheduler::run_now(const WorkPtr& work, std::span<const WorkPtr> after) {
     wait(work);
     return;
   }
-  for (Tool* tool : tools()) tool->on_submit(*work, after);
+  announce(*work, after);
   for (const WorkPtr& predecessor : after) {
     if (predecessor) dispatcher_->wait(*predecessor);
   }

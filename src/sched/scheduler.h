@@ -11,6 +11,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,6 +27,7 @@ struct Options {
   exec::BuiltinFinder find_builtin = nullptr;  // devrt::find_builtin
   std::vector<Tool*> tools;                    // which outlive the scheduler
   exec::TierMaker make_tier;                   // empty: the interpreter alone
+  std::function<void()> on_first_work;         // at the first grid or operation
 };
 
 class Dispatcher;
@@ -67,8 +69,11 @@ class Scheduler {
   Dispatcher& dispatcher() const { return *dispatcher_; }
 
  private:
+  void announce(Work& work, std::span<const WorkPtr> after);
+
   memory::AddressSpace& space_;
   Options options_;
+  std::once_flag first_work_;
   std::unique_ptr<Dispatcher> dispatcher_;
 };
 

@@ -21,8 +21,40 @@ constexpr auto kNap = 200us;
 constexpr auto kSilenceBeforeWarning = 10s;
 // A worker that takes longer to finish a step is inside a tool, or a huge copy.
 constexpr auto kPatienceWithWorkers = 2s;
+// Longer than a grid sync or a quick host function stalls the workers.
+constexpr auto kPatienceWithStandstill = 100ms;
+// For a kernel that waits for the host and never looks stalled.
+constexpr auto kPatienceWithMovingWork = 10s;
 
 }  // namespace
+
+bool Dispatcher::wait_until(const Work& work, Time deadline) {
+  const Lock lock(mutex_);
+  awaited_.push_back(&work);
+  ++epoch_;
+  if (seeded_) workers_wake_.notify_all();
+  const bool complete = hosts_wake_.wait_until(mutex_, deadline, [&] { return work.is_complete(); });
+  awaited_.erase(std::ranges::find(awaited_, &work));
+  return complete;
+}
+
+bool Dispatcher::wait_while_moving(const Work& work) {
+  const Time start = steady_clock::now();
+  for (Time moved = start; !work.is_complete();) {
+    nudge(work);
+    if (!seeded_) std::this_thread::sleep_for(kNap);
+    const Time now = steady_clock::now();
+    const Lock lock(mutex_);
+    if (has_ready_ || !all_stalled()) moved = now;
+    if (now - moved > kPatienceWithStandstill || now - start > kPatienceWithMovingWork) return false;
+  }
+  return true;
+}
+
+bool Dispatcher::has_waiting_host() {
+  const Lock lock(mutex_);
+  return host_is_blocked();
+}
 
 void Dispatcher::stall(Worker& worker, std::uint64_t epoch, bool may_go_on_alone) {
   Lock lock(mutex_);

@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include "base/diagnostics.h"
+#include "base/out_of_memory.h"
 
 namespace margay::sched {
 namespace {
@@ -65,7 +66,7 @@ void refuse_for_exception() {
   } catch (const Error& error) {
     refuse(error.what());
   } catch (const std::bad_alloc&) {
-    refuse("this machine has run out of memory for the emulated device: use a smaller problem");
+    refuse_for_lack_of_memory();
   } catch (const std::exception& error) {
     refuse(std::string("margay has a bug; please report it: ") + error.what());
   }

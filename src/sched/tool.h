@@ -85,6 +85,8 @@ class Tool : public exec::Observer, public memory::Observer {
 
   // Nothing can ever run again. Returns true if it told the user; the process then ends.
   virtual bool on_deadlock(std::span<exec::Cluster* const> /*stuck*/) { return false; }
+  // The process is exiting in the middle of its work, which is abandoned. on_process_exit follows.
+  virtual void on_abandon() {}
   // The process is ending normally, after the program's own exit handlers and static destructors.
   virtual void on_process_exit() {}
 };

@@ -15,6 +15,10 @@
 #include "memory/allocation.h"
 #include "sched/gpu.h"
 
+namespace margay::memory {
+struct Annotations;
+}
+
 namespace margay::sched {
 
 class Work;
@@ -37,6 +41,9 @@ class Work : public std::enable_shared_from_this<Work> {
   std::uint64_t completed_ns() const { return completed_ns_; }
 
   Attachments attachments;
+  // Of a grid or an operation, from its submission; a child has its parent's. Null if the program has made none.
+  std::shared_ptr<const memory::Annotations> annotations;
+  bool in_graph = false;  // it is a node of a CUDA graph, or a child of one
 
  protected:
   Work(WorkKind kind, Gpu& gpu) : kind_(kind), gpu_(gpu) {}

@@ -114,7 +114,8 @@ bool Worker::step() {
     retry_waiting();
     return true;
   }
-  if (runnable_.empty() || policy_->wants_more(runnable_.size())) {
+  if (runnable_.empty() && !waiting_.empty() && resume_woken(1)) return true;
+  if ((runnable_.empty() && !leaves_chain_to_leader()) || policy_->wants_more(runnable_.size())) {
     if (admit(Admission::kAny)) {
       retry_was_fruitless_ = false;
       return true;
@@ -128,7 +129,7 @@ bool Worker::step() {
     return true;
   }
   if (waiting_.empty() || retry_was_fruitless_) return !report_.assigned.empty();
-  retry_waiting();
+  if (!await_woken()) retry_waiting();
   return true;
 }
 
@@ -231,7 +232,10 @@ Stop Worker::run_cluster(Resident resident) {
     translations.refresh();
     running_ = &cluster;
     const std::uint64_t rank = cluster.rank();
-    stop = cluster.run(slice, followers_of(resident));
+    const bool was_woken = resident.polled && resident.polled->have_changed();
+    stop = should_learn_polls(resident) ? run_learning_polls(resident) : cluster.run(slice, followers_of(resident));
+    resident.fruitless_runs = was_woken || cluster.progressed() ? 0 : resident.fruitless_runs + 1;
+    if (resident.fruitless_runs == 0) resident.polled.reset();
     running_ = nullptr;
     if (cluster.rank() != rank) note_followers_ended(cluster.rank() - rank);
     if (stop != Stop::kEnded || !batch_.empty() || !report_.assigned.empty() || !runnable_.empty()) publish_launches();

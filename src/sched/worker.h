@@ -2,6 +2,9 @@
 //
 // So do its one-block children that launch nothing, for as long as they prove quick: moving one to another core costs
 // more than running it.
+//
+// Waiting clusters are all tried again from time to time. Where there are many, the worker learns which words each
+// polls, and in between runs only those whose words have changed.
 #pragma once
 
 #include <chrono>
@@ -10,6 +13,7 @@
 #include <thread>
 
 #include "exec/cluster.h"
+#include "exec/polled_words.h"
 #include "sched/policy.h"
 
 namespace margay::sched {
@@ -75,6 +79,8 @@ class Worker final : public exec::Environment {
   struct Resident {
     std::shared_ptr<Grid> grid;
     std::unique_ptr<exec::Cluster> cluster;
+    unsigned fruitless_runs = 0;                // in a row
+    std::unique_ptr<exec::PolledWords> polled;  // null if they are not known
   };
 
   bool step();
@@ -86,6 +92,13 @@ class Worker final : public exec::Environment {
   void publish_launches();
   void share_if_slow();
   void retry_waiting();
+  // polling.cpp
+  bool should_learn_polls(const Resident& resident) const;
+  exec::Stop run_learning_polls(Resident& resident);
+  // Runs the first cluster, among so many of those that have waited longest, whose words have changed.
+  bool resume_woken(std::size_t among);
+  bool await_woken();
+  bool leaves_chain_to_leader() const;
   // Takes the reference, unless the last clusters to end were of the same grid.
   template <class Kind>
   void note_ended(std::shared_ptr<Kind>& work, std::uint64_t count = 1);

@@ -10,6 +10,7 @@
 
 #include "base/diagnostics.h"
 #include "base/mutex.h"
+#include "base/out_of_memory.h"
 #include "session/files.h"
 #include "session/protocol.h"
 
@@ -19,8 +20,11 @@ namespace {
 struct Membership {
   std::string folder;  // empty outside a run
   Json options = Json::object();
+  // Made ahead, for when there is no memory to make them.
+  std::string records_path;
+  std::string out_of_memory_record;
   Mutex mutex;
-  std::vector<std::function<void()>> exit_handlers MARGAY_GUARDED_BY(mutex);
+  std::vector<std::function<void(int)>> exit_handlers MARGAY_GUARDED_BY(mutex);
 };
 
 Membership& membership() {
@@ -28,7 +32,16 @@ Membership& membership() {
   return instance;
 }
 
+// The first newline keeps this record whole if the one before it was cut short.
+std::string line_for(std::string_view section, const Json& data) {
+  return "\n" + to_text({{"section", section}, {"pid", getpid()}, {"data", data}}) + "\n";
+}
+
 void record_ending(Ending ending, std::string_view message) {
+  if (message == kOutOfMemory && !membership().folder.empty()) {
+    append_to_file(membership().records_path, membership().out_of_memory_record);
+    return;
+  }
   record(ending == Ending::kRefused ? kRefused : kDeadlocked, {{"message", message}});
 }
 
@@ -49,9 +62,7 @@ void record(std::string_view section, const Json& data) {
   const std::string& folder = membership().folder;
   if (folder.empty()) return;
   try {
-    // The first newline keeps this record whole if the one before it was cut short.
-    append_to_file(folder + kRecordsFile,
-                   "\n" + to_text({{"section", section}, {"pid", getpid()}, {"data", data}}) + "\n");
+    append_to_file(folder + kRecordsFile, line_for(section, data));
   } catch (const Error& error) {
     unlink((folder + kIntactFile).c_str());
     remark(fmt::format("error: {}", error.what()));
@@ -66,7 +77,7 @@ void record_in_outer_run(const Json& result) {
   record(kNested, result);
 }
 
-void at_exit(std::function<void()> handler) {
+void at_exit(std::function<void(int status)> handler) {
   const Lock lock(membership().mutex);
   membership().exit_handlers.push_back(std::move(handler));
 }
@@ -89,19 +100,21 @@ void join() {
                     program_invocation_name));
   }
   membership().folder = folder;
+  membership().records_path = membership().folder + kRecordsFile;
+  membership().out_of_memory_record = line_for(kRefused, {{"message", kOutOfMemory}});
   on_ending(record_ending);
   membership().options = parse_json(read_file(options_path), options_path);
   record(kAttached, {{"program", program_invocation_name}});
 }
 
-void run_exit_handlers() {
+void run_exit_handlers(int status) {
   Membership& member = membership();
   Lock lock(member.mutex);
   while (!member.exit_handlers.empty()) {
-    const std::function<void()> handler = std::move(member.exit_handlers.back());
+    const std::function<void(int)> handler = std::move(member.exit_handlers.back());
     member.exit_handlers.pop_back();
     lock.unlock();
-    handler();
+    handler(status);
     lock.lock();
   }
 }

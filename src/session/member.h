@@ -24,13 +24,13 @@ void record_in_outer_run(const Json& result);
 // Runs when the process exits normally, after all of the program's destructors; last registered, first run. It does
 // not run after a crash or at _exit, so record what cannot wait. A forked child runs it too. See also
 // margay::on_ending.
-void at_exit(std::function<void()> handler);
+void at_exit(std::function<void(int status)> handler);
 
 // For a forked copy of the process that only replays it: from now on, records go nowhere.
 void leave();
 
 // For src/attach: enters the run, or throws Error, and leaves it.
 void join();
-void run_exit_handlers();
+void run_exit_handlers(int status);
 
 }  // namespace margay::session

@@ -31,6 +31,8 @@ inline constexpr const char* kCooperativeSection = "cooperative";
 
 // Margay's own sections of records.
 inline constexpr const char* kAttached = "attached";      // {"program"}: the process uses CUDA
+inline constexpr const char* kRan = "ran";                // {}: it has sent work to the device
+inline constexpr const char* kAbandoned = "abandoned";    // {}: it has exited before a tool saw all of that work
 inline constexpr const char* kListening = "listening";    // {}: it will answer describe_signal()
 inline constexpr const char* kDescribed = "described";    // {}: it has answered
 inline constexpr const char* kRefused = "refused";        // {"message"}

@@ -3,12 +3,13 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "session/files.h"
 #include "session/json.h"
+#include "session/swept_folder.h"
 
 namespace margay::session {
 
@@ -33,9 +34,11 @@ class RunFolder {
   const std::string& path() const { return folder_.path(); }
   // All of them so far, or only those of one section, which is quicker.
   Records records(std::string_view only_section = {}) const;
+  // Those of one section that have been written whole since `position`, which starts at 0 and is moved past them.
+  std::vector<Record> records_since(std::uint64_t& position, std::string_view section) const;
 
  private:
-  ScratchFolder folder_;
+  SweptFolder folder_;
 };
 
 }  // namespace margay::session

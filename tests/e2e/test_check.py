@@ -81,7 +81,7 @@ def test_the_report_tells_the_whole_story():
     assert story["allocation"] == line_of("bugs.cu", "{allocated}")
     assert story["free"] == line_of("bugs.cu", "{freed}")
     assert finding["launch_path"][0]["line"] == line_of("bugs.cu", "consume<<<1, 1>>>(brief")
-    assert run.err.startswith("use-after-free: a read of 4 bytes")
+    assert run.err.splitlines()[1].startswith("use-after-free: a read of 4 bytes")
     for part in ("{ *out = *in; }", "^ reads", "thread (0,0,0) of block (0,0,0)", "hint: ", "margay: 1 finding\n"):
         assert part in run.err
     assert "\x1b" not in run.err

@@ -51,6 +51,7 @@ def test_moved_tree_through_a_link(moved_tree, tmp_path):
     (tmp_path / "margay").symlink_to(moved_tree / "bin/margay")
     assert_checks(tmp_path / "margay", tmp_path)
     assert (moved_tree / "share/man/man1/margay.1").read_text().startswith(".TH MARGAY 1")
+    assert (moved_tree / "include/margay_pool.h").is_file()
     assert "_margay" in (moved_tree / "share/bash-completion/completions/margay").read_text()
     for file in [moved_tree / "bin/margay", *filter(Path.is_file, (moved_tree / "lib/margay").iterdir())]:
         assert str(BUILD) not in succeed("readelf", "--dynamic", file).out
@@ -75,6 +76,15 @@ def test_find_package_runs_existing_tests_under_margay(moved_tree, tmp_path):
     configure(tmp_path, f"-DCMAKE_PREFIX_PATH={moved_tree}")
     assert verdicts(tmp_path) == WRAPPED
     assert verdicts(tmp_path / "more", "-R", "prints") == {"buggy-but-prints-ok": "Failed"}
+
+
+def test_discovery_sees_the_devices(moved_tree, tmp_path):
+    words = ("cmake", "-S", ROOT / "tests/e2e/discovery", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={moved_tree}")
+    assert "Warning" not in succeed(*words, "-G", "Ninja").err
+    succeed("cmake", "--build", tmp_path)
+    assert verdicts(tmp_path) == {"Suite.Plain": "Passed", "Suite.Device0": "Passed", "Suite.Device1": "Failed"}
+    assert "Warning" not in succeed(*words).err
+    assert "POST_BUILD" in succeed(*words, "-DMODE=DISCOVERY_MODE;POST_BUILD").err
 
 
 def test_ctest_memory_check_step(moved_tree, tmp_path):

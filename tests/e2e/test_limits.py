@@ -49,6 +49,36 @@ def test_an_endless_chain_of_tail_launches_runs_until_the_timeout(command):
     assert peak < 500 * MEGABYTE
 
 
+@pytest.mark.parametrize(
+    ("command", "mode", "count", "room"),
+    [
+        ("check", "scratch", 100, 100),
+        ("run", "launches", 10000, 8),
+        ("run", "tails", 3000, 2),
+        ("run", "brief-streams", 5000, 8),
+        ("check", "awaited-streams", 500, 2),
+    ],
+)
+def test_work_that_is_done_keeps_no_memory(command, mode, count, room):
+    peaks = []
+    for size in (count, 10 * count):
+        status, last_line, peak = measured(command, "--no-jit", build("growth.cu"), mode, size)
+        assert (status, last_line) == (0, str(size))
+        peaks.append(peak)
+    assert peaks[1] - peaks[0] < room * MEGABYTE
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+@pytest.mark.parametrize(
+    ("mode", "count"), [("scan", 3000), ("blocked-scratch", 150), ("live-streams", 1000), ("mixed-streams", 1000)]
+)
+def test_long_chains_and_many_streams_keep_their_order(command, mode, count):
+    assert measured(command, "--threads", "3", "--timeout", "100", build("growth.cu"), mode, count)[:2] == (
+        0,
+        str(count),
+    )
+
+
 def test_an_allocation_that_fits_the_card_but_not_the_machine():
     fields = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))
     too_much = (int(fields["MemTotal"]) + int(fields["SwapTotal"])) * 1024 + 1024 * MEGABYTE

@@ -207,7 +207,7 @@ void record_context_event(CUcontext handle, CUevent event_handle) {
   const Context& context = given_or_current(handle);
   device::Event& event = *device::lookup<device::Event>(event_handle);
   require(&event.context == &context, "the event belongs to another context", Status::kInvalidResourceHandle);
-  for (const device::StreamPtr& stream : context.streams()) forbid_if_capturing(*stream);
+  forbid_if_any_capturing(context);
   event.work = std::make_shared<sched::Marker>(context.device.gpu);
   event.capture = nullptr;
   device::scheduler().submit(event.work, context.all_work());
@@ -217,7 +217,7 @@ void wait_context_event(CUcontext handle, CUevent event_handle) {
   Context& context = given_or_current(handle);
   const device::Event& event = *device::lookup<device::Event>(event_handle);
   forbid_if_captured(event);
-  for (const device::StreamPtr& stream : context.streams()) forbid_if_capturing(*stream);
+  forbid_if_any_capturing(context);
   if (event.work) context.hold_until(event.work);
 }
 

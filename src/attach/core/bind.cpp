@@ -11,6 +11,7 @@
 #include "attach/core/tools.h"
 #include "attach/slot.h"
 #include "base/diagnostics.h"
+#include "base/out_of_memory.h"
 #include "libraries/entry_points.h"
 #include "session/member.h"
 
@@ -91,6 +92,8 @@ extern "C" [[gnu::visibility("default")]] void margay_join_run() {
 void* margay_bind(const Slot* slot) {
   try {
     return bind(*slot);
+  } catch (const std::bad_alloc&) {
+    refuse_for_lack_of_memory();
   } catch (const std::exception& error) {
     refuse(error.what());
   }

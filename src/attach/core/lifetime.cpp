@@ -2,7 +2,7 @@
 // after the last one.
 #include <cstdlib>
 
-#include "base/diagnostics.h"
+#include "sched/threads.h"
 #include "session/member.h"
 
 // The linker sends the core's own calls of __cxa_atexit and atexit here, so that its statics are never destroyed.
@@ -20,11 +20,11 @@ extern "C" int __wrap_atexit(void (*function)()) {
 namespace margay::attach {
 namespace {
 
-void leave(int /*status*/, void* /*argument*/) {
+void leave(int status, void* /*argument*/) {
   try {
-    session::run_exit_handlers();
-  } catch (const std::exception& error) {
-    refuse(error.what());
+    session::run_exit_handlers(status);
+  } catch (const std::exception&) {
+    sched::refuse_for_exception();
   }
 }
 

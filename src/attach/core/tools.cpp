@@ -86,8 +86,11 @@ void start_tools() {
     if (const Json* options = session::options(wiring.section)) wiring.start(*options, config);
   }
   python::watch_interpreter();
+  config.on_first_work = [] { session::record(session::kRan, Json::object()); };
   device::configure(std::move(config));
-  session::at_exit(device::finish);
+  session::at_exit([](int status) {
+    if (!device::finish(status)) session::record(session::kAbandoned, Json::object());
+  });
 }
 
 void describe_device() {
@@ -95,6 +98,7 @@ void describe_device() {
   std::string state = scheduler != nullptr ? scheduler->describe_state() : "no work has been sent to the device";
   state.erase(state.find_last_not_of('\n') + 1);
   remark(fmt::format("in {} (process {}):\n{}", program_invocation_name, getpid(), state));
+  device::flush_printf();
 }
 
 }  // namespace margay::attach

@@ -47,7 +47,11 @@ class LeakChecker final : public sched::Tool {
   }
 
   void on_reset(sched::Gpu& gpu) override { report(&gpu); }
-  void on_process_exit() override { report(nullptr); }
+  // The program never came to where it frees.
+  void on_abandon() override { abandoned_ = true; }
+  void on_process_exit() override {
+    if (!abandoned_) report(nullptr);
+  }
 
  private:
   bool has_failed(int device) {
@@ -93,6 +97,7 @@ class LeakChecker final : public sched::Tool {
 
   Reporter& reporter_;
   const Objects& objects_;
+  bool abandoned_ = false;
   Mutex mutex_;
   std::set<const sched::Gpu*> faulted_ MARGAY_GUARDED_BY(mutex_);
 };

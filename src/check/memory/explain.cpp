@@ -47,6 +47,7 @@ Finding use_after_free(const BadAccess& access, const Object& object) {
       "free it after its last use, and replace every copy of the pointer when a buffer is allocated anew";
   if (object.kind == memory::Kind::kHeap) hint = "a child may run after its parent has ended: free it in a tail launch";
   if (object.kind == memory::Kind::kStreamOrdered) hint = "every use must come before cudaFreeAsync in stream order";
+  if (object.in_pool) hint = "submit all the work that uses a block before giving it back to the pool";
   return explain_simply(Kind::kUseAfterFree, access,
                         fmt::format("{} is in {} that has been freed", access.subject, object.describe()), hint);
 }

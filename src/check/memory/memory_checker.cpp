@@ -10,6 +10,7 @@
 #include "check/indices/index_checker.h"
 #include "check/memory/explain.h"
 #include "check/memory/library_arguments.h"
+#include "check/memory/pools.h"
 #include "exec/block.h"
 #include "exec/generic_address.h"
 #include "memory/storage.h"
@@ -36,6 +37,7 @@ class MemoryChecker final : public sched::Tool {
   explicit MemoryChecker(const Context& context)
       : reporter_(context.reporter),
         objects_(context.objects),
+        pools_(context.reporter),
         carry_on_(!context.options.value("stop_at_fault", false)) {
     watch_host_faults([this](const siginfo_t& fault, ucontext_t& state) {
       on_host_fault(Address::of(fault.si_addr), is_write(state));
@@ -69,6 +71,8 @@ class MemoryChecker final : public sched::Tool {
 
   void on_access(Warp& warp, const exec::Access& access) override {
     const program::Provenance& provenance = access.instruction->site->provenance;
+    if (sched::Grid::of(warp.launch()).annotations && access.allocation != nullptr) [[unlikely]]
+      pools_.check_access(warp, access, root_address(warp, provenance));
     if (provenance.root == program::Provenance::Root::kUnknown) return;
     if (access.allocation != nullptr) {
       const Address root = root_address(warp, provenance);
@@ -83,6 +87,7 @@ class MemoryChecker final : public sched::Tool {
     if (operation.action.frees()) return;
     for (const sched::Effect& effect : operation.action.effects) {
       const sched::Region& region = effect.region;
+      if (operation.annotations && effect.span() != 0 && effect.fits()) pools_.check_effect(operation, effect);
       if (!effect.argument.empty()) {
         check_argument(reporter_, objects_, operation, effect);
         continue;
@@ -99,6 +104,8 @@ class MemoryChecker final : public sched::Tool {
     if (call.kind == sched::FailureKind::kTransfer)
       report_call(Place::of_caller(), call.name, call.writes, call.address, call.bytes, &call);
   }
+
+  void on_bad_pool_free(Address address, const memory::Span& span) override { pools_.report_bad_free(address, span); }
 
   void on_host_synchronize(sched::Work& /*work*/) override { keep_watching_host_faults(); }
 
@@ -209,8 +216,9 @@ class MemoryChecker final : public sched::Tool {
   void check_global_root(Warp& warp, const exec::Access& access, Address root) {
     if (!memory::AddressSpace::in_window(root)) return;
     const auto* home = warp.environment().translations.find(0, root.value(), 1);
+    if (home == nullptr) return;
     // Mappings into one reserved range are meant to be used as one.
-    if (home == nullptr || home->allocation->kind == memory::Kind::kMapped) return;
+    if (home->allocation->reservation && home->allocation->reservation == access.allocation->reservation) return;
     const BadAccess bad = stray(warp, access, access.allocation->address.value());
     reporter_.report(key_of(Kind::kOutOfBounds, bad.place), lane_count(access.lanes), [&] {
       Finding finding = explain_global(bad, &Objects::of(*home->allocation));
@@ -317,6 +325,7 @@ class MemoryChecker final : public sched::Tool {
 
   Reporter& reporter_;
   const Objects& objects_;
+  PoolChecker pools_;
   bool carry_on_;
   std::atomic<std::uint64_t> skipped_ = 0;
 };

@@ -45,6 +45,7 @@ void Detector::on_release(const memory::AllocationPtr& allocation) {
 
 void Detector::on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) {
   const WorkStatePtr state = make_state(work);
+  if (!work.in_graph) state->annotations = work.annotations;
   work.attachments.attach(state);
   for (const sched::WorkPtr& predecessor : after) {
     if (predecessor) state->predecessors.push_back(state_of(*predecessor).shared_from_this());

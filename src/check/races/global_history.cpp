@@ -14,6 +14,8 @@ constexpr std::uint64_t kLeastBacklogBytes = 16 << 10;
 constexpr std::size_t kBacklogStep = 4 << 10;
 // A copy that is made in pieces, or by rows, still fits.
 constexpr std::size_t kMostRanges = 1 << 16;
+// Each new user is compared with them all, so thousands of streams would take quadratic time.
+constexpr std::size_t kMostUsers = 64;
 
 std::uint64_t next_id() {
   static std::atomic<std::uint64_t> allocations = 0;
@@ -58,6 +60,7 @@ GlobalHistory::WorkerLog& GlobalHistory::log_of(const void* worker) {
 }
 
 bool GlobalHistory::has_concurrent_user(const WorkState& work, bool writes, Serial floor) const {
+  if (last_unlisted_writer_ >= floor || (writes && last_unlisted_user_ >= floor)) return true;
   return std::ranges::any_of(users_, [&](const User& user) {
     if (user.root.get() == work.root || user.root->first < floor) return false;
     return (writes || user.writes) && !user.root->is_known_to(work.root->base);
@@ -70,6 +73,12 @@ bool GlobalHistory::add_user(const WorkState& work, bool writes, Serial floor) {
   std::erase_if(users_, [&](const User& user) {
     return user.root->first < floor || ((writes || !user.writes) && user.root->is_known_to(root.base));
   });
+  if (users_.size() >= kMostUsers) {
+    for (const User& user : std::exchange(users_, {})) {
+      last_unlisted_user_ = std::max(last_unlisted_user_, user.root->first);
+      if (user.writes) last_unlisted_writer_ = std::max(last_unlisted_writer_, user.root->first);
+    }
+  }
   const auto own = std::ranges::find(users_, &root, [](const User& user) { return user.root.get(); });
   if (own == users_.end()) return users_.emplace_back(User{root.shared_from_this(), writes}).writes;
   own->writes = own->writes || writes;
@@ -78,7 +87,8 @@ bool GlobalHistory::add_user(const WorkState& work, bool writes, Serial floor) {
 
 void GlobalHistory::begin_use(WorkerLog& log, bool writes, const HistoryContext& context) {
   const std::lock_guard lock(mutex_);
-  if (std::ranges::all_of(users_, [&](const User& user) { return user.root->first < context.floor; })) releases.clear();
+  const auto is_past = [&](const User& user) { return user.root->first < context.floor; };
+  if (last_unlisted_user_ < context.floor && std::ranges::all_of(users_, is_past)) releases.clear();
   const bool contested = has_concurrent_user(context.work, writes, context.floor);
   const bool family_writes = add_user(context.work, writes, context.floor);
   if (contested) drain_ranges(context);

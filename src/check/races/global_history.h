@@ -80,6 +80,10 @@ class GlobalHistory {
   std::vector<User> users_;
   std::list<WorkerLog> logs_;
   std::vector<Range> ranges_;
+  // Of the users that were dropped from a list that grew too long. They count as rivals until they fall below the
+  // floor.
+  Serial last_unlisted_user_ = 0;
+  Serial last_unlisted_writer_ = 0;
 };
 
 }  // namespace margay::check::races

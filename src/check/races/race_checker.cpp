@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "check/memory/pools.h"
 #include "check/races/detector.h"
 #include "check/races/explain.h"
 #include "check/races/judge.h"
@@ -39,6 +40,10 @@ class ReportingSink final : public races::RaceSink {
                   ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 4) + static_cast<unsigned>(verdict)};
     reporter_.report(key, race.count, [&] {
       Finding finding = explain(race, sites);
+      if (race.allocation != nullptr) {
+        explain_race_in_pool(finding, race.allocation->address + race.offset, race.earlier.work->annotations.get(),
+                             race.later.work->annotations.get());
+      }
       finding.note = note;
       finding.excused = verdict == Verdict::kExcused;
       if (note) finding.details.emplace_back("this works on today's hardware; --strict-races makes it a finding");

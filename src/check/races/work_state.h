@@ -10,6 +10,10 @@
 #include "check/races/keys.h"
 #include "check/races/spin_lock.h"
 
+namespace margay::memory {
+struct Annotations;
+}
+
 namespace margay::check::races {
 
 struct WorkState;
@@ -43,6 +47,7 @@ struct WorkState : std::enable_shared_from_this<WorkState> {
   std::shared_ptr<const exec::Origin> origin;  // of a grid
   std::unique_ptr<Place> place;                // of anything else
   std::string_view call;
+  std::shared_ptr<const memory::Annotations> annotations;
   // The site of a fence that reaches only its block or cluster, and whether any reaches further.
   std::atomic<std::uint32_t> narrow_fence = 0;
   std::atomic<bool> has_wide_fence = false;

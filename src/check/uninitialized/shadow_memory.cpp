@@ -31,15 +31,23 @@ void ShadowMemory::reset(std::uint64_t size, bool defined) {
     capacity_ = size;
     taints_ = nullptr;
     taint_storage_.reset();
-    states_.reset(zeroed<std::uint8_t>(size));
+    state_storage_.reset(zeroed<std::uint8_t>(size));
+    states_ = state_storage_.get();
     // A kernel's first pass over its output would otherwise spend more time in page faults than in checks.
-    const Address first_page(round_up(Address::of(states_.get()).value(), memory::kPageBytes));
+    const Address first_page(round_up(Address::of(states_).value(), memory::kPageBytes));
     if (size > 2 * kHugePageBytes) madvise(first_page.as_pointer(), size - memory::kPageBytes, MADV_HUGEPAGE);
   } else if (!defined && size > 0) {
-    std::memset(states_.get(), kUnset, size);
+    std::memset(states_, kUnset, size);
   }
   materialized_ = !defined;
   undefined_ = defined ? 0 : static_cast<std::int64_t>(size);
+}
+
+void ShadowMemory::borrow(std::byte* bytes, std::uint64_t size) {
+  size_ = capacity_ = size;
+  states_ = reinterpret_cast<std::uint8_t*>(bytes);
+  materialized_ = true;
+  undefined_ = INT64_MAX / 2;  // others change the states too, so the count must never say that all are defined
 }
 
 void ShadowMemory::grow(std::uint64_t size) {
@@ -51,17 +59,18 @@ void ShadowMemory::grow(std::uint64_t size) {
       std::copy_n(storage.get(), size_, larger.get());
       storage = std::move(larger);
     };
-    move(states_);
+    move(state_storage_);
+    states_ = state_storage_.get();
     if (taint_storage_) move(taint_storage_);
     taints_ = taint_storage_.get();
   }
-  if (materialized_) std::memset(states_.get() + size_, kDefined, size - size_);
+  if (materialized_) std::memset(states_ + size_, kDefined, size - size_);
   size_ = size;
 }
 
 bool ShadowMemory::is_defined(std::uint64_t offset, std::uint64_t length) const {
   if (all_defined()) return true;
-  const std::uint8_t* const states = states_.get() + offset;
+  const std::uint8_t* const states = states_ + offset;
   std::uint64_t differences = 0;
   std::uint64_t done = 0;
   for (; done + sizeof(std::uint32_t) <= length; done += sizeof(std::uint32_t)) {
@@ -74,14 +83,18 @@ bool ShadowMemory::is_defined(std::uint64_t offset, std::uint64_t length) const 
 }
 
 Taint ShadowMemory::at(std::uint64_t offset) const {
-  const std::uint8_t state = all_defined() ? std::uint8_t{kDefined} : states_.get()[offset];
-  if (state == kTainted) return taints_.load(std::memory_order_acquire)[offset];
+  const std::uint8_t state = all_defined() ? std::uint8_t{kDefined} : states_[offset];
+  if (state == kTainted) {
+    // A borrowed state may have been set through another shadow, which has the taint.
+    const Taint* const taints = taints_.load(std::memory_order_acquire);
+    return taints != nullptr && taints[offset] ? taints[offset] : Taint::unset();
+  }
   return state == kUnset ? Taint::unset() : Taint();
 }
 
 std::uint64_t ShadowMemory::define_uncounted(std::uint64_t offset, std::uint64_t length) {
   if (all_defined()) return 0;
-  std::uint8_t* const states = states_.get() + offset;
+  std::uint8_t* const states = states_ + offset;
   std::uint64_t defined = 0;
   std::uint64_t done = 0;
   // Only kDefined has its low bit set, and the multiplication adds the eight of them up.
@@ -99,7 +112,7 @@ std::uint64_t ShadowMemory::define_uncounted(std::uint64_t offset, std::uint64_t
 }
 
 void ShadowMemory::define(std::uint64_t offset, std::uint64_t length) {
-  if (length == size_) {
+  if (length == size_ && state_storage_) {
     reset(size_, true);
   } else {
     count_defined(define_uncounted(offset, length));
@@ -112,7 +125,7 @@ void ShadowMemory::set(std::uint64_t offset, std::uint64_t length, Taint taint) 
     return;
   }
   materialize();
-  std::uint8_t* const states = states_.get() + offset;
+  std::uint8_t* const states = states_ + offset;
   if (taint != Taint::unset()) std::fill_n(taints() + offset, length, taint);
   const std::int64_t lost = std::count(states, states + length, kDefined);
   std::memset(states, taint == Taint::unset() ? kUnset : kTainted, length);
@@ -122,7 +135,7 @@ void ShadowMemory::set(std::uint64_t offset, std::uint64_t length, Taint taint) 
 void ShadowMemory::materialize() {
   if (materialized_.load(std::memory_order_acquire)) return;
   const std::lock_guard lock(mutex_);
-  if (!materialized_) std::memset(states_.get(), kDefined, size_);
+  if (!materialized_) std::memset(states_, kDefined, size_);
   materialized_ = true;
 }
 

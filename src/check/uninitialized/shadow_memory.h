@@ -17,6 +17,8 @@ class ShadowMemory {
  public:
   // Makes all of `size` bytes defined, or unset.
   void reset(std::uint64_t size, bool defined);
+  // In place of reset: keeps its states in `bytes`, which start as zeros and which other shadows may share.
+  void borrow(std::byte* bytes, std::uint64_t size);
   // Keeps what it knows. The new bytes are defined.
   void grow(std::uint64_t size);
 
@@ -49,7 +51,8 @@ class ShadowMemory {
   std::atomic<std::int64_t> undefined_ = 0;
   // False while everything is defined and `states_` has not been told.
   std::atomic<bool> materialized_ = false;
-  std::unique_ptr<std::uint8_t, Free> states_;
+  std::uint8_t* states_ = nullptr;
+  std::unique_ptr<std::uint8_t, Free> state_storage_;  // null if the states are borrowed
   std::unique_ptr<Taint, Free> taint_storage_;
   std::atomic<Taint*> taints_ = nullptr;
   std::mutex mutex_;

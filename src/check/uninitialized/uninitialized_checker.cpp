@@ -2,6 +2,7 @@
 #include "check/uninitialized/uninitialized_checker.h"
 
 #include "check/objects.h"
+#include "check/uninitialized/leftovers.h"
 #include "check/uninitialized/traced_outputs.h"
 #include "check/uninitialized/warp_tracker.h"
 #include "exec/caller.h"
@@ -32,12 +33,18 @@ class UninitializedChecker final : public WarpTracker {
     const memory::Kind kind = allocation->kind;
     const bool managed = kind == memory::Kind::kManaged;
     if ((memory::is_host_visible(kind) && !managed) || kind == memory::Kind::kConstantVariable) return;
-    // Several mappings may share their bytes.
-    if (kind == memory::Kind::kMapped) return;
     GlobalShadow& shadow = allocation->attachments.find_or_attach<GlobalShadow>();
+    if (allocation->shadow_bytes != nullptr) {
+      shadow.memory.borrow(allocation->shadow_bytes, allocation->size);
+      return;
+    }
     shadow.memory.reset(allocation->size,
                         managed || kind == memory::Kind::kGlobalVariable || kind == memory::Kind::kInternal);
     shadow.awaits_first_access = managed;
+  }
+
+  void on_marked_initialized(const Allocation& allocation, std::uint64_t offset, std::uint64_t size) override {
+    if (GlobalShadow* shadow = allocation.attachments.find<GlobalShadow>()) shadow->memory.set(offset, size, Taint());
   }
 
   void on_block_start(exec::Block& block) override { start_shared(block); }
@@ -45,6 +52,9 @@ class UninitializedChecker final : public WarpTracker {
   void on_access(exec::Warp& warp, const exec::Access& access) override {
     if (access.allocation != nullptr && access.allocation->kind == memory::Kind::kManaged)
       note_first_access(warp, *access.allocation);
+    const memory::Annotations* const annotations = sched::Grid::of(warp.launch()).annotations.get();
+    if (annotations != nullptr && access.allocation != nullptr) [[unlikely]]
+      unset_leftovers(*annotations, access);
     WarpTracker::on_access(warp, access);
   }
 
@@ -67,6 +77,9 @@ class UninitializedChecker final : public WarpTracker {
   }
 
   void on_operation(sched::Operation& operation) override {
+    for (const Effect& effect : operation.action.effects) {
+      if (operation.annotations) unset_leftovers(*operation.annotations, effect);
+    }
     if (operation.action.flow == sched::Action::Flow::kCopy) {
       follow_copy(operation);
     } else if (const auto* const traced = operation.attachments.find<TracedOutputs>()) {

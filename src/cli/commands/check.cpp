@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
 
 #include "check/records.h"
@@ -20,7 +18,7 @@ int run_check(const Arguments& arguments) {
   Job job(arguments);
   job.options(check::kSection) = options;
   if (explores) return explore(arguments, job, verdict);
-  job.options(check::kSection)["announce"] = isatty(STDERR_FILENO) != 0;
+  announce_findings(job);
   const Outcome outcome = job.run();
   const session::Json result = verdict.result_of(outcome, findings_of(outcome, arguments));
   present(arguments, result);

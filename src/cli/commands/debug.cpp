@@ -19,7 +19,8 @@ int debug(const Arguments& arguments) {
     if (!console.has_quit()) console.execute(command);
   }
   if (!arguments.has("batch")) converse(console);
-  return session.inferior.exit().value_or(Inferior::Exit{}).verdict;
+  const int verdict = session.inferior.exit().value_or(Inferior::Exit{}).verdict;
+  return verdict == 0 && arguments.has("batch") && console.has_failed() ? kExitRefused : verdict;
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ Command debug_command() {
       .options = with_job_options(
           {{"ex", "COMMAND", "run this debugger command first; may be repeated"},
            {"command", "FILE", "run the commands in this file, before those of --ex"},
-           {"batch", "", "exit after those commands"},
+           {"batch", "", "exit after those commands; with 125 rather than 0 if one of them failed"},
            {"no-check", "", "turn the checkers off, which is faster"},
            {"no-history", "", "keep no checkpoints: launches are faster, and there is no going back"}}),
       .examples = {{"margay debug tree.cu", "Compile with debug information, and debug."},

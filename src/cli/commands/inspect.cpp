@@ -28,7 +28,7 @@ struct Library {
 // Asks the system's loader, which in this mode maps the libraries and runs none of their code.
 std::vector<Library> linked_libraries(const std::string& program) {
   constexpr const char* kLoader = "/lib64/ld-linux-x86-64.so.2";
-  const session::ScratchFolder scratch(session::temporary_folder());
+  const session::SweptFolder scratch;
   const std::string listing = scratch.path() + "/libraries";
   const std::string path = program.starts_with('/') ? program : "./" + program;
   succeeds({.path = kLoader,
@@ -62,7 +62,7 @@ std::vector<FileSummary> survey(const std::string& program, unsigned capability)
            fmt::format("{} is needed, and the loader cannot find it. Add its folder to LD_LIBRARY_PATH", name)});
     } else if (!attach::is_nvidia_library(name)) {
       FileSummary library = inspect::survey_file(path, capability);
-      if (library.uses_cuda()) files.push_back(std::move(library));
+      if (library.uses_cuda() || !library.obstacles.empty()) files.push_back(std::move(library));
     }
   }
   return files;

@@ -27,7 +27,7 @@ int profile_program(const Arguments& arguments) {
   Job job(arguments);
   const auto html_path = output_path(arguments, "html");
   const auto trace_path = output_path(arguments, "trace");
-  const session::ScratchFolder graphs(session::temporary_folder());
+  const session::SweptFolder graphs;
   job.options(profile::kSection) = {{"folder", graphs.path()}};
   if (trace_path) job.launch().variables["NVTX_INJECTION64_PATH"] = library_path("libmargay-nvtx.so");
 

@@ -54,6 +54,7 @@ int sanitize(const Arguments& given) {
   const Json options = checker_options(arguments);
   Job job(arguments);
   job.options(check::kSection) = options;
+  announce_findings(job);
   const Outcome outcome = job.run();
   const Json result = verdict.result_of(outcome, findings_of(outcome, arguments));
   present(arguments, result);

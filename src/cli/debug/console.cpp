@@ -89,6 +89,7 @@ void Console::execute(std::string_view line) {
     to_repeat_.clear();
     dispatch(line);
   } catch (const Error& error) {
+    has_failed_ = true;
     write_(std::string(error.what()) + "\n");
   }
 }

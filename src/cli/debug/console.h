@@ -27,6 +27,7 @@ class Console {
   // What Enter does.
   void repeat();
   bool has_quit() const { return has_quit_; }
+  bool has_failed() const { return has_failed_; }
   // The endings that could finish the last word of `line`.
   std::vector<std::string> complete(std::string_view line);
 
@@ -122,6 +123,7 @@ class Console {
   DebugSession& session_;
   std::function<void(std::string_view)> write_;
   bool has_quit_ = false;
+  bool has_failed_ = false;
   std::string to_repeat_;
   unsigned source_depth_ = 0;
 

@@ -47,7 +47,6 @@ void replace_handler(int signal_number, sighandler_t from, sighandler_t to) {
 Inferior::Inferior(const Arguments& arguments)
     : verdict_(arguments),
       job_(arguments, {arguments.has("no-debug") ? "-lineinfo" : "-G"}),
-      folder_(session::temporary_folder()),
       listener_(debug::listen_in(folder_.path())) {
   // Without the debugger nothing in the program connects, so it runs to its end as under `margay run`.
   if (!arguments.has("no-debug")) {

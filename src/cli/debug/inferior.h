@@ -58,7 +58,7 @@ class Inferior {
 
   Verdict verdict_;
   Job job_;
-  session::ScratchFolder folder_;
+  session::SweptFolder folder_;
   debug::Descriptor listener_;
   debug::Descriptor result_;
   std::optional<debug::Channel> channel_;

@@ -1,0 +1,33 @@
+// Programs that hang, give up, or never use the device. The argument chooses one.
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+
+__global__ void hang(float* out, int never) {
+  printf("got this far\n");
+  float x = 1;
+  while (x != never) x = x * 0.5f + 1;
+  *out = x;
+}
+
+__global__ void overrun(float* out) { out[1] = 1; }  // the overrun
+
+__global__ void spread(char* bytes) { bytes[blockIdx.x * 4096] = 1; }
+
+int main(int, char** argv) {
+  const std::string mode = argv[1];
+  float* cell = nullptr;
+  cudaMalloc(&cell, sizeof *cell);
+  if (mode == "bug" || mode == "bug-then-sleep") overrun<<<1, 1>>>(cell);
+  if (mode == "hang" || mode == "watchdog" || mode == "give-up") hang<<<1, 1>>>(cell, -1);
+  if (mode == "give-up") return 7;
+  if (mode == "watchdog") std::thread([] { exit(0); }).detach();
+  // Until the device has no more, or margay has none for itself.
+  for (char* bytes = nullptr; mode == "hoard" && cudaMalloc(&bytes, 64 << 10) == cudaSuccess;) spread<<<16, 1>>>(bytes);
+  cudaDeviceSynchronize();
+  if (mode == "bug-then-sleep") sleep(100);
+  cudaFree(cell);
+}
