@@ -30,6 +30,8 @@ RECIPES = {
     "grid_sync": [*NVCC, "programs/grid_sync.cu"],
     "sgemm": [*NVCC, "programs/sgemm.cpp", "-lcublas"],
     "sgemm_direct": [*CXX, "-DDIRECT", "programs/sgemm.cpp", "-lopenblas"],
+    "wgmma_gemm": [*NVCC[:3], "-gencode=arch=compute_90a,code=compute_90a", "programs/wgmma_gemm.cu", "-lcuda"],
+    "wgmma_peer": [*CXX, "-DPEER", "-x", "c++", "programs/wgmma_gemm.cu", "-lopenblas"],
     "vector_add": [*NVCC, "programs/vector_add.cu"],
 }
 
@@ -77,7 +79,8 @@ def built(name: str) -> str:
         repr((recipe, os.path.realpath(compiler), os.environ.get("NVCC_APPEND_FLAGS"), cpu_model())).encode()
     )
     sources = [BENCH / word for word in recipe if (BENCH / word).is_file()]
-    for source in [*sources, *sorted(BENCH.glob("*/*.h")), *sorted(BENCH.glob("kernels/*.cl"))]:
+    headers = [*sorted(BENCH.glob("*/*.h")), BENCH.parent / "examples/hopper.h"]
+    for source in [*sources, *headers, *sorted(BENCH.glob("kernels/*.cl"))]:
         key.update(source.read_bytes())
     program = CACHE / f"{name}-{key.hexdigest()[:16]}"
     if not program.exists():

@@ -151,6 +151,18 @@ def libraries(runners: Runners, row: str, _scale: float) -> Cells:
     return {"OpenBLAS ms": peer * 1e3, "run / it": Ratio(ran / peer), "check / it": Ratio(checked / peer)}
 
 
+def wgmma(runners: Runners, size: str, _scale: float) -> Cells:
+    peer = sample([built("wgmma_peer"), size], {"OPENBLAS_NUM_THREADS": str(runners.threads)})
+    ours = sample([*runners.margay_command("run"), built("wgmma_gemm"), size])
+    if not ours.agrees_with(peer):
+        raise BenchError("margay and OpenBLAS give different results")
+    return {
+        "SGEMM ms": peer.seconds * 1e3,
+        "margay ms": ours.seconds * 1e3,
+        "/ SGEMM": Ratio(ours.seconds / peer.seconds),
+    }
+
+
 def startup(runners: Runners, _row: str, _scale: float) -> Cells:
     program = built("vector_add")
     alone = [sample([program, "no-cuda"]) for _ in range(STARTUP_RUNS)]
@@ -178,5 +190,6 @@ TABLES = {
     "profile": Table("margay profile beside the interpreter", KERNELS, profile),
     "engine": Table("launches and grid syncs", tuple(ENGINE_ROWS), engine),
     "libraries": Table("a library call beside the CPU library that does its arithmetic", ("sgemm",), libraries),
+    "wgmma": Table("a cubic product of halves by TMA and wgmma, beside OpenBLAS's SGEMM", ("1024",), wgmma),
     "startup": Table("a vector addition from start to exit", ("vector-add",), startup),
 }

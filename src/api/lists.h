@@ -38,6 +38,7 @@ void list_driver_launch(Table& table);
 void list_driver_modules(Table& table);
 void list_driver_pointers(Table& table);
 void list_driver_stream_memory(Table& table);
+void list_driver_tensor_maps(Table& table);
 void list_driver_textures(Table& table);
 void list_driver_virtual_memory(Table& table);
 
@@ -73,6 +74,7 @@ inline constexpr std::array kLists = {
     list_driver_modules,
     list_driver_pointers,
     list_driver_stream_memory,
+    list_driver_tensor_maps,
     list_driver_textures,
     list_driver_virtual_memory,
 };

@@ -96,7 +96,6 @@ constexpr int kLacking[] = {
     107, 136, 137,                      // compressed memory
     112, 121,                           // sparse and deferred arrays
     114, 135, 138,                      // graphics interop
-    127,                                // tensor maps
     132,                                // multicast
     141, 145,                           // mappings of host memory
     129,                                // unified function pointers
@@ -131,6 +130,7 @@ void derive_attributes(Card& card) {
       {39, card.threads_per_multiprocessor},       // MaxThreadsPerMultiProcessor
       {75, card.capability / 10},                  // ComputeCapabilityMajor
       {76, card.capability % 10},                  // ComputeCapabilityMinor
+      {127, card.capability >= 90},                // TensorMapAccessSupported
       {81, card.shared_per_multiprocessor},        // MaxSharedMemoryPerMultiprocessor
       {82, card.registers_per_multiprocessor},     // MaxRegistersPerMultiprocessor
       {95, card.cooperative_launch},               // CooperativeLaunch

@@ -20,6 +20,7 @@
 #include "check/memory/memory_checker.h"
 #include "check/numerics/numerics_checker.h"
 #include "check/objects.h"
+#include "check/pipelines/pipeline_checker.h"
 #include "check/races/race_checker.h"
 #include "check/records.h"
 #include "check/shutdown/shutdown_checker.h"
@@ -34,6 +35,8 @@ constexpr auto kCheckers = std::to_array<Checker>({
     {"memory", make_memory_checker},
     {"indices", make_index_checker},
     {"uninitialized", make_uninitialized_checker},
+    // Before the race detector: where both find a race, this one knows which instruction is missing.
+    {"pipelines", make_pipeline_checker},
     {"races", make_race_checker},
     {"launches", make_launch_checker},
     {"sync", make_sync_checker},

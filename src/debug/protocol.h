@@ -155,6 +155,7 @@ enum class Verb : std::uint8_t {
   kBlocks,
   kWarps,
   kLanes,
+  kPipelines,
   kThreads,
   kBeginStep,
   // From the program's process to its copies in the past.

@@ -23,6 +23,7 @@ struct AccessRequest {
   isa::Order order = isa::Order::kWeak;
   isa::Scope scope = isa::Scope::kGpu;
   std::uint32_t first_byte = 0;  // as in Access
+  isa::Proxy proxy = isa::Proxy::kGeneric;
 
   // What the instruction's MemoryForm says.
   static AccessRequest of(const program::Instruction& instruction, AccessKind kind) {
@@ -129,6 +130,7 @@ template <class Move, class Skip>
                   .space = region.space,
                   .order = request.order,
                   .scope = request.scope,
+                  .proxy = request.proxy,
                   .bytes = request.bytes,
                   .first_byte = request.first_byte,
                   .offsets = offsets.data(),

@@ -6,35 +6,64 @@
 
 #include "exec/block.h"
 #include "isa/asynchronous.h"
+#include "isa/tensor/box.h"
 
 namespace margay::exec {
 namespace {
 
+using Run = TensorRuns::Run;
+
 template <class T>
-void reduce(const program::Instruction& instruction, const AsyncCopy::Piece& piece, std::uint32_t bytes) {
-  const ptx::Space space = instruction.memory.space == ptx::Space::kGlobal ? ptx::Space::kGlobal : ptx::Space::kShared;
-  for (std::uint32_t offset = 0; offset < bytes; offset += sizeof(T)) {
-    const std::atomic_ref cell(*reinterpret_cast<T*>(piece.to + offset));
-    const T operand = *reinterpret_cast<const T*>(piece.from + offset);
+void reduce_as(isa::Combine combine, ptx::Space space, const Run& run) {
+  for (std::uint32_t offset = 0; offset < run.bytes; offset += sizeof(T)) {
+    const std::atomic_ref cell(*reinterpret_cast<T*>(run.to + offset));
+    const T operand = *reinterpret_cast<const T*>(run.from + offset);
     T old = cell.load();
-    while (!cell.compare_exchange_weak(old, static_cast<T>(instruction.site->combine(old, operand, 0, space)))) {
+    while (!cell.compare_exchange_weak(old, static_cast<T>(combine(old, operand, 0, space)))) {
+    }
+  }
+}
+
+void reduce(isa::Combine combine, unsigned element_bytes, ptx::Space space, const Run& run) {
+  if (element_bytes == 2) reduce_as<std::uint16_t>(combine, space, run);
+  if (element_bytes == 4) reduce_as<std::uint32_t>(combine, space, run);
+  if (element_bytes == 8) reduce_as<std::uint64_t>(combine, space, run);
+}
+
+void move_runs(const TensorRuns& tensor) {
+  for (const Run& run : tensor.runs) {
+    if (run.from == nullptr && tensor.fill == 0) {
+      std::memset(run.to, 0, run.bytes);
+    } else if (run.from == nullptr) {
+      std::fill_n(reinterpret_cast<std::uint16_t*>(run.to), run.bytes / 2, tensor.fill);
+    } else if (tensor.combine != nullptr) {
+      reduce(tensor.combine, tensor.element_bytes, ptx::Space::kGlobal, run);
+    } else if (tensor.rounds_to_tf32) {
+      const auto* const from = reinterpret_cast<const std::uint32_t*>(run.from);
+      std::transform(from, from + (run.bytes / 4), reinterpret_cast<std::uint32_t*>(run.to),
+                     isa::tensor::rounded_to_tf32);
+    } else {
+      std::memcpy(run.to, run.from, run.bytes);
     }
   }
 }
 
 void move_bytes(AsyncCopy& copy, LaneMask lanes) {
   const program::Instruction& instruction = *copy.place.instruction;
+  const ptx::Space space = instruction.memory.space == ptx::Space::kGlobal ? ptx::Space::kGlobal : ptx::Space::kShared;
+  if (copy.tensor && lanes != 0) {
+    move_runs(*copy.tensor);
+    copy.lanes = 0;
+    return;
+  }
   for (const unsigned lane : Lanes(lanes)) {
     const AsyncCopy::Piece& piece = copy.pieces[lane];
-    if (instruction.site->combine == nullptr) {
+    if (instruction.site->combine != nullptr) {
+      reduce(instruction.site->combine, instruction.memory.element_bytes, space,
+             {piece.to, piece.from, copy.source_bytes});
+    } else {
       if (copy.source_bytes != 0) std::memmove(piece.to, piece.from, copy.source_bytes);
       std::fill(piece.to + copy.source_bytes, piece.to + copy.bytes, std::byte{});
-    } else if (instruction.memory.element_bytes == 2) {
-      reduce<std::uint16_t>(instruction, piece, copy.source_bytes);
-    } else if (instruction.memory.element_bytes == 4) {
-      reduce<std::uint32_t>(instruction, piece, copy.source_bytes);
-    } else {
-      reduce<std::uint64_t>(instruction, piece, copy.source_bytes);
     }
   }
   copy.lanes &= ~lanes;
@@ -76,6 +105,16 @@ class Footprint {
 
 std::optional<AsyncCopies::Conflict> conflict(const AsyncCopy& copy, const Access& access, const Footprint& footprint) {
   const bool writes = access.kind != AccessKind::kRead;
+  if (copy.tensor) {
+    if (!writes || std::ranges::count(copy.tensor->allocations, access.allocation) == 0) return std::nullopt;
+    for (const Run& run : copy.tensor->runs) {
+      if (const std::optional<unsigned> found = footprint.lane_touching(run.from, run.bytes)) {
+        return AsyncCopies::Conflict{*found, false, copy.place, copy.block,
+                                     (copy.warp * kWarpSize) + first_lane(copy.lanes)};
+      }
+    }
+    return std::nullopt;
+  }
   // Copies that overlap are ordinary writes to the checker; reductions commute with atomics.
   const bool both_copies = writes && access.instruction != nullptr && access.instruction->kind == isa::Kind::kAsyncCopy;
   const bool both_atomic = access.kind == AccessKind::kAtomic && copy.place.instruction->site->combine != nullptr;
@@ -124,18 +163,19 @@ void AsyncCopies::wait(const Warp& warp, bool bulk, LaneMask lanes, std::uint32_
   });
 }
 
-void AsyncCopies::complete_on(std::byte* mbarrier, AsyncCopy copy) {
-  reports_.push_back({.mbarrier = mbarrier, .copy = std::make_unique<AsyncCopy>(std::move(copy))});
+void AsyncCopies::complete_on(MbarrierRecord& mbarrier, AsyncCopy copy) {
+  reports_.push_back({.mbarrier = &mbarrier, .copy = std::make_unique<AsyncCopy>(std::move(copy))});
 }
 
-void AsyncCopies::arrive_on(std::byte* mbarrier, const Warp& warp, LaneMask lanes) {
-  reports_.push_back({.mbarrier = mbarrier, .sequence = &sequence_of(warp, false), .lanes = lanes, .serial = serial_});
+void AsyncCopies::arrive_on(MbarrierRecord& mbarrier, const Warp& warp, LaneMask lanes) {
+  reports_.push_back({.mbarrier = &mbarrier, .sequence = &sequence_of(warp, false), .lanes = lanes, .serial = serial_});
 }
 
 void AsyncCopies::complete(Report& report) {
-  auto& mbarrier = *reinterpret_cast<isa::Mbarrier*>(report.mbarrier);
+  MbarrierRecord& mbarrier = *report.mbarrier;
   if (report.copy) {
     move_bytes(*report.copy, report.copy->lanes);
+    ++mbarrier.copies_done;
     mbarrier.add_bytes(-std::int64_t{report.copy->bytes});
     return;
   }
@@ -144,8 +184,8 @@ void AsyncCopies::complete(Report& report) {
   for (unsigned i = 0; i < lane_count(report.lanes); ++i) mbarrier.arrive(1);
 }
 
-bool AsyncCopies::advance(const std::byte* mbarrier) {
-  const auto report = std::ranges::find(reports_, mbarrier, &Report::mbarrier);
+bool AsyncCopies::advance(const MbarrierRecord& mbarrier) {
+  const auto report = std::ranges::find(reports_, &mbarrier, &Report::mbarrier);
   if (report == reports_.end()) return false;
   complete(*report);
   reports_.erase(report);
@@ -157,6 +197,18 @@ void AsyncCopies::complete_all() {
   for (const std::unique_ptr<Sequence>& sequence : sequences_) {
     if (sequence) complete_due(sequence->copies, [](const AsyncCopy&) { return kAllLanes; });
   }
+}
+
+std::vector<std::pair<const AsyncCopy*, const MbarrierRecord*>> AsyncCopies::in_flight() const {
+  std::vector<std::pair<const AsyncCopy*, const MbarrierRecord*>> all;
+  for (const Report& report : reports_) {
+    if (report.copy) all.emplace_back(report.copy.get(), report.mbarrier);
+  }
+  for (const std::unique_ptr<Sequence>& sequence : sequences_) {
+    if (!sequence) continue;
+    for (const AsyncCopy& copy : sequence->copies) all.emplace_back(&copy, nullptr);
+  }
+  return all;
 }
 
 std::optional<AsyncCopies::Conflict> AsyncCopies::conflict_with(const Access& access) const {

@@ -9,9 +9,26 @@
 #include <optional>
 #include <vector>
 
+#include "exec/mbarrier_records.h"
 #include "exec/warp.h"
 
 namespace margay::exec {
+
+// What a tensor copy moves, in place of its lane's piece.
+struct TensorRuns {
+  struct Run {
+    std::byte* to;
+    const std::byte* from;  // null for a fill
+    std::uint32_t bytes;
+  };
+  std::vector<Run> runs;
+  std::vector<const memory::Allocation*> allocations;
+  std::vector<std::shared_ptr<const void>> storage;  // of those
+  std::uint16_t fill = 0;
+  bool rounds_to_tf32 = false;
+  isa::Combine combine = nullptr;
+  unsigned element_bytes = 0;
+};
 
 // What one instruction copies for some lanes of a warp.
 struct AsyncCopy {
@@ -29,6 +46,7 @@ struct AsyncCopy {
   std::uint32_t source_bytes = 0;  // the rest are zeros
   std::uint64_t serial = 0;
   std::shared_ptr<const void> keep_alive;  // the bytes that are not in shared memory
+  std::shared_ptr<const TensorRuns> tensor;
   PerLane<Piece> pieces;
 };
 
@@ -40,14 +58,18 @@ class AsyncCopies {
   void wait(const Warp& warp, bool bulk, LaneMask lanes, std::uint32_t groups_left_pending);
 
   // `mbarrier` learns of the bytes of a one-lane copy, or gets an arrival once the lanes' cp.async so far are done.
-  void complete_on(std::byte* mbarrier, AsyncCopy copy);
-  void arrive_on(std::byte* mbarrier, const Warp& warp, LaneMask lanes);
+  void complete_on(MbarrierRecord& mbarrier, AsyncCopy copy);
+  void arrive_on(MbarrierRecord& mbarrier, const Warp& warp, LaneMask lanes);
   // Completes the oldest operation that reports to `mbarrier`. False if there is none.
-  bool advance(const std::byte* mbarrier);
+  bool advance(const MbarrierRecord& mbarrier);
 
   void complete_all();
 
-  // For race checkers: a copy in flight that writes bytes of `access`, or reads bytes that it writes.
+  // For debuggers. The mbarrier is null for a copy in a group.
+  std::vector<std::pair<const AsyncCopy*, const MbarrierRecord*>> in_flight() const;
+
+  // For race checkers: a copy in flight that writes bytes of `access`, or reads bytes that it writes. Of a tensor copy
+  // only what it reads in global memory counts.
   struct Conflict {
     unsigned access_lane;
     bool copy_writes;
@@ -63,7 +85,7 @@ class AsyncCopies {
     std::deque<AsyncCopy> copies;
   };
   struct Report {
-    std::byte* mbarrier;
+    MbarrierRecord* mbarrier;
     std::unique_ptr<AsyncCopy> copy;  // null for an arrival, which has the rest
     Sequence* sequence = nullptr;
     LaneMask lanes = 0;

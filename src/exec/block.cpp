@@ -166,9 +166,12 @@ void Block::arrive(const Warp& warp, const Arrival& arrival) {
 
 void Block::complete_if_met(unsigned number) {
   const Barrier barrier = barriers_[number];
-  const bool all_here = (live_warps_ & ~barrier.arrived_warps) == 0;
+  const std::uint32_t members =
+      number < kNamedBarriers ? live_warps_ : live_warps_ & warps_of_group(number - kNamedBarriers);
+  const bool all_here = (members & ~barrier.arrived_warps) == 0;
   const bool rest_exited = barrier.waiting_warps == live_warps_ && barrier.expected <= warp_count() * kWarpSize;
-  if (!(barrier.expected == 0 ? all_here : barrier.arrivals >= barrier.expected || rest_exited)) return;
+  const bool counts = barrier.expected != 0 && number < kNamedBarriers;
+  if (!(counts ? barrier.arrivals >= barrier.expected || rest_exited : all_here)) return;
 
   barriers_[number] = {};
   barriers_in_use_ &= ~lane_bit(number);

@@ -11,9 +11,16 @@ namespace margay::exec {
 class Cluster;
 
 inline constexpr unsigned kMostThreads = 1024;
-inline constexpr unsigned kBarriers = 16;
+// Those that a program names, and after them one for each warpgroup.
+inline constexpr unsigned kNamedBarriers = 16;
+inline constexpr unsigned kBarriers = kNamedBarriers + 8;
 // Cards hand out shared memory in multiples of this, and do not notice an overrun into the rest.
 inline constexpr unsigned kSharedGranule = 128;
+
+// A bit for each of a warpgroup's four warps.
+constexpr std::uint32_t warps_of_group(unsigned warpgroup) {
+  return 0xfU << (4 * warpgroup);
+}
 
 // Why a run returned. Of a cluster's blocks, the greatest counts.
 enum class Stop : std::uint8_t {

@@ -12,6 +12,7 @@ void Cluster::start(Launch& launch, Environment& environment, std::uint64_t rank
   first_block_ = 0;
   phase_ = 0;
   async_copies.reset();
+  mbarriers.clear();
   arrived_threads_ = 0;
   live_threads_ = size_ * static_cast<unsigned>(launch.shape().block.volume());
   while (blocks_.size() < size_) blocks_.push_back(std::make_unique<Block>());

@@ -34,6 +34,7 @@ class Cluster {
   // For threads that have not arrived.
   void retire(unsigned threads);
 
+  Mbarriers mbarriers;
   // Null until a thread uses one.
   std::unique_ptr<AsyncCopies> async_copies;
   AsyncCopies& started_async_copies() {

@@ -15,6 +15,7 @@ namespace margay::exec {
 class Block;
 class Warp;
 struct Frame;
+struct MbarrierEvent;
 
 enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic };
 
@@ -39,9 +40,11 @@ struct Access {
   Pattern pattern = Pattern::kScattered;
   isa::Order order = isa::Order::kWeak;
   isa::Scope scope = isa::Scope::kGpu;
+  isa::Proxy proxy = isa::Proxy::kGeneric;
   LaneMask lanes = 0;
   std::uint32_t bytes = 0;  // for each lane
   // A matrix moves in several accesses. This one begins here in the lane's data registers, laid end to end.
+  // Of a warpgroup product it is the place of lane 0's chunk among those of A and then B.
   std::uint32_t first_byte = 0;
   // For each of `lanes`, from the start of the allocation or of the space.
   const std::uint64_t* offsets = nullptr;
@@ -65,6 +68,7 @@ enum class FaultKind : std::uint8_t {
   kBadFree,
   kStackOverflow,
   kBadCall,
+  kMisalignedBox,  // of a tensor copy
   kIllegalInstruction,
   kTrap,
   kGridSyncWithoutWorkspace,
@@ -78,7 +82,8 @@ constexpr bool can_be_left_out(FaultKind kind) {
   return is_bad_access(kind) || kind == FaultKind::kBadFree;
 }
 constexpr bool is_memory_fault(FaultKind kind) {
-  return can_be_left_out(kind) || kind == FaultKind::kStackOverflow || kind == FaultKind::kBadCall;
+  return can_be_left_out(kind) || kind == FaultKind::kStackOverflow || kind == FaultKind::kBadCall ||
+         kind == FaultKind::kMisalignedBox;
 }
 
 // What stops a kernel on a GPU.
@@ -94,6 +99,9 @@ struct Fault {
   ptx::Space space = ptx::Space::kGeneric;
   std::uint64_t address = 0;  // in `space`
   std::uint32_t bytes = 0;
+
+  // If it is given, it and the message say all, and a tool need not guess at the cause.
+  std::string remedy;
 };
 
 enum class FaultResponse : std::uint8_t {
@@ -121,6 +129,13 @@ class Observer {
   // Before the bytes move. Strong accesses to a global location are announced in the order in which they happen.
   virtual void on_access(Warp& /*warp*/, const Access& /*access*/) {}
   virtual void on_fence(Warp& /*warp*/, const program::Instruction& /*fence*/, LaneMask /*lanes*/) {}
+
+  // tensormap.cp_fenceproxy too, after its accesses.
+  virtual void on_proxy_fence(Warp& /*warp*/, const program::Instruction& /*fence*/, LaneMask /*lanes*/) {}
+  // A commit or a wait, of copies or of products; and wgmma.fence.
+  virtual void on_async_group(Warp& /*warp*/, const program::Instruction& /*instruction*/, LaneMask /*lanes*/) {}
+  // After an operation on an mbarrier, and after its access. Of a copy that completes on one, after its data's too.
+  virtual void on_mbarrier(Warp& /*warp*/, const MbarrierEvent& /*event*/) {}
 
   // `lanes` reach a collective and name `members`; they go on to wait for the rest.
   virtual void on_collective_arrive(Warp& /*warp*/, const program::Instruction& /*collective*/, LaneMask /*lanes*/,

@@ -50,11 +50,24 @@ program::CodePlace place_of(const Group& group) {
   return group.frame->place_of(*instruction);
 }
 
+const MbarrierRecord* awaited_mbarrier(const Warp& warp, const Group& group) {
+  if (!is_retried(group.wait)) return nullptr;
+  const isa::Kind polls_by = place_of(group).instruction->kind;
+  if (polls_by != isa::Kind::kMbarrier && polls_by != isa::Kind::kCall) return nullptr;
+  const auto found = std::ranges::find_if(warp.mbarrier_waits,
+                                          [&](const MbarrierWait& wait) { return (wait.lanes & group.lanes) != 0; });
+  return found != warp.mbarrier_waits.end() ? found->mbarrier : nullptr;
+}
+
 std::string describe_wait(Warp& warp, const Group& group) {
+  if (const MbarrierRecord* mbarrier = awaited_mbarrier(warp, group)) {
+    return fmt::format("waiting for {}, {}", mbarrier->name(), mbarrier->describe_state());
+  }
   switch (group.wait) {
     case Wait::kWarp:
       return fmt::format("waiting for the other lanes of mask {:#010x}", group.token);
     case Wait::kBarrier:
+      if (group.token >= kNamedBarriers) return "waiting at wgmma.commit_group for the other warps of the warpgroup";
       if (const unsigned absent = threads_not_at_barrier(warp.block(), group.token); absent > 0) {
         return fmt::format("waiting at barrier {} for {} of the block", group.token, counted(absent, "thread"));
       }
@@ -83,6 +96,7 @@ std::vector<Standing> survey(std::span<Cluster* const> clusters) {
                       .place = place_of(group),
                       .wait = group.wait,
                       .reason = describe_wait(warp, group),
+                      .mbarrier = awaited_mbarrier(warp, group),
                       .first_block = warp.block().index(),
                       .first_thread = warp.thread_index(first_lane(group.lanes))};
     const auto [entry, added] =

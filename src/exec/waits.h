@@ -14,7 +14,8 @@ struct Standing {
   std::shared_ptr<const Origin> origin;
   program::CodePlace place;
   Wait wait = Wait::kNone;
-  std::string reason;  // "at a barrier, which 32 threads of the block have not reached"
+  std::string reason;                        // "at a barrier, which 32 threads of the block have not reached"
+  const MbarrierRecord* mbarrier = nullptr;  // that the first of them waits for
   std::uint64_t threads = 0;
   std::uint64_t blocks = 0;
   Dim3 first_block;
@@ -23,6 +24,8 @@ struct Standing {
 
 // For a loop, the instruction that polls.
 program::CodePlace place_of(const Group& group);
+// Null unless the group polls one.
+const MbarrierRecord* awaited_mbarrier(const Warp& warp, const Group& group);
 std::string describe_wait(Warp& warp, const Group& group);
 
 // Those that spin or wait for children come first: the barriers are usually waiting for them.

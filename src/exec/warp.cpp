@@ -63,6 +63,9 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   tracers_.clear();
   activity = {};
   loop_histories.clear();
+  in_flight.products.clear();
+  in_flight.committed = 0;
+  mbarrier_waits.clear();
   at_cluster_barrier = 0;
   failed_lanes = 0;
   run_while_others_wait = 0;

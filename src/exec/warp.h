@@ -90,6 +90,22 @@ struct DynamicStack {
   std::vector<Mark> marks;  // what to give back when a lane leaves a frame
 };
 
+// The wgmma products that a warp has issued and not waited for. Their results are in the registers already.
+struct ProductsInFlight {
+  struct Product {
+    program::CodePlace place;
+    std::uint32_t group;  // how many had been committed before
+  };
+  std::vector<Product> products;
+  std::uint32_t committed = 0;
+};
+
+// Lanes whose last test of an mbarrier failed.
+struct MbarrierWait {
+  LaneMask lanes;
+  const struct MbarrierRecord* mbarrier;
+};
+
 class WarpPool;
 
 class Warp {
@@ -165,6 +181,8 @@ class Warp {
   PerLane<Status> last_errors{};    // valid for `failed_lanes`
   LaneMask failed_lanes = 0;
   std::uint64_t run_while_others_wait = 0;
+  ProductsInFlight in_flight;
+  std::vector<MbarrierWait> mbarrier_waits;
   Attachments attachments;
 
  private:

@@ -13,8 +13,6 @@ namespace {
 using ptx::Space;
 using ptx::Type;
 
-constexpr std::string_view kCompletesOnMbarrier = "mbarrier::complete_tx::bytes";
-
 U32 pending_count(U64 token) {
   return Mbarrier::from(token).pending;
 }
@@ -72,8 +70,8 @@ std::optional<Form> group_operation(Spelling& spelling) {
   const std::optional<AsyncOp> op = spelling.take_one_of<AsyncOp>(
       {{"commit_group", AsyncOp::kCommit}, {"wait_group", AsyncOp::kWait}, {"wait_all", AsyncOp::kWaitAll}});
   if (!op) return std::nullopt;
-  if (bulk) spelling.take("read");
-  Form form = async_form({.op = *op, .bulk = bulk}, Space::kShared, {});
+  Form form =
+      async_form({.op = *op, .bulk = bulk, .awaits_only_reads = bulk && spelling.take("read")}, Space::kShared, {});
   if (op == AsyncOp::kWait) form.roles.push_back(source(Type::kU32));
   return form;
 }
@@ -182,6 +180,18 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
 });
 
 }  // namespace
+
+bool may_use_mbarriers(std::string_view body) {
+  return body.find("mbarrier") != std::string_view::npos;
+}
+
+bool may_use_bulk_copies(std::string_view body) {
+  return body.find("async.bulk") != std::string_view::npos;
+}
+
+bool may_use_warpgroups(std::string_view body) {
+  return body.find("wgmma") != std::string_view::npos;
+}
 
 std::span<const Opcode> asynchronous_opcodes() {
   return kOpcodes;

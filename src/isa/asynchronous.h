@@ -2,10 +2,18 @@
 #pragma once
 
 #include <bit>
+#include <string_view>
 
 #include "isa/form.h"
 
 namespace margay::isa {
+
+inline constexpr std::string_view kCompletesOnMbarrier = "mbarrier::complete_tx::bytes";
+
+// These look at the text of a function, so that it need not be lowered before it is called.
+bool may_use_mbarriers(std::string_view body);
+bool may_use_bulk_copies(std::string_view body);
+bool may_use_warpgroups(std::string_view body);
 
 enum class MbarrierOp : std::uint8_t {
   kInit,
@@ -66,6 +74,9 @@ enum class AsyncOp : std::uint8_t {
   kCopy,        // destination, source, bytes, and perhaps how many of them to read
   kCopyUnless,  // destination, source, bytes, and a predicate that says to read none
   kBulkCopy,    // destination, source, bytes, and perhaps an mbarrier and then a multicast mask; a reduction too
+  // To load: destination, map, coordinates, mbarrier, and perhaps im2col's offsets and then a multicast mask.
+  // To store or reduce: map, coordinates, source.
+  kTensorCopy,
   kStore,       // destination, the values, mbarrier; a reduction too
   kStoreZeros,  // destination, mbarrier
   kFill,        // destination, bytes: st.bulk, which is done at once
@@ -79,7 +90,12 @@ struct alignas(Modes) AsyncModes {
   AsyncOp op = AsyncOp::kCopy;
   bool bulk = false;
   ptx::Space source_space = ptx::Space::kGlobal;
-  std::uint8_t unused = 0;
+  bool awaits_only_reads : 1 = false;  // wait_group.read
+  // Of a tensor copy.
+  std::uint8_t rank : 4 = 0;
+  bool im2col : 1 = false;
+  bool multicast : 1 = false;
+  bool reduces : 1 = false;
 
   static AsyncModes from(Modes modes) { return std::bit_cast<AsyncModes>(modes); }
 };

@@ -86,6 +86,32 @@ Combine narrow_combine(AtomicOp op, bool packed) {
   return nullptr;
 }
 
+// A vector atomic is at most 128 bits.
+constexpr unsigned kWidestAtomic = 16;
+
+std::optional<Form> decode_atomic(Spelling& spelling) {
+  Form form{.kind = Kind::kAtomic, .memory = take_memory_modifiers(spelling, Order::kRelaxed)};
+  if (!take_atomic_operation(spelling, form) || form.memory.bytes() > kWidestAtomic) return std::nullopt;
+  const MemoryForm& memory = form.memory;
+  if (memory.order == Order::kRelease) spelling.take("async");  // it may complete at once
+  if (spelling.opcode() == "atom") form.roles.push_back(result(memory.type));
+  form.roles.push_back(address());
+  form.roles.push_back(source(memory.type));
+  if (memory.atomic == kCas) form.roles.push_back(source(memory.type));
+  form.rows = 1 + ((form.roles.size() - 1) * memory.elements);
+  if (memory.atomic == kExch || memory.atomic == kCas) form.flow = Flow::kCopy;
+  if (memory.atomic == kAnd || memory.atomic == kOr || memory.atomic == kXor) form.flow = Flow::kBitwise;
+  ignore_cache_policy(spelling, form);
+  return form;
+}
+
+constexpr auto kOpcodes = std::to_array<Opcode>({
+    {"atom", decode_atomic},
+    {"red", decode_atomic},
+});
+
+}  // namespace
+
 Combine combine_for(AtomicOp op, Type type) {
   switch (type) {
     case Type::kB16:
@@ -115,43 +141,21 @@ Combine combine_for(AtomicOp op, Type type) {
   }
 }
 
-// A vector atomic is at most 128 bits.
-constexpr unsigned kWidestAtomic = 16;
-
-std::optional<Form> decode_atomic(Spelling& spelling) {
-  Form form{.kind = Kind::kAtomic, .memory = take_memory_modifiers(spelling, Order::kRelaxed)};
-  if (!take_atomic_operation(spelling, form) || form.memory.bytes() > kWidestAtomic) return std::nullopt;
-  const MemoryForm& memory = form.memory;
-  if (memory.order == Order::kRelease) spelling.take("async");  // it may complete at once
-  if (spelling.opcode() == "atom") form.roles.push_back(result(memory.type));
-  form.roles.push_back(address());
-  form.roles.push_back(source(memory.type));
-  if (memory.atomic == kCas) form.roles.push_back(source(memory.type));
-  form.rows = 1 + ((form.roles.size() - 1) * memory.elements);
-  if (memory.atomic == kExch || memory.atomic == kCas) form.flow = Flow::kCopy;
-  if (memory.atomic == kAnd || memory.atomic == kOr || memory.atomic == kXor) form.flow = Flow::kBitwise;
-  ignore_cache_policy(spelling, form);
-  return form;
+std::optional<AtomicOp> take_atomic_op(Spelling& spelling) {
+  return spelling.take_one_of<AtomicOp>({{"add", kAdd},
+                                         {"exch", kExch},
+                                         {"cas", kCas},
+                                         {"and", kAnd},
+                                         {"or", kOr},
+                                         {"xor", kXor},
+                                         {"min", kMin},
+                                         {"max", kMax},
+                                         {"inc", kInc},
+                                         {"dec", kDec}});
 }
 
-constexpr auto kOpcodes = std::to_array<Opcode>({
-    {"atom", decode_atomic},
-    {"red", decode_atomic},
-});
-
-}  // namespace
-
 bool take_atomic_operation(Spelling& spelling, Form& form) {
-  const std::optional<AtomicOp> op = spelling.take_one_of<AtomicOp>({{"add", kAdd},
-                                                                     {"exch", kExch},
-                                                                     {"cas", kCas},
-                                                                     {"and", kAnd},
-                                                                     {"or", kOr},
-                                                                     {"xor", kXor},
-                                                                     {"min", kMin},
-                                                                     {"max", kMax},
-                                                                     {"inc", kInc},
-                                                                     {"dec", kDec}});
+  const std::optional<AtomicOp> op = take_atomic_op(spelling);
   if (!op || !take_element_type(spelling, form.memory)) return false;
   spelling.take("noftz");
   form.memory.atomic = *op;

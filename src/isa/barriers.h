@@ -8,7 +8,8 @@
 
 namespace margay::isa {
 
-enum class BarrierOp : std::uint8_t { kSync, kArrive, kWait, kPopc, kAnd, kOr };
+// kWarpgroup has no spelling: it is Meeting::kWarpgroup, and its number is found from the warp's index.
+enum class BarrierOp : std::uint8_t { kSync, kArrive, kWait, kWarpgroup, kPopc, kAnd, kOr };
 
 // The Modes of Kind::kBarrier and Kind::kClusterBarrier.
 // A block barrier's sources are its number, the thread count if `counted`, and a reduction's predicate.

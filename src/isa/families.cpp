@@ -21,6 +21,8 @@ std::span<const Family> families() {
       {"Atomics", atomic_opcodes()},
       {"Memory", memory_opcodes()},
       {"Asynchronous copies and mbarrier", asynchronous_opcodes()},
+      {"Tensor copies and maps", tensor_opcodes()},
+      {"Warpgroup products", warpgroup_opcodes()},
       {"Textures and surfaces", texture_opcodes()},
       {"Control", control_opcodes()},
       {"Barriers", barrier_opcodes()},

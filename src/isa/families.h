@@ -22,6 +22,8 @@ std::span<const Opcode> matrix_memory_opcodes();
 std::span<const Opcode> atomic_opcodes();
 std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> asynchronous_opcodes();
+std::span<const Opcode> tensor_opcodes();
+std::span<const Opcode> warpgroup_opcodes();
 std::span<const Opcode> texture_opcodes();
 std::span<const Opcode> control_opcodes();
 std::span<const Opcode> barrier_opcodes();

@@ -28,14 +28,18 @@ enum class Kind : std::uint8_t {
   kStore,
   kAtomic,
   kFence,
+  kProxyFence,
   kBarrier,
   kClusterBarrier,
   kMbarrier,
   kAsyncCopy,
-  kMatrixMemory,  // ldmatrix, stmatrix, wmma.load, wmma.store
-  kTexture,       // and surfaces
-  kAddressSpace,  // cvta, isspacep, mapa, getctarank
-  kStack,         // alloca, stacksave, stackrestore
+  kTensorMap,         // tensormap.replace and tensormap.cp_fenceproxy
+  kWarpgroupProduct,  // wgmma.mma_async
+  kProductGroup,      // wgmma.fence, wgmma.commit_group and wgmma.wait_group
+  kMatrixMemory,      // ldmatrix, stmatrix, wmma.load, wmma.store
+  kTexture,           // and surfaces
+  kAddressSpace,      // cvta, isspacep, mapa, getctarank
+  kStack,             // alloca, stacksave, stackrestore
   kSleep,
   kNothing,  // hints, such as prefetch
   kBranch,
@@ -76,6 +80,10 @@ enum class Flow : std::uint8_t {
 enum class Order : std::uint8_t { kWeak, kVolatile, kRelaxed, kAcquire, kRelease, kAcqRel, kSc };
 enum class Scope : std::uint8_t { kCta, kCluster, kGpu, kSys };
 enum class AtomicOp : std::uint8_t { kAdd, kExch, kCas, kAnd, kOr, kXor, kMin, kMax, kInc, kDec };
+
+// The ways to memory that PTX orders separately: that of threads, that of bulk copies and wgmma, and that by which a
+// copy reads its tensor map.
+enum class Proxy : std::uint8_t { kGeneric, kAsync, kTensorMap };
 
 constexpr bool acquires(Order order) {
   return order == Order::kAcquire || order >= Order::kAcqRel;
@@ -124,6 +132,10 @@ constexpr Role ignored() {
 // Hardware that some cards lack. A newer spelling of what every card can do needs none.
 enum class Hardware : std::uint8_t { kNone, kTensorCores, kClusters };
 
+// Who waits for whom around an instruction that is not a collective. The warp meets before and after it, and with
+// kWarpgroup the meeting after it takes in the four warps.
+enum class Meeting : std::uint8_t { kNone, kWarp, kWarpgroup };
+
 struct Form {
   Kind kind = Kind::kCompute;
   std::vector<Role> roles;
@@ -132,9 +144,11 @@ struct Form {
   LaneFunction function = nullptr;
   Modes modes = 0;
   Flow flow = Flow::kCompute;
-  bool writes_carry = false;  // the carry flag, 0 or 1, is one more result after the others
-  bool reads_carry = false;   // and one more source
-  bool whole_warp = false;    // .aligned: a full member mask is one more source
+  bool writes_carry = false;   // the carry flag, 0 or 1, is one more result after the others
+  bool reads_carry = false;    // and one more source
+  bool whole_warp = false;     // .aligned: a full member mask is one more source
+  bool reads_results = false;  // it adds to them, so they are the last sources too
+  Meeting meeting = Meeting::kNone;
   MemoryForm memory;
   Combine combine = nullptr;
   Hardware hardware = Hardware::kNone;

@@ -26,14 +26,25 @@ std::optional<Form> load_or_store(Spelling& spelling) {
   return form;
 }
 
-std::optional<Form> fence(Spelling& spelling) {
-  // Margay has one view of memory, so a fence between proxies has nothing to order.
-  if (spelling.take("proxy") || spelling.take_prefixed("proxy::")) {
-    if (!spelling.take("alias") && !spelling.take_prefixed("async")) return std::nullopt;
-    take_memory_modifiers(spelling, Order::kWeak);
-    spelling.take_prefixed("sync_restrict::");
-    return Form{.kind = Kind::kNothing};
+// Margay has one view of memory, so a fence between proxies matters only to the checkers. Its Modes are the Proxy that
+// it orders against the generic one. One that acquires a tensor map has the address as its source.
+std::optional<Form> proxy_fence(Spelling& spelling) {
+  Form form{.kind = Kind::kProxyFence, .modes = static_cast<Modes>(Proxy::kAsync)};
+  if (spelling.take("tensormap::generic")) {
+    form.modes = static_cast<Modes>(Proxy::kTensorMap);
+    form.memory = take_memory_modifiers(spelling, Order::kRelease);
+    if (form.memory.order == Order::kAcquire) form.roles = {address(), ignored()};
+    return form;
   }
+  if (spelling.take("alias")) form.kind = Kind::kNothing;
+  if (form.kind != Kind::kNothing && !spelling.take_prefixed("async")) return std::nullopt;
+  form.memory = take_memory_modifiers(spelling, Order::kWeak);
+  if (spelling.take_prefixed("sync_restrict::")) form.memory.space = Space::kShared;
+  return form;
+}
+
+std::optional<Form> fence(Spelling& spelling) {
+  if (spelling.take("proxy")) return proxy_fence(spelling);
   spelling.take("gl");
   spelling.take("mbarrier_init");
   spelling.take_prefixed("sync_restrict::");

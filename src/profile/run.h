@@ -37,11 +37,23 @@ enum Counter : std::uint8_t {
   kAtomics,   // by lanes
   kBarriers,  // by warps
   kGridSyncs,
+  kBulkCopyBytes,
+  kWarpgroupOperations,  // multiplications and additions
   kCounterCount,
 };
-inline constexpr std::array<std::string_view, kCounterCount> kCounterNames = {
-    "warp_instructions", "thread_instructions", "branches", "divergent_branches", "global_requests", "sectors",
-    "shared_requests",   "bank_conflicts",      "atomics",  "barriers",           "grid_syncs"};
+inline constexpr std::array<std::string_view, kCounterCount> kCounterNames = {"warp_instructions",
+                                                                              "thread_instructions",
+                                                                              "branches",
+                                                                              "divergent_branches",
+                                                                              "global_requests",
+                                                                              "sectors",
+                                                                              "shared_requests",
+                                                                              "bank_conflicts",
+                                                                              "atomics",
+                                                                              "barriers",
+                                                                              "grid_syncs",
+                                                                              "bulk_copy_bytes",
+                                                                              "warpgroup_operations"};
 
 struct Counters : std::array<std::uint64_t, kCounterCount> {
   Counters() : array{} {}

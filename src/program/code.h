@@ -61,7 +61,7 @@ struct alignas(64) Instruction {
   bool guard_inverted = false;
   bool frame_relative = false;  // the address counts from the frame's place in local memory
   std::uint8_t result_count = 0;
-  std::uint8_t operand_count = 0;
+  std::uint16_t operand_count = 0;
   isa::MemoryForm memory;
   // Where a branch or latch goes, or an index into the calls, branch tables or shared variables, as `kind` says.
   // A latch has the index of its loop in `modes`.

@@ -10,7 +10,7 @@ namespace margay::program {
 namespace {
 
 // In an exact address space, unreachable bytes lie between shared arrays, so that an overrun lands in none of them.
-constexpr std::uint32_t kSmallestSharedGap = 256;
+constexpr std::uint32_t kSmallestSharedGap = 1024;
 constexpr std::uint32_t kLargestSharedGap = 4096;
 // A shared address keeps its top byte for the block's rank in the cluster.
 constexpr std::uint32_t kSharedWindow = 1 << 23;
@@ -51,9 +51,9 @@ std::uint32_t lay_out(SharedLayout& layout, const std::vector<const SharedVariab
     on_card = round_up(on_card, variable->alignment) + variable->size;
     end = std::min<std::uint64_t>(round_up(end, variable->alignment), kSharedWindow);
     layout.placements.push_back({variable, static_cast<std::uint32_t>(end)});
-    // A multiple of 128 bytes, which leaves every variable in the bank that it would have.
+    // A multiple of 1 KiB, which leaves every variable in the bank, and at the place in a swizzle, that it would have.
     end += variable->size +
-           (with_gaps ? round_up(std::clamp(variable->size, kSmallestSharedGap, kLargestSharedGap), 128) : 0);
+           (with_gaps ? round_up(std::clamp(variable->size, kSmallestSharedGap, kLargestSharedGap), 1024) : 0);
   }
   layout.dynamic_offset =
       static_cast<std::uint32_t>(std::min<std::uint64_t>(round_up(end, dynamic_alignment), kSharedWindow));

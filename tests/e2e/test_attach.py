@@ -116,7 +116,7 @@ def test_no_ptx_is_refused(flags):
     assert "NVCC_APPEND_FLAGS" in run.err
 
 
-@pytest.mark.parametrize(("mode", "name"), [("call", "cudaGraphicsUnregisterResource"), ("instruction", "wgmma")])
+@pytest.mark.parametrize(("mode", "name"), [("call", "cudaGraphicsUnregisterResource"), ("instruction", "multimem")])
 def test_what_is_unsupported_is_refused_by_name_when_it_is_reached(mode, name):
     program = build("unsupported.cu", defaults=("-lineinfo",))
     assert_prints(margay("run", program, "nothing"), "before\nafter\n")

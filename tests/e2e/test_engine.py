@@ -81,7 +81,7 @@ def test_a_deadlock_is_proved(options, flags):
 def test_an_unsupported_instruction_is_named_when_it_is_reached():
     run = margay("run", build("engine.cu"), "unsupported")
     assert (run.status, run.out) == (125, "")
-    assert "fence.proxy.tensormap" in run.err
+    assert "multimem.st" in run.err
 
 
 def test_the_readme_shows_what_the_demo_prints():

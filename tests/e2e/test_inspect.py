@@ -42,7 +42,7 @@ def test_unsupported_instructions_and_calls_are_in_one_list():
     found = obstacles(build("unsupported.cu", defaults=("-lineinfo",)))
     assert set(found) == {"call", "instruction"}
     assert "cudaGraphicsUnregisterResource" in found["call"]
-    assert "wgmma.fence.sync.aligned at unsupported.cu:" in found["instruction"]
+    assert "multimem.st.relaxed.gpu.global.u32 at unsupported.cu:" in found["instruction"]
 
 
 @pytest.mark.parametrize("flags", [(), ("-rdc=true",)], ids=" ".join)

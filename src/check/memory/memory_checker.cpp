@@ -13,6 +13,7 @@
 #include "check/memory/pools.h"
 #include "exec/block.h"
 #include "exec/generic_address.h"
+#include "isa/asynchronous.h"
 #include "memory/storage.h"
 #include "sched/operation.h"
 
@@ -49,6 +50,7 @@ class MemoryChecker final : public sched::Tool {
     if (!is_memory_fault(fault.kind)) return FaultResponse::kUnreported;
     // on_failed_call has reported it.
     if (fault.kind == FaultKind::kBadFree) return carry_on_ ? FaultResponse::kCarryOn : FaultResponse::kReported;
+    if (fault.kind == FaultKind::kMisalignedBox) return report_misaligned_box(warp, fault);
     const bool narrow = fault.space == Space::kShared || fault.space == Space::kLocal || fault.space == Space::kParam;
     const BadAccess access{Place::of(warp, *fault.instruction, fault.lane), subject_of(fault.access, fault.bytes),
                            fault.access != exec::AccessKind::kRead,
@@ -143,9 +145,40 @@ class MemoryChecker final : public sched::Tool {
     return finding;
   }
 
+  FaultResponse report_misaligned_box(const Warp& warp, const Fault& fault) {
+    const Place place = Place::of(warp, *fault.instruction, fault.lane);
+    reporter_.report(key_of(Kind::kMisalignedAccess, place), 1, [&] {
+      return Finding{.kind = Kind::kMisalignedAccess,
+                     .message = fault.message,
+                     .locations = {{"copy", place, "copies here"}},
+                     .hint = fault.remedy};
+    });
+    return FaultResponse::kReported;
+  }
+
+  // The addresses of these come from a map or a descriptor, so that is what to look at.
+  static void mend_hint(const Fault& fault, Finding& finding) {
+    const program::Instruction& instruction = *fault.instruction;
+    if (finding.kind != Kind::kOutOfBounds) return;
+    if (instruction.kind == isa::Kind::kWarpgroupProduct) {
+      finding.hint = "check the descriptor's start address, its leading and stride offsets, and its swizzle";
+    } else if (instruction.kind == isa::Kind::kAsyncCopy &&
+               isa::AsyncModes::from(instruction.modes).op == isa::AsyncOp::kTensorCopy) {
+      finding.hint =
+          fault.space == Space::kShared
+              ? "the tile must hold the map's whole box, in which a swizzled row takes the swizzle's width"
+              : "the tensor map reaches past the allocation: its sizes are in elements, innermost first, and "
+                "its strides in bytes. A copy is clipped only to those sizes";
+    }
+  }
+
   void report_bad_address(Warp& warp, const Fault& fault, const BadAccess& access) {
     const auto report = [&](Kind kind, const std::function<Finding()>& make) {
-      reporter_.report(key_of(kind, access.place), 1, make);
+      reporter_.report(key_of(kind, access.place), 1, [&] {
+        Finding finding = make();
+        mend_hint(fault, finding);
+        return finding;
+      });
     };
     if (fault.space == Space::kShared) {
       const program::SharedVariable* root = root_variable(warp, *fault.instruction);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "check/sync/mbarrier_hangs.h"
 #include "exec/waits.h"
 #include "isa/barriers.h"
 
@@ -95,6 +96,7 @@ class SyncChecker final : public sched::Tool {
         .locations = {{"call", Place::of(warp, *fault.instruction, fault.lane), "stops the kernel here"}},
         .details = {fmt::format("the host gets {} from its next synchronisation, and from every call after it",
                                 error_name(fault.status))}};
+    finding.hint = fault.remedy;
     if (grid_sync)
       finding.hint = "launch the kernel with cudaLaunchCooperativeKernel; a child grid cannot be cooperative";
     // Code that checks its launches traps when one is refused, and that has been explained.
@@ -117,6 +119,7 @@ class SyncChecker final : public sched::Tool {
       if (standing.wait == exec::Wait::kWarp) report_absent_lanes(location);
     }
     finding.message = fmt::format("{} can never go on", counted(threads, "thread"));
+    explain_mbarrier_hangs(standings, finding);
     describe_absent_blocks(stuck, finding);
     return reporter_.report({Kind::kDeadlock}, threads, [&] { return finding; });
   }
@@ -130,6 +133,9 @@ class SyncChecker final : public sched::Tool {
   }
 
   static std::string deadlock_hint(const exec::Standing& first) {
+    if (first.place.instruction->kind == isa::Kind::kBarrier &&
+        isa::BarrierModes::from(first.place.instruction->modes).op == isa::BarrierOp::kWarpgroup)
+      return "all 128 threads of a warpgroup must run the same wgmma instructions: branch on threadIdx.x / 128";
     if (!is_retried(first.wait)) return "every thread that a barrier or a mask names must reach it, or exit";
     if (first.origin->shape.cooperative)
       return "every block must reach grid.sync(), so none may return before it; and a lock must be released on every "

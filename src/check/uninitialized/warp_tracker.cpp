@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/uninitialized/product_taints.h"
 #include "isa/warp.h"
 
 namespace margay::check {
@@ -136,6 +137,8 @@ void WarpTracker::on_instruction(Warp& warp, const Instruction& instruction, Lan
       for (const unsigned lane : Lanes(registers->tainted_lanes(instruction.source(0)) & active)) {
         registers->add(instruction.operands[0], lane, kEveryBit, registers->taint_of(instruction.source(0), lane));
       }
+    } else if (instruction.kind == isa::Kind::kWarpgroupProduct) {
+      if (active != 0) propagate_product(*registers, warp, instruction, active);
     } else if (instruction.kind != isa::Kind::kCollective) {
       registers->clear_results(instruction, active);
     }
@@ -213,6 +216,10 @@ void WarpTracker::read(Warp& warp, const Access& access, const AccessShadow& sha
     if (!worst) continue;
     if (instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kMatrixMemory) {
       load_taints(start_tracing(warp), instruction, lane, taints, access.first_byte);
+    } else if (instruction.kind == isa::Kind::kWarpgroupProduct) {
+      taint_product(start_tracing(warp), warp, access, lane, taints);
+    } else if (access.proxy == isa::Proxy::kTensorMap) {
+      origins_.report(worst, [&] { return Place::of(warp, instruction, lane); }, "is used as a tensor map", 1);
     } else if (instruction.kind == isa::Kind::kAsyncCopy) {
       shadow_of(warp).in_flight[lane] = std::move(taints);
     } else if (instruction.kind == isa::Kind::kCall) {

@@ -93,6 +93,7 @@ std::span<const Console::Entry> Console::topics() {
       {"blocks", "", &Console::info_device, kText, kDoesNothing, "", "the blocks that are running"},
       {"warps", "threads", &Console::info_device, kText, kDoesNothing, "", "the warps of the block in focus, and what they wait for"},
       {"lanes", "", &Console::info_device, kText, kDoesNothing, "", "the lanes of the warp in focus"},
+      {"pipelines", "mbarriers", &Console::info_device, kText, kDoesNothing, "", "the block's mbarriers, and its copies and products in flight"},
       {"program", "inferiors proc", &Console::info_program, kText, kDoesNothing, "", "the process"},
   };
   // clang-format on

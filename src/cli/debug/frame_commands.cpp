@@ -87,8 +87,11 @@ void Console::focus(const Call& call) {
 }
 
 void Console::info_device(const Call& call) {
-  static const std::map<std::string_view, Verb> kVerbs = {
-      {"grids", Verb::kGrids}, {"blocks", Verb::kBlocks}, {"warps", Verb::kWarps}, {"lanes", Verb::kLanes}};
+  static const std::map<std::string_view, Verb> kVerbs = {{"grids", Verb::kGrids},
+                                                          {"blocks", Verb::kBlocks},
+                                                          {"warps", Verb::kWarps},
+                                                          {"lanes", Verb::kLanes},
+                                                          {"pipelines", Verb::kPipelines}};
   write_(session_.ask(kVerbs.at(call.name)).text);
 }
 

@@ -324,6 +324,8 @@ Reply Inspector::answer(const Request& request) {
       return {.text = list_warps(scene_, focus())};
     case Verb::kLanes:
       return {.text = list_lanes(scene_, focus())};
+    case Verb::kPipelines:
+      return {.text = list_pipelines(focus())};
     case Verb::kThreads:
       return {.items = list_threads(scene_, focus_)};
     case Verb::kBeginStep:

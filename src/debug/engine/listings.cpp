@@ -10,6 +10,7 @@
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "exec/waits.h"
+#include "isa/matrix/warpgroup.h"
 
 namespace margay::debug {
 namespace {
@@ -116,6 +117,47 @@ Choice parse_choice(std::string_view text) {
   return choice;
 }
 
+std::string list_mbarriers(const exec::Block& block) {
+  const std::vector<const exec::MbarrierRecord*> mbarriers = block.cluster().mbarriers.of(block);
+  if (mbarriers.empty()) return "The block has no mbarrier.\n";
+  Table table({"Mbarrier", "Phase", "Arrivals owed", "Bytes owed", "Set up at"});
+  for (const exec::MbarrierRecord* mbarrier : mbarriers) {
+    const isa::Mbarrier state = mbarrier->state();
+    table.add(false, {exec::name_shared_place(block, mbarrier->offset, sizeof state), std::to_string(mbarrier->phase),
+                      fmt::format("{} of {}", +state.pending, +state.expected), std::to_string(state.bytes),
+                      to_string(program::user_frame(mbarrier->set_up_by.place))});
+  }
+  return table.text();
+}
+
+std::string list_in_flight(const exec::Block& block) {
+  Table table({"Warp", "In flight", "Ends with", "Issued at"});
+  bool any = false;
+  const auto add = [&](unsigned warp, std::string what, std::string end, program::CodePlace place) {
+    table.add(false, {std::to_string(warp), std::move(what), std::move(end), to_string(program::user_frame(place))});
+    any = true;
+  };
+  if (const exec::AsyncCopies* copies = block.cluster().async_copies.get()) {
+    for (const auto& [copy, mbarrier] : copies->in_flight()) {
+      if (copy->block != &block) continue;
+      add(copy->warp,
+          "a copy of " + counted(std::uint64_t{copy->bytes} * (copy->tensor ? 1 : lane_count(copy->lanes)), "byte"),
+          mbarrier != nullptr ? mbarrier->name() : "its group", copy->place);
+    }
+  }
+  for (const unsigned index : Lanes(block.live_warps())) {
+    const exec::Warp* warp = block.warp(index);
+    if (warp == nullptr) continue;
+    for (const auto& [place, group] : warp->in_flight.products) {
+      const auto& product = isa::matrix::WarpgroupProduct::from(place.instruction->modes);
+      const std::uint32_t committed = warp->in_flight.committed;
+      add(index, fmt::format("a product m64n{}k{}", product.n, product.k()),
+          group == committed ? "a commit and a wait" : fmt::format("wait_group {}", committed - group - 1), place);
+    }
+  }
+  return any ? table.text() : "No copy or product is in flight.\n";
+}
+
 }  // namespace
 
 std::string describe_focus(const Thread& thread) {
@@ -198,6 +240,10 @@ std::string list_lanes(const Scene& scene, const Thread& focus) {
                                    thread ? state_of(scene, *thread) : "exited", thread ? place_of(*thread) : ""});
   }
   return table.text();
+}
+
+std::string list_pipelines(const Thread& focus) {
+  return list_mbarriers(focus.warp->block()) + list_in_flight(focus.warp->block());
 }
 
 std::vector<Item> list_threads(const Scene& scene, const std::optional<Thread>& focus) {

@@ -47,7 +47,8 @@ class Issue {
                                 .space = instruction_.memory.space,
                                 .bytes = copy.source_bytes != 0 ? copy.source_bytes : copy.bytes,
                                 .alignment = alignment,
-                                .order = reduces ? isa::Order::kRelaxed : isa::Order::kWeak};
+                                .order = reduces ? isa::Order::kRelaxed : isa::Order::kWeak,
+                                .proxy = proxy()};
     const auto note = [&](const Access& access) {
       if (access.space != Space::kShared && access.space != Space::kGlobal) return;
       for (const unsigned lane : Lanes(access.lanes)) copy.pieces[lane].to = access.at(lane);
@@ -75,9 +76,11 @@ class Issue {
     };
     if (shape.source_bytes == 0) return write_part(nullptr, lanes);
     const Space space = AsyncModes::from(instruction_.modes).source_space;
+    AccessRequest request{&instruction_, AccessKind::kRead, space, shape.source_bytes, alignment};
+    request.proxy = proxy();
     access_lanes(
-        warp_, {&instruction_, AccessKind::kRead, space, shape.source_bytes, alignment},
-        addresses_in(warp_, instruction_, 1, space), lanes, [&](const Access& read) { write_part(&read, read.lanes); },
+        warp_, request, addresses_in(warp_, instruction_, 1, space), lanes,
+        [&](const Access& read) { write_part(&read, read.lanes); },
         [&](unsigned lane) { write_part(nullptr, lane_bit(lane)); });
   }
 
@@ -86,6 +89,10 @@ class Issue {
   }
 
  private:
+  isa::Proxy proxy() const {
+    return AsyncModes::from(instruction_.modes).bulk ? isa::Proxy::kAsync : isa::Proxy::kGeneric;
+  }
+
   void write_zeros(AsyncCopy& copy, Addresses to) const {
     for (std::uint64_t& address : to) address += copy.source_bytes;
     const AccessRequest request{&instruction_, AccessKind::kWrite, Space::kShared, copy.bytes - copy.source_bytes};
@@ -140,20 +147,18 @@ void bulk_copy(Warp& warp, const Instruction& instruction, unsigned lane, AsyncC
   }
 
   std::uint64_t mbarrier = static_cast<std::uint32_t>(issue.operand(3, lane));
-  const auto complete_on_mbarrier = [&](AsyncCopy part) {
-    std::byte* const cell = promise_to_mbarrier(warp, instruction, Space::kShared, mbarrier, lane);
-    if (cell != nullptr) copies.complete_on(cell, std::move(part));
+  const auto complete = [&](AsyncCopy part) {
+    complete_on_mbarrier(warp, Space::kShared, mbarrier, lane, std::move(part));
   };
-  if (instruction.source_count() == 4) return start(complete_on_mbarrier);
+  if (instruction.source_count() == 4) return start(complete);
   for (const unsigned rank : Lanes(static_cast<std::uint16_t>(issue.operand(4, lane)))) {
-    for (std::uint64_t* address : {&to[lane], &mbarrier}) {
-      *address = (*address & kSharedOffsetMask) | ((rank + 1) << kRankShift);
-    }
-    start(complete_on_mbarrier);
+    to[lane] = in_block(to[lane], rank);
+    mbarrier = in_block(mbarrier, rank);
+    start(complete);
   }
 }
 
-void store_asynchronously(Warp& warp, const Instruction& instruction, unsigned lane, AsyncCopies& copies) {
+void store_asynchronously(Warp& warp, const Instruction& instruction, unsigned lane) {
   const Issue issue(warp, instruction);
   const isa::MemoryForm& memory = instruction.memory;
   const auto values = std::make_shared<std::array<std::uint64_t, 2>>();
@@ -168,9 +173,7 @@ void store_asynchronously(Warp& warp, const Instruction& instruction, unsigned l
   issue.write(part, addresses_in(warp, instruction, 0, memory.space), lane_bit(lane), memory.bytes());
   part.keep_alive = values;
   const std::uint64_t mbarrier = addresses_in(warp, instruction, given + 1, memory.space)[lane];
-  if (std::byte* const cell = promise_to_mbarrier(warp, instruction, memory.space, mbarrier, lane)) {
-    copies.complete_on(cell, std::move(part));
-  }
+  complete_on_mbarrier(warp, memory.space, mbarrier, lane, std::move(part));
 }
 
 void fill(Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -197,6 +200,9 @@ void fill(Warp& warp, const Instruction& instruction, LaneMask active) {
 After async_copy(Warp& warp, const Instruction& instruction, LaneMask active) {
   const AsyncModes modes = AsyncModes::from(instruction.modes);
   AsyncCopies& copies = warp.block().cluster().started_async_copies();
+  if (modes.op >= AsyncOp::kCommit) {
+    for (Observer* observer : warp.environment().observers) observer->on_async_group(warp, instruction, active);
+  }
   switch (modes.op) {
     case AsyncOp::kCommit:
       copies.commit(warp, modes.bulk, active);
@@ -215,13 +221,20 @@ After async_copy(Warp& warp, const Instruction& instruction, LaneMask active) {
     case AsyncOp::kFill:
       fill(warp, instruction, active);
       return warp.block().failure() ? After::kFail : After::kContinue;
+    case AsyncOp::kTensorCopy:
+      issue_tensor_copies(warp, instruction, active);
+      return warp.block().failure() ? After::kFail : signal(warp);
     case AsyncOp::kBulkCopy:
     case AsyncOp::kStore:
     case AsyncOp::kStoreZeros:
       break;
   }
   for (const unsigned lane : Lanes(active)) {
-    (modes.op == AsyncOp::kBulkCopy ? bulk_copy : store_asynchronously)(warp, instruction, lane, copies);
+    if (modes.op == AsyncOp::kBulkCopy) {
+      bulk_copy(warp, instruction, lane, copies);
+    } else {
+      store_asynchronously(warp, instruction, lane);
+    }
     if (warp.block().failure()) return After::kFail;
   }
   return signal(warp);

@@ -8,6 +8,7 @@
 #include "base/diagnostics.h"
 #include "exec/cluster.h"
 #include "exec/handlers/handlers.h"
+#include "isa/matrix/warpgroup.h"
 
 namespace margay::exec {
 namespace {
@@ -17,10 +18,12 @@ using isa::BarrierOp;
 using program::Instruction;
 
 After barrier(Warp& warp, const Instruction& instruction, LaneMask active) {
-  const std::uint64_t number = instruction.source(0).get(warp.registers(), first_lane(active));
-  if (number >= kBarriers) {
+  std::uint64_t number = instruction.source(0).get(warp.registers(), first_lane(active));
+  if (BarrierModes::from(instruction.modes).op == BarrierOp::kWarpgroup) {
+    number = kNamedBarriers + (warp.index() / isa::matrix::kWarpgroupWarps);
+  } else if (number >= kNamedBarriers) {
     warp.raise({FaultKind::kIllegalInstruction, Status::kIllegalInstruction, &instruction, first_lane(active),
-                fmt::format("barrier {} does not exist: a block has {}", number, kBarriers)});
+                fmt::format("barrier {} does not exist: a block has {}", number, kNamedBarriers)});
     return After::kFail;
   }
   for (Observer* observer : warp.environment().observers)
@@ -60,6 +63,11 @@ After fence(Warp& warp, const Instruction& instruction, LaneMask active) {
   if (instruction.memory.order == isa::Order::kSc && instruction.memory.scope >= isa::Scope::kGpu) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
+  return After::kContinue;
+}
+
+After proxy_fence(Warp& warp, const Instruction& instruction, LaneMask active) {
+  for (Observer* observer : warp.environment().observers) observer->on_proxy_fence(warp, instruction, active);
   return After::kContinue;
 }
 
@@ -103,6 +111,7 @@ void add_barrier_handlers(HandlerRegistry& registry) {
   registry.add(isa::Kind::kBarrier, barrier);
   registry.add(isa::Kind::kClusterBarrier, cluster_barrier);
   registry.add(isa::Kind::kFence, fence);
+  registry.add(isa::Kind::kProxyFence, proxy_fence);
 }
 
 }  // namespace margay::exec

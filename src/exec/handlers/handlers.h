@@ -44,6 +44,8 @@ void add_load_store_handlers(HandlerRegistry& registry);
 void add_mbarrier_handlers(HandlerRegistry& registry);
 void add_matrix_handlers(HandlerRegistry& registry);
 void add_special_register_handlers(HandlerRegistry& registry);
+void add_tensor_map_handlers(HandlerRegistry& registry);
+void add_warpgroup_handlers(HandlerRegistry& registry);
 void add_texture_handlers(HandlerRegistry& registry);
 
 // Ends the process with exit status 125, naming the instruction and where it is.

@@ -17,8 +17,12 @@ using isa::MbarrierModes;
 using isa::MbarrierOp;
 using program::Instruction;
 
-Mbarrier& mbarrier_at(const Access& access, unsigned lane) {
-  return *reinterpret_cast<Mbarrier*>(access.at(lane));
+MbarrierRecord& mbarrier_at(const Access& access, unsigned lane) {
+  return access.owner->cluster().mbarriers.at(*access.owner, static_cast<std::uint32_t>(access.offsets[lane]));
+}
+
+void announce(Warp& warp, const MbarrierEvent& event) {
+  for (Observer* observer : warp.environment().observers) observer->on_mbarrier(warp, event);
 }
 
 // Gives each lane and its mbarrier to `visit`.
@@ -34,9 +38,21 @@ void for_each_mbarrier(Warp& warp, const AccessRequest& request, const PerLane<s
                [&](unsigned lane) { clear_results(warp, *request.instruction, lane); });
 }
 
-bool advance_copies(Warp& warp, const Mbarrier& mbarrier) {
+bool advance_copies(Warp& warp, const MbarrierRecord& mbarrier) {
   AsyncCopies* const copies = warp.block().cluster().async_copies.get();
-  return copies != nullptr && copies->advance(reinterpret_cast<const std::byte*>(&mbarrier));
+  return copies != nullptr && copies->advance(mbarrier);
+}
+
+// The lanes of an access that name the same mbarrier and the same phase as its first of `lanes`.
+LaneMask lanes_alike(const Access& access, LaneMask lanes, const isa::Operand& phase, std::byte* registers) {
+  const unsigned first = first_lane(lanes);
+  LaneMask alike = 0;
+  for (const unsigned lane : Lanes(lanes)) {
+    const bool same =
+        access.offsets[lane] == access.offsets[first] && phase.get(registers, lane) == phase.get(registers, first);
+    alike |= same ? lane_bit(lane) : 0;
+  }
+  return alike;
 }
 
 After test(Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -45,15 +61,22 @@ After test(Warp& warp, const Instruction& instruction, LaneMask active) {
   ++warp.activity.polls;
   LaneMask complete = 0;
   bool advanced = false;
+  std::erase_if(warp.mbarrier_waits, [&](const MbarrierWait& wait) { return (wait.lanes & active) != 0; });
   AccessRequest request = AccessRequest::of(instruction, AccessKind::kRead);
   request.order = isa::Order::kRelaxed;
   for_each_mbarrier(warp, request, addresses, active, [&](const Access& access) {
-    for (const unsigned lane : Lanes(access.lanes)) {
+    for (LaneMask left = access.lanes; left != 0;) {
+      const unsigned lane = first_lane(left);
+      const LaneMask lanes = lanes_alike(access, left, instruction.source(1), warp.registers());
+      left &= ~lanes;
       const std::uint64_t operand = instruction.source(1).get(warp.registers(), lane);
       const std::uint64_t awaited = by_parity ? operand & 1 : Mbarrier::from(operand).parity;
-      const Mbarrier& mbarrier = mbarrier_at(access, lane);
-      while (mbarrier.parity == awaited && advance_copies(warp, mbarrier)) advanced = true;
-      if (mbarrier.parity != awaited) complete |= lane_bit(lane);
+      const MbarrierRecord& mbarrier = mbarrier_at(access, lane);
+      while (mbarrier.state().parity == awaited && advance_copies(warp, mbarrier)) advanced = true;
+      const bool passes = mbarrier.state().parity != awaited;
+      if (passes) complete |= lanes;
+      if (!passes) warp.mbarrier_waits.push_back({lanes, &mbarrier});
+      announce(warp, {passes ? MbarrierEvent::kPassed : MbarrierEvent::kFailed, instruction, lane, mbarrier});
     }
   });
   if (warp.block().failure()) return After::kFail;
@@ -70,21 +93,25 @@ void misuse(Warp& warp, const Instruction& instruction, unsigned lane, std::stri
   warp.raise({FaultKind::kIllegalInstruction, Status::kLaunchFailure, &instruction, lane, std::move(message)});
 }
 
-void arrive(Warp& warp, const Instruction& instruction, unsigned lane, Mbarrier& mbarrier, std::uint64_t operand) {
+void arrive(Warp& warp, const Instruction& instruction, unsigned lane, MbarrierRecord& mbarrier,
+            std::uint64_t operand) {
   const MbarrierModes modes = MbarrierModes::from(instruction.modes);
   const std::uint64_t count = modes.op == MbarrierOp::kArrive ? operand : 1;
+  const std::uint64_t bytes = modes.op == MbarrierOp::kArriveExpectingBytes ? operand : 0;
+  Mbarrier& state = mbarrier.state();
   // The arrival may belong to the next phase, which copies that a GPU has long finished would have begun.
-  while (count > mbarrier.pending && advance_copies(warp, mbarrier)) {
+  while (count > state.pending && advance_copies(warp, mbarrier)) {
   }
-  instruction.operands[0].set(warp.registers(), lane, std::bit_cast<std::uint64_t>(mbarrier));
-  if (modes.op == MbarrierOp::kArriveExpectingBytes) mbarrier.bytes += static_cast<std::int64_t>(operand);
-  if (modes.drops) mbarrier.expected -= count;
-  if (const std::uint64_t pending = mbarrier.pending; !mbarrier.arrive(count)) {
+  instruction.operands[0].set(warp.registers(), lane, std::bit_cast<std::uint64_t>(state));
+  mbarrier.note(warp, instruction, lane, {.arrivals = count, .expected_bytes = bytes});
+  state.bytes += static_cast<std::int64_t>(bytes);
+  if (modes.drops) state.expected -= count;
+  if (const std::uint64_t pending = state.pending; !mbarrier.arrive(count)) {
     misuse(warp, instruction, lane, fmt::format("an arrival counts {} on an mbarrier that awaits {}", count, pending));
   }
 }
 
-void update(Warp& warp, const Instruction& instruction, unsigned lane, Mbarrier& mbarrier) {
+void update(Warp& warp, const Instruction& instruction, unsigned lane, MbarrierRecord& mbarrier) {
   const MbarrierOp op = MbarrierModes::from(instruction.modes).op;
   const std::uint64_t operand = instruction.source_count() > 1 ? instruction.source(1).get(warp.registers(), lane) : 1;
   if (operand > Mbarrier::kMostCount) {
@@ -96,27 +123,35 @@ void update(Warp& warp, const Instruction& instruction, unsigned lane, Mbarrier&
     case MbarrierOp::kInvalidate:
       while (advance_copies(warp, mbarrier)) {
       }
-      if (op == MbarrierOp::kInit) mbarrier = {.bytes = 0, .pending = operand, .expected = operand, .parity = 0};
-      return;
+      if (op == MbarrierOp::kInit) mbarrier.set_up(warp, instruction, lane, operand);
+      mbarrier.live = op == MbarrierOp::kInit;
+      return announce(
+          warp, {mbarrier.live ? MbarrierEvent::kSetUp : MbarrierEvent::kInvalidated, instruction, lane, mbarrier});
     case MbarrierOp::kExpectBytes:
-      return mbarrier.add_bytes(static_cast<std::int64_t>(operand));
+      mbarrier.note(warp, instruction, lane, {.expected_bytes = operand});
+      mbarrier.add_bytes(static_cast<std::int64_t>(operand));
+      break;
     case MbarrierOp::kCompleteBytes:
-      return mbarrier.add_bytes(-static_cast<std::int64_t>(operand));
+      mbarrier.note(warp, instruction, lane, {.copied_bytes = operand});
+      mbarrier.add_bytes(-static_cast<std::int64_t>(operand));
+      break;
     case MbarrierOp::kArriveAfterCopies:
-      ++mbarrier.pending;
-      return;
+      ++mbarrier.state().pending;
+      break;
     case MbarrierOp::kArriveAfterCopiesNoInc:
-      return;
+      mbarrier.note(warp, instruction, lane, {.arrivals = 1});
+      break;
     default:
-      return arrive(warp, instruction, lane, mbarrier, operand);
+      arrive(warp, instruction, lane, mbarrier, operand);
   }
+  announce(warp, {MbarrierEvent::kUpdated, instruction, lane, mbarrier});
 }
 
 void arrive_after_copies(Warp& warp, const Access& access) {
   AsyncCopies& copies = warp.block().cluster().started_async_copies();
   if (access.pattern == Pattern::kUniform)
-    return copies.arrive_on(access.at(first_lane(access.lanes)), warp, access.lanes);
-  for (const unsigned lane : Lanes(access.lanes)) copies.arrive_on(access.at(lane), warp, lane_bit(lane));
+    return copies.arrive_on(mbarrier_at(access, first_lane(access.lanes)), warp, access.lanes);
+  for (const unsigned lane : Lanes(access.lanes)) copies.arrive_on(mbarrier_at(access, lane), warp, lane_bit(lane));
 }
 
 After mbarrier_operation(Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -144,9 +179,9 @@ PerLane<std::uint64_t> addresses_in(const Warp& warp, const Instruction& instruc
   return addresses;
 }
 
-std::byte* promise_to_mbarrier(Warp& warp, const Instruction& copy, ptx::Space space, std::uint64_t address,
-                               unsigned lane) {
-  const AccessRequest request{.instruction = &copy,
+void complete_on_mbarrier(Warp& warp, ptx::Space space, std::uint64_t address, unsigned lane, AsyncCopy copy) {
+  const Instruction& instruction = *copy.place.instruction;
+  const AccessRequest request{.instruction = &instruction,
                               .kind = AccessKind::kAtomic,
                               .space = space,
                               .bytes = sizeof(Mbarrier),
@@ -155,10 +190,13 @@ std::byte* promise_to_mbarrier(Warp& warp, const Instruction& copy, ptx::Space s
                               .scope = isa::Scope::kCluster};
   PerLane<std::uint64_t> addresses{};
   addresses[lane] = address;
-  std::byte* mbarrier = nullptr;
-  for_each_mbarrier(warp, request, addresses, lane_bit(lane),
-                    [&](const Access& access) { mbarrier = access.at(lane); });
-  return mbarrier;
+  for_each_mbarrier(warp, request, addresses, lane_bit(lane), [&](const Access& access) {
+    MbarrierRecord& mbarrier = mbarrier_at(access, lane);
+    mbarrier.note(warp, instruction, lane, {.copied_bytes = copy.bytes});
+    ++mbarrier.copies_issued;
+    warp.block().cluster().started_async_copies().complete_on(mbarrier, std::move(copy));
+    announce(warp, {MbarrierEvent::kPromised, instruction, lane, mbarrier});
+  });
 }
 
 void add_mbarrier_handlers(HandlerRegistry& registry) {

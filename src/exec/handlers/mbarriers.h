@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/access.h"
+#include "exec/async_copies.h"
 
 namespace margay::exec {
 
@@ -9,8 +10,14 @@ namespace margay::exec {
 PerLane<std::uint64_t> addresses_in(const Warp& warp, const program::Instruction& instruction, unsigned index,
                                     ptx::Space space);
 
-// Announces that a copy will release its bytes through the mbarrier at `address`. Null if the access is at fault.
-std::byte* promise_to_mbarrier(Warp& warp, const program::Instruction& copy, ptx::Space space, std::uint64_t address,
-                               unsigned lane);
+// Announces that a copy of one lane will release its bytes through the mbarrier at `address`, and puts it in flight.
+void complete_on_mbarrier(Warp& warp, ptx::Space space, std::uint64_t address, unsigned lane, AsyncCopy copy);
+
+// The same place in the shared memory of another block of the cluster.
+constexpr std::uint64_t in_block(std::uint64_t address, unsigned rank) {
+  return (address & kSharedOffsetMask) | ((rank + 1) << kRankShift);
+}
+
+void issue_tensor_copies(Warp& warp, const program::Instruction& instruction, LaneMask active);
 
 }  // namespace margay::exec

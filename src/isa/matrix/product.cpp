@@ -8,15 +8,10 @@
 #include "isa/host_rounding.h"
 #include "isa/interned.h"
 #include "isa/lift.h"
+#include "isa/matrix/tensor_core.h"
 
 namespace margay::isa::matrix {
 namespace {
-
-// Every N is a multiple of this, so loops over it vectorise.
-constexpr unsigned kStrip = 8;
-
-template <class T>
-using Strip = std::array<T, kStrip>;
 
 // Matrices are held by rows.
 [[gnu::always_inline]] inline unsigned offset_of(const Fragment& fragment, unsigned lane, unsigned index) {
@@ -62,8 +57,7 @@ template <class Bits>
   });
 }
 
-// Which row of B each stored element of a row of A multiplies. A sparse A keeps two units of every four, and a nibble
-// of metadata names them. A unit is an element, but half of a tf32 and a pair of nibbles.
+// Which row of B each stored element of a row of A multiplies.
 void find_partners(const Product& product, std::byte* registers, const Operand* operands, unsigned row, U8* partners) {
   const unsigned stored = product.a.columns();
   if (!product.sparse) {
@@ -71,18 +65,8 @@ void find_partners(const Product& product, std::byte* registers, const Operand* 
     return;
   }
   const Operand* metadata = operands + product.first_c + product.c.registers();
-  const unsigned width = width_of(product.a.element());
-  const unsigned unit_width = std::clamp(width, 8U, 16U);
-  const unsigned lanes_in_use = stored * width / unit_width / 8;
-  const unsigned first = (4 * (row % 8)) + (metadata[1].get(registers, 0) * lanes_in_use % 4);
-  const unsigned lower = row / 8;
-  for (unsigned j = 0; j < stored; ++j) {
-    const unsigned unit = j * width / unit_width;
-    const unsigned lane = unit_width == 16 ? first + (unit / 8) : first + lower + (2 * (unit / 16));
-    const unsigned field = unit_width == 16 ? (8 * lower) + (unit % 8) : unit % 16;
-    const unsigned named = (4 * (unit / 2)) + ((metadata[0].get(registers, lane) >> (2 * field)) & 3);
-    partners[j] = (named * unit_width / width) + (width == 4 ? j % 2 : 0);
-  }
+  find_sparse_partners(product.a.element(), stored, metadata[0].row<U32>(registers), metadata[1].get(registers, 0), row,
+                       partners);
 }
 
 void multiply_integers(std::byte* registers, const Operand* operands, LaneMask active, Modes modes) {
@@ -155,109 +139,27 @@ void multiply_doubles_directed(std::byte* registers, const Operand* operands, La
   kFunction(registers, operands, active, modes);
 }
 
-// The tensor core aligns a batch of unnormalised products and the running sum to the largest exponent among them, cuts
-// each off this many bits below it, and adds them exactly.
-constexpr int kAlignedBits = 25;
-// It aligns to no lower exponent than this.
-constexpr int kLeastAlignment = -133;
-// So low that zero never decides the alignment.
-constexpr int kExponentOfZero = -1000;
-
-// As stored: a subnormal has that of the least normal number of its type.
-[[gnu::always_inline]] inline int exponent_of(float value, bool is_half) {
-  const int exponent = static_cast<int>((std::bit_cast<U32>(value) >> 23) & 0xff) - 127;
-  return value == 0 ? kExponentOfZero : std::max(exponent, is_half ? -14 : -126);
-}
-
-[[gnu::always_inline]] inline double power_of_two(int exponent) {
-  return std::bit_cast<double>(static_cast<U64>(exponent + 1023) << 52);
-}
-
 [[gnu::always_inline]] inline void read_reals(const Fragment& fragment, std::byte* registers, const Operand* rows,
                                               float* values) {
   std::array<U32, kMostRealOperandElements> bits;
   gather(fragment, registers, rows, bits.data());
-  const unsigned count = fragment.elements() * kWarpSize;
-  const auto convert = [&](auto value_of) {
-    for (unsigned i = 0; i < count; ++i) values[i] = value_of(bits[i]);
-  };
-  switch (fragment.element()) {
-    case Element::kF16:
-      return convert([](U32 x) { return Half::widen(x); });
-    case Element::kBf16:
-      return convert([](U32 x) { return Bfloat16::widen(x); });
-    case Element::kTf32:
-      return convert([](U32 x) { return std::bit_cast<float>(x & 0xffffe000); });
-    case Element::kE4m3:
-      return convert([](U32 x) { return kE4m3Format.value_of(x); });
-    case Element::kE5m2:
-      return convert([](U32 x) { return Half::widen(x << 8); });
-    default:
-      return convert([](U32 x) { return std::bit_cast<float>(x); });
-  }
+  widen(fragment.element(), bits.data(), fragment.elements() * kWarpSize, values);
 }
 
-// A or B. A product of two is exact in double precision.
-struct Factors {
-  [[gnu::always_inline]] Factors(const Fragment& fragment, std::byte* registers, const Operand* rows) {
-    std::array<float, kMostRealOperandElements> singles;
-    read_reals(fragment, registers, rows, singles.data());
-    const bool is_half = fragment.element() != Element::kBf16 && fragment.element() != Element::kTf32;
-    const unsigned count = fragment.elements() * kWarpSize;
-    for (unsigned i = 0; i < count; ++i) {
-      values[i] = singles[i];
-      exponents[i] = exponent_of(singles[i], is_half);
-    }
-  }
-
-  std::array<double, kMostRealOperandElements> values;
-  std::array<int, kMostRealOperandElements> exponents;
-};
-
-// Indices into A and B.
-struct Term {
-  unsigned a;
-  unsigned b;
-};
-
-// Adds a batch of terms, whose indices count from `origin`, to a strip of sums.
-[[gnu::always_inline]] inline void accumulate(const Factors& a, const Factors& b, Term origin,
-                                              std::span<const Term> terms, bool in_half, Strip<float>& sums) {
-  Strip<int> top;
-  MARGAY_INDEPENDENT_LANES
-  for (unsigned i = 0; i < kStrip; ++i) top[i] = std::max(exponent_of(sums[i], in_half), kLeastAlignment);
-  for (const Term term : terms) {
-    const int* exponents = &b.exponents[origin.b + term.b];
-    MARGAY_INDEPENDENT_LANES
-    for (unsigned i = 0; i < kStrip; ++i) top[i] = std::max(top[i], a.exponents[origin.a + term.a] + exponents[i]);
-  }
-  Strip<double> scale;
-  Strip<double> total;
-  MARGAY_INDEPENDENT_LANES
-  for (unsigned i = 0; i < kStrip; ++i) scale[i] = power_of_two(kAlignedBits - top[i]);
-  MARGAY_INDEPENDENT_LANES
-  for (unsigned i = 0; i < kStrip; ++i) total[i] = std::trunc(sums[i] * scale[i]);
-  for (const Term term : terms) {
-    const double* values = &b.values[origin.b + term.b];
-    MARGAY_INDEPENDENT_LANES
-    for (unsigned i = 0; i < kStrip; ++i) total[i] += std::trunc(a.values[origin.a + term.a] * values[i] * scale[i]);
-  }
-  MARGAY_INDEPENDENT_LANES
-  for (unsigned i = 0; i < kStrip; ++i) total[i] *= power_of_two(top[i] - kAlignedBits);
-  // Adding zero drops the sign of a zero, as the hardware does.
-  if (in_half) {
-    MARGAY_INDEPENDENT_LANES
-    for (unsigned i = 0; i < kStrip; ++i) sums[i] = Half::widen(Half::narrow(rounded_to_odd(total[i]))) + 0.0F;
-  } else {
-    MARGAY_INDEPENDENT_LANES
-    for (unsigned i = 0; i < kStrip; ++i) sums[i] = truncated_to_single(total[i]) + 0.0F;
-  }
+// mma widens 8-bit floats to halves first.
+[[gnu::always_inline]] inline void read_factors(const Fragment& fragment, std::byte* registers, const Operand* rows,
+                                                Factors<kMostRealOperandElements>& factors) {
+  read_reals(fragment, registers, rows, factors.values.data());
+  factors.measure(fragment.elements() * kWarpSize,
+                  least_exponent(width_of(fragment.element()) == 8 ? Element::kF16 : fragment.element()));
 }
 
 void multiply_reals(std::byte* registers, const Operand* operands, LaneMask active, Modes modes) {
   const Product& product = Interned<Product>::at(modes);
-  const Factors a(product.a, registers, operands + product.first_a);
-  const Factors b(product.b, registers, operands + product.first_b);
+  Factors<kMostRealOperandElements> a;
+  Factors<kMostRealOperandElements> b;
+  read_factors(product.a, registers, operands + product.first_a, a);
+  read_factors(product.b, registers, operands + product.first_b, b);
   std::array<float, kMostResultElements> results;
   read_reals(product.c, registers, operands + product.first_c, results.data());
 
@@ -282,7 +184,7 @@ void multiply_reals(std::byte* registers, const Operand* operands, LaneMask acti
       MARGAY_INDEPENDENT_LANES
       for (unsigned i = 0; i < kStrip; ++i) sums[i] = in_two_steps ? 0 : result[i];
       for (unsigned j = 0; j < stored; j += batch)
-        accumulate(a, b, {row * stored, column}, {&terms[j], batch}, in_half, sums);
+        accumulate(a, b, {row * stored, column}, {&terms[j], batch}, kAlignedBits, in_half, sums);
       MARGAY_INDEPENDENT_LANES
       for (unsigned i = 0; i < kStrip; ++i) result[i] = in_two_steps ? result[i] + sums[i] : sums[i];
     }

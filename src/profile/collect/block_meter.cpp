@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "card/timing.h"
+#include "isa/matrix/warpgroup.h"
 #include "profile/collect/footprint.h"
 #include "sched/grid.h"
 
@@ -100,6 +101,7 @@ void BlockMeter::on_access(exec::Warp& warp, const exec::Access& access) {
   const std::size_t index = index_of(warp, instruction);
   Tally& tally = tallies_[index];
   const bool is_shared = access.space == ptx::Space::kShared;
+  if (access.proxy != isa::Proxy::kGeneric) return on_async_access(access, tally);
   // An instruction whose lanes reach several allocations comes in parts.
   const bool is_first_part = (access.lanes & lane_bit(first_lane(warp.running().lanes))) != 0 ||
                              instruction.guard != program::Instruction::kUnguarded;
@@ -119,6 +121,32 @@ void BlockMeter::on_access(exec::Warp& warp, const exec::Access& access) {
   if (!is_first_part) return;
   clocks_[warp.index()] += cycles;
   tally.wait_cycles += static_cast<std::uint64_t>(cycles);
+}
+
+// Bulk copies and products use the same paths as a warp's accesses, but no warp waits at them and they meet no bank
+// conflict.
+void BlockMeter::on_async_access(const exec::Access& access, Tally& tally) {
+  constexpr double kSharedBytesPerCycle = 128;
+  if (access.proxy == isa::Proxy::kTensorMap) return;
+  const std::uint64_t bytes = std::uint64_t{access.bytes} * lane_count(access.lanes);
+  if (access.instruction->kind == isa::Kind::kWarpgroupProduct) {
+    // The four warps get B by one broadcast.
+    load_.l1_cycles += static_cast<double>(bytes) / kSharedBytesPerCycle / isa::matrix::kWarpgroupWarps;
+    return;
+  }
+  if (access.kind != AccessKind::kRead) tally.counts[kBulkCopyBytes] += bytes;
+  if (access.space == ptx::Space::kShared) {
+    load_.l1_cycles += static_cast<double>(bytes) / kSharedBytesPerCycle;
+    return;
+  }
+  // A transaction counts for the run that holds its first byte, since a swizzle cuts a row into several runs.
+  constexpr std::uint64_t kTransactionBytes = std::uint64_t{kSectorsPerTransaction} * kSectorBytes;
+  const auto begin = reinterpret_cast<std::uintptr_t>(access.at(first_lane(access.lanes)));
+  tally.counts[kSectors] += (round_up(begin + bytes, kSectorBytes) - round_up(begin, kSectorBytes)) / kSectorBytes;
+  for (std::uint64_t at = round_up(begin, kTransactionBytes); at < begin + bytes; at += kTransactionBytes) {
+    load_.l2_transactions += access.kind == AccessKind::kRead ? 1 : kWriteCost;
+    if (L2Cache::is_sampled(at / kTransactionBytes)) pass_l2(at / kTransactionBytes, 1, access);
+  }
 }
 
 double BlockMeter::on_shared_access(const exec::Access& access, Tally& tally) {

@@ -56,6 +56,7 @@ class BlockMeter {
 
   void turn_page(const exec::Warp& warp);
   void on_event(const exec::Warp& warp, MeterEntry::Event event, Tally& tally, LaneMask active);
+  void on_async_access(const exec::Access& access, Tally& tally);
   // These return the cycles until the value arrives.
   double on_shared_access(const exec::Access& access, Tally& tally);
   double on_global_access(const exec::Access& access, Tally& tally);

@@ -4,6 +4,7 @@
 
 #include "card/attributes.h"
 #include "card/timing.h"
+#include "isa/matrix/warpgroup.h"
 
 namespace margay::profile {
 namespace {
@@ -104,6 +105,9 @@ InstructionCost cost_of(const program::Instruction& instruction, const card::Car
     case Kind::kMatrixMemory:
     case Kind::kMbarrier:
       return {timing.shared_cycles, 1};
+    case Kind::kWarpgroupProduct:
+      // The data sheet's rate: one of an H100's tensor cores does a warp's 16 by 8 by 16 halves in 4 cycles.
+      return {0, 1, isa::matrix::WarpgroupProduct::from(instruction.modes).n / 2.0};
     case Kind::kTexture:
       return {timing.l2_cycles, 1, kSpecialSlots};
     case Kind::kFence:

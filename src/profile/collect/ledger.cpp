@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "isa/matrix/warpgroup.h"
 #include "profile/collect/loops.h"
 #include "program/source.h"
 
@@ -95,6 +96,10 @@ void Ledger::summarize(const program::Kernel& kernel, const card::Card& card, Ke
     for (const Instruction& instruction : totals.code->instructions) {
       Counters counters = totals.counters[totals.code->index_of(instruction)];
       if (counters[kWarpInstructions] == 0 || instruction.site->written == nullptr) continue;
+      if (instruction.kind == isa::Kind::kWarpgroupProduct) {
+        counters[kWarpgroupOperations] =
+            counters[kWarpInstructions] * isa::matrix::WarpgroupProduct::from(instruction.modes).operations();
+      }
       if (!is_written(instruction)) counters[kWarpInstructions] = counters[kThreadInstructions] = 0;
       if (instruction.kind == isa::Kind::kBarrier) counters[kBarriers] = counters[kWarpInstructions];
       lines[place_of(instruction)] += counters;

@@ -39,7 +39,7 @@ class Emitter {
   }
 
   void append(Step step) {
-    step.instruction.operand_count = static_cast<std::uint8_t>(step.operands.size());
+    step.instruction.operand_count = static_cast<std::uint16_t>(step.operands.size());
     if (step.guard) step.instruction.guard = draft_.registers[*step.guard].offset;
     for (const Value& value : step.operands) {
       code_.operands.push_back(value.id ? row_of(*value.id) : isa::Operand::constant(value.bits, value.lane_bytes));

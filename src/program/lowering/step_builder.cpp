@@ -7,7 +7,9 @@
 
 #include "base/diagnostics.h"
 #include "isa/asynchronous.h"
+#include "isa/barriers.h"
 #include "isa/decode.h"
+#include "isa/matrix/warpgroup.h"
 #include "isa/memory.h"
 #include "program/special_registers.h"
 #include "ptx/operands.h"
@@ -312,16 +314,25 @@ bool StepBuilder::add_direct_move(const isa::Form& form) {
   return true;
 }
 
+Step StepBuilder::meeting_of(isa::Meeting who) {
+  if (who == isa::Meeting::kWarpgroup) {
+    const isa::BarrierModes modes{.op = isa::BarrierOp::kWarpgroup, .counted = true, .aligned = true};
+    Step meet = make({.kind = Kind::kBarrier, .modes = std::bit_cast<isa::Modes>(modes)});
+    meet.operands = {constant(0, 4), constant(std::uint64_t{isa::matrix::kWarpgroupWarps} * kWarpSize, 4)};
+    return meet;
+  }
+  Step meet = synthesize({.op = Op::kWarpBarrier, .modifiers = {isa::Modifier::kWarp, isa::Modifier::kSync}},
+                         {constant(kAllLanes, 4)});
+  meet.instruction.result_count = 0;
+  guard(meet);
+  return meet;
+}
+
 void StepBuilder::add_with_operands(const isa::Form& form) {
   if (add_direct_move(form)) return;
-  if (form.kind == Kind::kMatrixMemory) {
-    // .sync: the warp meets before any lane moves its part.
-    Step meet = synthesize({.op = Op::kWarpBarrier, .modifiers = {isa::Modifier::kWarp, isa::Modifier::kSync}},
-                           {constant(kAllLanes, 4)});
-    meet.instruction.result_count = 0;
-    guard(meet);
-    add(std::move(meet));
-  }
+  // .sync: the warp meets before any lane does its part.
+  if (form.kind == Kind::kMatrixMemory || form.meeting != isa::Meeting::kNone) add(meeting_of(isa::Meeting::kWarp));
+  if (form.meeting != isa::Meeting::kNone) afterwards_.push_back(meeting_of(form.meeting));
   Step step = make(form);
   std::vector<Value> results;
   std::vector<Value> sources;
@@ -343,10 +354,12 @@ void StepBuilder::add_with_operands(const isa::Form& form) {
     throw Error("it has the wrong number of operands");
   }
   // Only its register's type tells whether cp.async's fourth operand is a size or a predicate.
-  if (form.kind == Kind::kAsyncCopy && written_->operands.size() > 3 && sources.size() == 4 && sources[3].id &&
+  if (form.kind == Kind::kAsyncCopy && isa::AsyncModes::from(form.modes).op == isa::AsyncOp::kCopy &&
+      written_->operands.size() > 3 && sources.size() == 4 && sources[3].id &&
       (written_->operands[3].inverted || draft_.registers[*sources[3].id].type == Type::kPred)) {
     step.instruction.modes = std::bit_cast<isa::Modes>(isa::AsyncModes{.op = isa::AsyncOp::kCopyUnless});
   }
+  if (form.reads_results) sources.insert(sources.end(), results.begin(), results.end());
   if (form.writes_carry) results.push_back(carry_flag());
   if (form.reads_carry) sources.push_back(carry_flag());
   if (form.whole_warp) sources.push_back(constant(kAllLanes, 4));

@@ -43,6 +43,7 @@ class StepBuilder {
   std::vector<ptx::Operand> flatten(const ptx::Operand& operand) const;
   void add_address(Step& step, const ptx::Operand& operand, ptx::Type rest, std::vector<Value>& sources);
   Value base_of_access(Step& step, const ptx::Operand& base);
+  Step meeting_of(isa::Meeting who);
   bool add_direct_move(const isa::Form& form);
 
   Step bare(isa::Kind kind) const;

@@ -101,7 +101,7 @@ __global__ void race_for_tickets() {
   if (threadIdx.x % 32 == 0) printf("%d ", ticket);
 }
 __global__ void unsupported(int reached) {
-  if (reached) asm volatile("fence.proxy.tensormap::generic.release.gpu;");
+  if (reached) asm volatile("{ .reg .b64 a; mov.b64 a, 0; multimem.st.relaxed.gpu.global.u32 [a], 0; }");
 }
 
 int main(int argc, char** argv) {

@@ -5,17 +5,15 @@
 
 __global__ void supported() {}
 
-__global__ void fence_warpgroup() {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  asm volatile("wgmma.fence.sync.aligned;");
-#endif
+__global__ void store_to_all(unsigned* copies) {
+  asm volatile("multimem.st.relaxed.gpu.global.u32 [%0], 0;" ::"l"(copies));
 }
 
 int main(int, char** words) {
   supported<<<1, 1>>>();
   cudaDeviceSynchronize();
   std::puts("before");
-  if (std::strcmp(words[1], "instruction") == 0) fence_warpgroup<<<1, 128>>>();
+  if (std::strcmp(words[1], "instruction") == 0) store_to_all<<<1, 128>>>(nullptr);
   if (std::strcmp(words[1], "call") == 0) cudaGraphicsUnregisterResource(nullptr);
   cudaDeviceSynchronize();
   std::puts("after");

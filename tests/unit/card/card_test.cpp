@@ -34,7 +34,7 @@ TEST(Card, EveryBuiltInCardLoads) {
 }
 
 TEST(Card, H100AgreesWithTheRealOneExceptForFeaturesThatMargayLacks) {
-  const std::set<int> lacking = {112, 114, 116, 117, 118, 119, 121, 124, 125, 127, 128, 129, 141, 145};
+  const std::set<int> lacking = {112, 114, 116, 117, 118, 119, 121, 124, 125, 128, 129, 141, 145};
   const int pci_slot = 34;
   const Card card = load("h100");
   const Limits& limits = card.limits;

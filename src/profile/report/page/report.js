@@ -271,6 +271,8 @@ const COLUMNS = [
   ["atomics", plain("atomics")],
   ["barriers", plain("barriers")],
   ["grid syncs", plain("grid_syncs")],
+  ["bulk bytes", plain("bulk_copy_bytes")],
+  ["wgmma operations", plain("warpgroup_operations")],
 ];
 const headings = (columns) => columns.map(([name]) => element("th", {}, name));
 const cells = (columns, counters) => columns.map(([, text]) => element("td", {}, counters ? text(counters) : ""));

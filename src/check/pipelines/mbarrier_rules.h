@@ -1,0 +1,56 @@
+// The edges that mbarriers make, and the rules for using one: it is set up first, and no phase ends before the waits
+// for the one before it. A wait names only a parity, so a waiter that falls two phases behind waits for the wrong one.
+#pragma once
+
+#include "check/pipelines/cluster_log.h"
+
+namespace margay::check::pipelines {
+
+class MbarrierRules {
+ public:
+  // The last test by one warp that passed.
+  struct Wait {
+    Mark mark;
+    const exec::MbarrierRecord* mbarrier = nullptr;
+    std::uint64_t phases = 0;         // that had ended
+    bool learnt_nothing = false;      // no phase had ended since the warp's wait before
+    std::uint32_t copies_issued = 0;  // by then
+  };
+
+  explicit MbarrierRules(ClusterLog& log) : log_(log) {}
+
+  // Before the operation, so that this explains a use that is too early before the race detector does.
+  void check_use(const exec::Access& access, Mark use);
+  void on_event(const exec::Warp& warp, const exec::MbarrierEvent& event);
+
+  // Of the copies that complete on it.
+  Queue queue_of(const exec::MbarrierRecord& mbarrier) { return state_of(mbarrier).queue; }
+  // Null for a queue of another kind.
+  const exec::MbarrierRecord* mbarrier_of(Queue queue) const;
+  // These are null if there is none.
+  const Wait* last_wait(WarpId warp, const exec::MbarrierRecord& mbarrier) const;
+  const Wait* last_wait(WarpId warp) const;
+
+ private:
+  struct State {
+    Queue queue = Queue::kNone;
+    Mark set_up;
+    Mark last_update;
+    std::uint64_t phase = 0;
+    Clock arrived;
+    Clock completed;  // what the phases that have ended brought
+    std::map<WarpId, Wait> waits;
+    Mark ran_ahead;  // what ended a phase though no wait had seen the one before
+  };
+
+  State& state_of(const exec::MbarrierRecord& mbarrier);
+  void check_set_up(const exec::MbarrierRecord& mbarrier, const State& state, const Mark& use) const;
+  void end_phases(const exec::MbarrierRecord& mbarrier, State& state) const;
+  void report_lapping(const exec::MbarrierRecord& mbarrier, const Mark& wait, const Mark& arrival) const;
+
+  ClusterLog& log_;
+  std::map<const exec::MbarrierRecord*, State> states_;
+  std::map<WarpId, Wait> last_waits_;
+};
+
+}  // namespace margay::check::pipelines
