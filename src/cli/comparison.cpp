@@ -110,6 +110,7 @@ int check_on_each_card(const Arguments& arguments) {
   for (const std::string& name : cards_named(*arguments.text("device"))) {
     Arguments on_card = arguments;
     on_card.options["device"] = {name};
+    on_card.options["compared"] = {""};
     Job job(on_card);
     job.options(check::kSection) = options;
     job.options(session::kCooperativeSection) = Json::object();

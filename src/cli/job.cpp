@@ -27,6 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr unsigned kMaxGpus = 64;
+constexpr unsigned kOldestNvccTarget = 75;  // in CUDA 13
 constexpr unsigned kMaxThreads = 4096;
 constexpr unsigned kMaxSeconds = 1'000'000'000;  // thirty years, which a clock's nanoseconds can still hold
 
@@ -131,7 +132,9 @@ std::string executable_for(const Arguments& arguments, std::vector<std::string> 
   const std::string& program = arguments.operands.front();
   if (!program.ends_with(".cu")) return find_program(program);
   for (std::string& flag : arguments.all("nvcc-flag")) nvcc_flags.push_back(std::move(flag));
-  return compile(program, chosen_card(arguments).capability, nvcc_flags);
+  // Cards that are compared run one build, so that what a card lacks is a row of the table and not an error of nvcc's.
+  const card::Card card = arguments.has("compared") ? card::default_for(0) : chosen_card(arguments);
+  return compile(program, std::max(card.capability, kOldestNvccTarget), nvcc_flags);
 }
 
 Job::Job(const Arguments& arguments, const std::vector<std::string>& nvcc_flags)

@@ -80,6 +80,13 @@ def test_a_card_runs_a_feature_or_refuses_it_with_the_reason(card, mode, printed
         assert remarks == []
 
 
+def test_a_source_file_is_compared_on_cards_that_nvcc_cannot_target(tmp_path):
+    source = tmp_path / "sum.cu"
+    source.write_text("__device__ double d; __global__ void k() { atomicAdd(&d, 1.0); } int main() { k<<<1, 1>>>(); }")
+    run = margay_json("check", "--device", "gtx770,gtx1080", source)
+    assert [row["runs"] for row in run.json["devices"]] == [False, True], run.err
+
+
 def test_newer_ptx_gets_one_remark_or_a_strict_refusal():
     assert on("v100", "acquire").err.count("\n") == 1
     assert on("h100", "acquire").err == ""
