@@ -3,6 +3,7 @@
 #include <cblas.h>
 #else
 #include <cublas_v2.h>
+#include <cuda_runtime.h>
 #endif
 
 #include <algorithm>

@@ -34,10 +34,10 @@ requirements:
     - libedit
     - libgfortran5
     - liblzma-devel  # the pkg-config files of elfutils name this and zlib
-    - libopenblas-static * *pthreads*
     - llvmdev 19.*
     - lz4-c
     - nlohmann_json
+    - openblas * *pthreads*  # for its static library, which holds LAPACKE too
     - tomlplusplus
     - xxhash
     - zlib
