@@ -29,6 +29,7 @@ requirements:
     - ninja
     - pkgconf
   host:
+    - eigen
     - elfutils
     - fmt >=9,<12
     - libedit

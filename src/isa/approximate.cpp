@@ -1,5 +1,7 @@
 // The .approx instructions: the special function unit, with the scaling that ptxas puts around it. Only tanh is not the
 // hardware's, but merely within PTX's bounds.
+#include "isa/approximate.h"
+
 #include <array>
 
 #include "isa/families.h"
@@ -168,6 +170,14 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
 
 std::span<const Opcode> approximate_opcodes() {
   return kOpcodes;
+}
+
+float approximate_sine(float radians) {
+  return sine<false>(radians);
+}
+
+float approximate_cosine(float radians) {
+  return sine<true>(radians);
 }
 
 }  // namespace margay::isa

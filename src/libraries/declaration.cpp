@@ -87,6 +87,27 @@ Effect bounds_of(const Argument& argument, Address origin) {
   return bounds;
 }
 
+// Says which element of a vector of indices is the first to be out of range, if any is.
+std::string find_bad_index(const Argument& argument, const std::byte* first) {
+  const auto& [base, count, offsets] = *argument.indices;
+  const Layout& layout = argument.layout;
+  const Size most = base + count.value - (offsets ? 0 : 1);
+  for (Size batch = 0; batch < batches_in_piece(layout); ++batch) {
+    Size least = base;
+    for (Size i = batch * layout.stride.value; i < (batch * layout.stride.value) + layout.columns.value; ++i) {
+      const Size value = argument.type == Type::kInt32 ? reinterpret_cast<const std::int32_t*>(first)[i]
+                                                       : reinterpret_cast<const std::int64_t*>(first)[i];
+      if (value < base || value > most) {
+        return fmt::format("{}[{}] is {}, but {} = {} with a base of {} allows {} to {}", argument.name, i, value,
+                           count.name, count.value, base, base, most);
+      }
+      if (value < least) return fmt::format("{}[{}] is {}, less than the offset before it", argument.name, i, value);
+      if (offsets) least = value;
+    }
+  }
+  return {};
+}
+
 // Finds a job's memory, argument by argument.
 class Locator {
  public:
@@ -160,6 +181,7 @@ class Locator {
     Effect& bounds = piece.bounds;
     if (bounds.span() == 0) return nullptr;
     bounds.use = use;
+    bounds.destroys = argument.destroyed;
     bounds.argument = argument.layout.indirect ? fmt::format("{}[{}]", argument.name, batch) : argument.name;
     if (has_tools_) bounds.size = argument.layout.describe(argument.type);
     if (argument.by_pointer_mode)
@@ -168,8 +190,12 @@ class Locator {
       effects.push_back(std::move(bounds));
       return nullptr;
     }
-    if (has_tools_) std::ranges::move(effects_of(argument, piece), std::back_inserter(effects));
     std::byte* first = bounds.region.bytes() - static_cast<std::ptrdiff_t>(bounds.region.address - origin);
+    if (argument.indices && !fault) {
+      bounds.bad_index = find_bad_index(argument, first);
+      if (!bounds.bad_index.empty()) fault = {Status::kIllegalAddress, "finds that " + bounds.bad_index};
+    }
+    if (has_tools_) std::ranges::move(effects_of(argument, piece), std::back_inserter(effects));
     located.pieces.push_back(std::move(piece));
     return first;
   }

@@ -11,6 +11,12 @@
 
 namespace margay::libraries {
 
+struct IndexRange {
+  Size base = 0;
+  Dimension count;
+  bool offsets = false;
+};
+
 struct Argument {
   const char* name = "";
   Type type = Type::kFloat;
@@ -22,6 +28,8 @@ struct Argument {
   // For a scalar on the host: its value, or the room for it and where the program wants it.
   std::shared_ptr<std::byte[]> on_host;
   void* host_result = nullptr;
+  std::optional<IndexRange> indices;
+  bool destroyed = false;
 
   std::size_t scalar_bytes() const { return layout.columns.value * size_of(type); }
 };

@@ -76,6 +76,10 @@ bool is_device_pointer(const void* pointer) {
   return !allocation || !is_host_visible(allocation->kind);
 }
 
+void wait_as_for_a_free() {
+  if (!device::is_finishing()) device::current_context_despite_fault().wait();
+}
+
 void* Operands::at(Operand operand, Size batch) const {
   if (!operand) return nullptr;
   const Place& place = places[operand.index];
@@ -105,8 +109,21 @@ void Job::workspace(const char* name, void* pointer, Dimension bytes) {
   writes(name, Type::kUint8, pointer, vector_of(bytes));
 }
 
+void Job::destroys(const char* name, void* pointer, Dimension bytes) {
+  workspace(name, pointer, bytes);
+  declared_->arguments.back().destroyed = true;
+}
+
 void Job::unread_if_zero(Operand operand, Operand scalar) {
   if (operand) declared_->arguments[operand.index].unread_if_zero = scalar;
+}
+
+void Job::holds_indices(Operand operand, Size base, Dimension count) {
+  declared_->arguments[operand.index].indices = {base, count, false};
+}
+
+void Job::holds_offsets(Operand operand, Size base, Dimension count) {
+  declared_->arguments[operand.index].indices = {base, count, true};
 }
 
 Operand Job::scalar(const char* name, Type type, const void* pointer, PointerMode mode, Size count) {
@@ -123,6 +140,10 @@ void Job::allow_trial_run() {
 
 void Job::make_host_wait() {
   declared_->host_waits = true;
+}
+
+void Job::make_host_wait_unless_capturing() {
+  if (!device::stream_of(stream_)->capture) make_host_wait();
 }
 
 void Job::submit(double flops, Body body) {

@@ -57,6 +57,9 @@ class Operands {
 // Whether it points to memory that only the device can reach.
 bool is_device_pointer(const void* pointer);
 
+// For a call in which the real library frees memory of its own, and so waits for the whole device.
+void wait_as_for_a_free();
+
 struct Declaration;
 
 class Job {
@@ -72,8 +75,14 @@ class Job {
   Operand updates(const char* name, Type type, void* pointer, Layout layout);
   // Memory that the real library may write as it likes, and whose contents mean nothing afterwards.
   void workspace(const char* name, void* pointer, Dimension bytes);
+  // An input that the real library overwrites on its way, which `check` takes to be unset afterwards.
+  void destroys(const char* name, void* pointer, Dimension bytes);
   // If `scalar` is zero when the job runs, `operand` is not read: as C is not when beta is zero.
   void unread_if_zero(Operand operand, Operand scalar);
+  // A vector of integers that lead into other memory, and count from `base`. When the job runs each must be one of
+  // `count` indices, or one of `count` + 1 offsets that never fall; else the job faults as it does on an overrun.
+  void holds_indices(Operand operand, Size base, Dimension count);
+  void holds_offsets(Operand operand, Size base, Dimension count);
 
   // Inputs that are on the host or the device as the mode says. On the host they are read at once.
   Operand scalar(const char* name, Type type, const void* pointer, PointerMode mode, Size count = 1);
@@ -89,6 +98,8 @@ class Job {
   void allow_trial_run();
   // For a call that waits for the device even though its results stay there. Before `submit`.
   void make_host_wait();
+  // The same, for a call that can be captured all the same.
+  void make_host_wait_unless_capturing();
 
  private:
   std::shared_ptr<Declaration> declared_;

@@ -89,9 +89,10 @@ class Table {
 
   // One call for each letter, which takes the place of '?'. The function's first parameter is the letter's Type.
   // `table.add_typed<getrf, "cusolverDn?getrf", "SDCZ">()`
-  template <auto Function, Name Pattern, Name Letters>
+  // The function's parameters of type Size are passed as `Int`.
+  template <auto Function, Name Pattern, Name Letters, class Int = Size>
   void add_typed() {
-    add_each<Function, Pattern, Size>(Letters.text, "", std::make_index_sequence<sizeof Letters.text - 1>());
+    add_each<Function, Pattern, Int>(Letters.text, "", std::make_index_sequence<sizeof Letters.text - 1>());
   }
 
   // Like add and add_typed, for calls that have two forms: the function's parameters of type Size are ints in the

@@ -59,6 +59,8 @@ struct Effect {
   std::string size;                    // "m = 64, k = 32 and lda = 64"
   std::string_view remedy;             // for an argument in host memory, if there is more to say than usual
   bool on_host = false;                // it is meant to be in pageable memory, as a result that the host waits for
+  bool destroys = false;               // what it writes is of no use to the program
+  std::string bad_index;               // "csrColInd[4] is 9, but ...", if it holds one that leads out of bounds
 
   bool reads() const { return use == Use::kRead || use == Use::kUpdate; }
   bool writes() const { return use == Use::kWrite || use == Use::kUpdate; }

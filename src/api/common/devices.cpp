@@ -3,11 +3,13 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cstdio>
 #include <cstring>
 
 #include "api/lists.h"
 #include "device/capture.h"
+#include "device/identity.h"
 
 namespace margay::api {
 namespace {
@@ -15,11 +17,10 @@ namespace {
 using device::current_context;
 using device::device_at;
 
-constexpr int kDriverVersion = 13000;
 constexpr int kFourByteBanks = 1;
 
 void get_driver_version(int* version) {
-  need(version) = kDriverVersion;
+  need(version) = device::kDriverVersion;
 }
 
 void get_count(int* count) {
@@ -81,28 +82,16 @@ void get_memory(std::size_t* free, std::size_t* total) {
   give(total, device.card().memory_bytes);
 }
 
-std::array<unsigned, 3> pci_place(const device::Device& device) {
-  const auto read = [&](cudaDeviceAttr id) { return static_cast<unsigned>(device.attribute(id).value_or(0)); };
-  return {read(cudaDevAttrPciDomainId), read(cudaDevAttrPciBusId), read(cudaDevAttrPciDeviceId)};
-}
-
 void get_pci_id(char* text, int length, int ordinal) {
-  const auto [domain, bus, slot] = pci_place(device_at(ordinal));
+  const auto [domain, bus, slot] = pci_place_of(device_at(ordinal));
   require(text != nullptr && length > 0, "the buffer is null or empty");
   require(std::snprintf(text, length, "%04X:%02X:%02X.0", domain, bus, slot) < length, "the buffer is too short");
 }
 
 void get_by_pci_id(int* ordinal, const char* text) {
-  // [domain:]bus:device[.function]
-  std::vector<unsigned> fields;
-  char* end = nullptr;
-  for (const char* at = &need(text); fields.empty() || *end == ':'; at = end + 1) {
-    fields.push_back(std::strtoul(at, &end, 16));
-    require(end != at, "that is not a PCI address");
-  }
-  if (fields.size() == 2) fields.insert(fields.begin(), 0);
+  const device::PciPlace place = device::parse_pci_place(&need(text));
   for (int candidate = 0; candidate < device::device_count(); ++candidate) {
-    if (!std::ranges::equal(pci_place(device_at(candidate)), fields)) continue;
+    if (pci_place_of(device_at(candidate)) != place) continue;
     need(ordinal) = candidate;
     return;
   }
@@ -124,11 +113,8 @@ void get_peer_attribute(int* value, cudaDeviceP2PAttr attribute, int from, int t
 
 }  // namespace
 
-cudaUUID_t uuid_of(const device::Device& device) {
-  cudaUUID_t uuid = {};
-  fmt::format("margay{}", device.card().id).copy(uuid.bytes, sizeof uuid.bytes - 1);
-  uuid.bytes[sizeof uuid.bytes - 1] = static_cast<char>(device.ordinal());
-  return uuid;
+cudaUUID_t cuda_uuid_of(const device::Device& device) {
+  return std::bit_cast<cudaUUID_t>(device::uuid_of(device));
 }
 
 void enable_peer_access(const device::Context& peer, unsigned flags) {

@@ -7,8 +7,7 @@
 
 namespace margay::api {
 
-// The same for a card and an ordinal in every run.
-cudaUUID_t uuid_of(const device::Device& device);
+cudaUUID_t cuda_uuid_of(const device::Device& device);
 
 // For the current context.
 void enable_peer_access(const device::Context& peer, unsigned flags);

@@ -33,7 +33,7 @@ void get_name(char* name, int room, CUdevice device) {
 }
 
 void get_uuid(CUuuid* uuid, CUdevice device) {
-  need(uuid) = uuid_of(device_at(device));
+  need(uuid) = cuda_uuid_of(device_at(device));
 }
 
 void get_total_memory(std::size_t* bytes, CUdevice device) {

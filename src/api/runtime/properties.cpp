@@ -165,7 +165,7 @@ void get_properties(cudaDeviceProp* properties, int ordinal) {
   const device::Device& device = device::device_at(ordinal);
   std::memset(&need(properties), 0, Version == Cudart::k12 ? kBytesIn12 : sizeof(cudaDeviceProp));
   device.card().name.copy(properties->name, sizeof properties->name - 1);
-  properties->uuid = uuid_of(device);
+  properties->uuid = cuda_uuid_of(device);
   properties->totalGlobalMem = device.card().memory_bytes;
   lay_out(Version, [&](const Member& member, std::size_t offset) {
     const std::int64_t value = device.attribute(member.attribute).value_or(0);

@@ -28,6 +28,14 @@ Finding explain_argument(Kind kind, const BadAccess& access, const sched::Effect
   return finding;
 }
 
+Finding explain_index(const Place& place, std::string_view call, const sched::Effect& effect) {
+  return {.kind = Kind::kOutOfBounds,
+          .message = fmt::format("in {}, {}", call, effect.bad_index),
+          .locations = {{"read", place, fmt::format("{} is {}", effect.argument, effect.size)}},
+          .details = {"margay leaves the call's work undone"},
+          .hint = "check that the array is filled before the call, and whether its numbers count from 0 or from 1"};
+}
+
 }  // namespace
 
 void check_argument(Reporter& reporter, const Objects& objects, const sched::Operation& operation,
@@ -35,7 +43,8 @@ void check_argument(Reporter& reporter, const Objects& objects, const sched::Ope
   if (effect.on_host || effect.span() == 0) return;
   const Address address = effect.region.address;
   const bool inside = effect.fits() && !effect.region.allocation->released;
-  if (inside && address.value() % size_of(effect.element) == 0) return;
+  const bool bad_index = !effect.bad_index.empty();
+  if (inside && address.value() % size_of(effect.element) == 0 && !bad_index) return;
 
   const ObjectPtr object = objects.around(address);
   const Kind kind = inside ? Kind::kMisalignedAccess : classify_global(address, object.get());
@@ -43,6 +52,11 @@ void check_argument(Reporter& reporter, const Objects& objects, const sched::Ope
   // The matrices of one array of pointers make one finding.
   const std::string_view name = std::string_view(effect.argument).substr(0, effect.argument.find('['));
   const Key key{.kind = kind, .other = place.host_stack.hash() + std::hash<std::string_view>()(name)};
+  if (bad_index) {
+    reporter.report({.kind = Kind::kOutOfBounds, .other = key.other}, 1,
+                    [&] { return explain_index(place, operation.action.call, effect); });
+    return;
+  }
   reporter.report(key, 1, [&] {
     const std::string subject =
         fmt::format("{}'s {} of {} ({})", operation.action.call, effect.writes() ? "write" : "read", effect.argument,

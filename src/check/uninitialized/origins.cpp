@@ -107,6 +107,16 @@ Taint Origins::of_register(exec::Warp& warp, const exec::Frame& frame, const pro
   });
 }
 
+Taint Origins::of_destroyed(const sched::Operation& operation, const sched::Effect& effect) {
+  const Place& place = Objects::place_of(operation);
+  return remember({.other = place.host_stack.hash()}, [&]() -> std::optional<Finding> {
+    return Finding{.kind = Kind::kUninitializedRead,
+                   .message = fmt::format("from an input that {} has overwritten", operation.action.call),
+                   .locations = {{"origin", place, fmt::format("uses {} as scratch memory", effect.argument)}},
+                   .hint = "give the call a copy of the array if you need it afterwards"};
+  });
+}
+
 Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle, unsigned lane, unsigned source,
                           LaneMask members) {
   const Key key{.first = warp.place_of(shuffle), .other = exec::lineage_of(warp.launch().origin.get())};

@@ -18,6 +18,8 @@ class Origins {
   Taint of_argument(const sched::Operation& operation, const sched::Effect& effect, std::uint64_t offset);
   // For a register of `frame` that nothing has set, and which `use` may read.
   Taint of_register(exec::Warp& warp, const exec::Frame& frame, const program::Instruction& use, unsigned lane);
+  // For an input that a library call has overwritten.
+  Taint of_destroyed(const sched::Operation& operation, const sched::Effect& effect);
   // For a shuffle that reads `source`, which is not among `members`.
   Taint of_shuffle(exec::Warp& warp, const program::Instruction& shuffle, unsigned lane, unsigned source,
                    LaneMask members);

@@ -86,6 +86,7 @@ class UninitializedChecker final : public WarpTracker {
       follow_traced(operation, *traced);
     } else {
       follow_computation(operation);
+      follow_destruction(operation);
     }
   }
 
@@ -157,6 +158,14 @@ class UninitializedChecker final : public WarpTracker {
           shadow->define(start, length);
         }
       });
+    }
+  }
+
+  void follow_destruction(const sched::Operation& operation) {
+    for (const Effect& effect : operation.action.effects) {
+      ShadowMemory* const shadow = effect.destroys && !host_can_read(effect) ? shadow_of(effect) : nullptr;
+      if (shadow == nullptr) continue;
+      shadow->set(effect.start(), effect.span(), origins().of_destroyed(operation, effect).computed());
     }
   }
 
