@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times margay beside its peers, in one run, and compares every result.
 
-A time is the best launch after the first, so that no side's compiler is counted; "first" is margay's first launch.
+A kernel's time is the best launch after the first, so that no side's compiler is counted.
+"first" is margay's first launch.
 """
 
 import argparse
@@ -13,11 +14,11 @@ import sys
 from pathlib import Path
 
 from harness.programs import BENCH, BenchError, cpu_model
-from harness.runners import Runners, pocl_drivers
-from harness.tables import TABLES, Cells, Ratio, Table
+from harness.runners import Cells, Ratio, Runners, pocl_drivers
+from harness.tables import TABLES, Table
 
 DEFAULT_MODES = ("run", "variants", "one-thread", "engine", "startup")
-WIDTH = 14
+WIDTH = 16
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -22,7 +22,16 @@ TOLERANCE = 1e-4
 NVCC = ["nvcc", "-std=c++20", "-O2", "-arch=sm_90", "-lineinfo"]
 CXX = [os.environ.get("CXX", "c++"), "-std=c++20", "-O3"]
 HOST = ["host/main.cpp", "host/workloads.cpp"]
+APPS = ("denoise", "kmers", "raytrace", "search", "spelling", "transformer")
+# PTX alone, which is all that margay reads, halves the time to build.
+NVCC_PTX = ["nvcc", "-std=c++17", "-O3", "-gencode", "arch=compute_90,code=compute_90"]
 RECIPES = {
+    **{app: [*NVCC_PTX, "-lineinfo", f"apps/{app}.cu"] for app in APPS},
+    "denoise": [*NVCC_PTX, "-lineinfo", "--use_fast_math", "apps/denoise.cu"],
+    "cliffs": [*NVCC_PTX, "programs/cliffs.cu"],
+    "cliffs-fast": [*NVCC_PTX, "--use_fast_math", "programs/cliffs.cu"],
+    "cliffs-debug": [*NVCC_PTX, "-G", "programs/cliffs.cu"],
+    "cliffs-native": [CXX[0], "-std=c++17", "-O2", "-x", "c++", "programs/cliffs.cu"],
     "cuda": [*NVCC, *HOST, "host/cuda.cu"],
     "opencl": [*CXX, *HOST, "host/opencl.cpp", "-lOpenCL"],
     "native": [*CXX, "-march=native", "-fno-math-errno", "-pthread", *HOST, "host/native.cpp"],
@@ -93,7 +102,10 @@ def built(name: str) -> str:
     return str(program)
 
 
-def sample(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Sample:
+def timed(
+    command: Sequence[str], environment: Mapping[str, str] | None = None
+) -> tuple[subprocess.CompletedProcess[str], float]:
+    """The command, which must succeed, and its wall time in seconds."""
     start = time.perf_counter()
     try:
         ended = subprocess.run(
@@ -110,4 +122,9 @@ def sample(command: Sequence[str], environment: Mapping[str, str] | None = None)
     wall_seconds = time.perf_counter() - start
     if ended.returncode != 0:
         raise BenchError(f"{shlex.join(command)} ended with status {ended.returncode}:\n{ended.stderr[-2000:]}")
+    return ended, wall_seconds
+
+
+def sample(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Sample:
+    ended, wall_seconds = timed(command, environment)
     return Sample(wall_seconds=wall_seconds, remarks=ended.stderr, **json.loads(ended.stdout))

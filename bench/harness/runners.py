@@ -1,7 +1,6 @@
 """The ways to run one kernel: margay, each PoCL, Oclgrind and the plain loop."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +8,13 @@ from .programs import BenchError, Sample, built, sample
 
 NATIVE_KERNELS = ("stream", "mandelbrot", "nbody")
 USUAL_POCL_PREFIXES = ("/", "/opt/pocl")
+
+
+class Ratio(float):
+    pass
+
+
+Cells = dict[str, float]
 
 
 def pocl_drivers(prefixes: list[str]) -> list[Path]:
@@ -33,10 +39,8 @@ class Runners:
     def margay_command(self, mode: str, threads: int | None = None) -> list[str]:
         return [self.margay_path, mode, "--threads", str(threads or self.threads), *self.margay_flags]
 
-    def margay(
-        self, mode: str, kernel: str, scale: float, threads: int | None = None, flags: Sequence[str] = ()
-    ) -> Sample:
-        command = [*self.margay_command(mode, threads), *flags, built("cuda")]
+    def margay(self, mode: str, kernel: str, scale: float, threads: int | None = None) -> Sample:
+        command = [*self.margay_command(mode, threads), built("cuda")]
         return self._run(f"margay {mode}", command, kernel, scale, {})
 
     def each_pocl(self, kernel: str, scale: float) -> list[Sample]:

@@ -5,8 +5,9 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .programs import BenchError, Sample, built, sample
-from .runners import NATIVE_KERNELS, Runners
+from .programs import APPS, BenchError, Sample, built, sample
+from .runners import NATIVE_KERNELS, Cells, Ratio, Runners
+from .whole_programs import CUDA_CLIFFS, PORTABLE_CLIFFS, app, cliff
 
 KERNELS = ("stream", "stencil", "matmul", "reduce", "mandelbrot", "nbody", "histogram", "gather")
 VARIANTS = (
@@ -37,13 +38,6 @@ OCLGRIND_SCALE = 1 / 64
 LARGE_SCALE = 10
 STARTUP_RUNS = 10
 MEGABYTE = 1e6
-
-
-class Ratio(float):
-    pass
-
-
-Cells = dict[str, float]
 
 
 @dataclass
@@ -101,7 +95,7 @@ def check_large(runners: Runners, kernel: str, scale: float) -> Cells:
 
 
 def profile(runners: Runners, kernel: str, scale: float) -> Cells:
-    plain = runners.margay("run", kernel, scale, flags=["--no-jit"]).seconds
+    plain = runners.margay("run", kernel, scale).seconds
     profiled = runners.margay("profile", kernel, scale).seconds
     return {"run ms": plain * 1e3, "profile ms": profiled * 1e3, "/ run": Ratio(profiled / plain)}
 
@@ -176,6 +170,9 @@ def startup(runners: Runners, _row: str, _scale: float) -> Cells:
 
 
 TABLES = {
+    "apps": Table("whole applications, over their plain C++ mode on one thread", APPS, app),
+    "cliffs": Table("one feature at a time: CPU time for an element, on one thread", PORTABLE_CLIFFS, cliff),
+    "cuda-cliffs": Table("the same for features that plain C++ lacks", CUDA_CLIFFS, cliff),
     "run": Table("margay run beside PoCL", KERNELS, run),
     "variants": Table("margay run beside PoCL, on more kernels of the same kinds", VARIANTS, run),
     "one-thread": Table("margay run on one thread and on all", COMPUTE_BOUND, one_thread),
@@ -187,7 +184,7 @@ TABLES = {
     "oclgrind": Table(
         "the first launch under margay check beside oclgrind --data-races, at 1/64 size", KERNELS, oclgrind
     ),
-    "profile": Table("margay profile beside the interpreter", KERNELS, profile),
+    "profile": Table("margay profile beside margay run", KERNELS, profile),
     "engine": Table("launches and grid syncs", tuple(ENGINE_ROWS), engine),
     "libraries": Table("a library call beside the CPU library that does its arithmetic", ("sgemm",), libraries),
     "wgmma": Table("a cubic product of halves by TMA and wgmma, beside OpenBLAS's SGEMM", ("1024",), wgmma),

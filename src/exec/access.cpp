@@ -185,9 +185,14 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
   return warp.raise(fault);
 }
 
-std::mutex& strong_access_order() {
-  static auto* const mutex = new std::mutex;  // never destroyed: kernels may run during exit
-  return *mutex;
+std::mutex& strong_access_order(const memory::Allocation& allocation) {
+  constexpr std::size_t kStripes = 251;  // a prime, since addresses are aligned
+  struct alignas(64) Stripe {
+    std::mutex mutex;
+  };
+  static auto* const stripes = new std::array<Stripe, kStripes>;  // never destroyed: kernels may run during exit
+  // Several mappings may share their bytes.
+  return (*stripes)[allocation.kind == memory::Kind::kMapped ? 0 : allocation.address.value() % kStripes].mutex;
 }
 
 void copy_from(const Access& access, unsigned lane, void* to) {

@@ -55,8 +55,8 @@ Region locate_by_low_half(Warp& warp, const AccessRequest& request, std::uint64_
 // Raises the fault of a lane whose address fits no region. Returns whether to carry on without it.
 bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t address, unsigned lane);
 
-// Held around a strong access to global memory and its announcement.
-std::mutex& strong_access_order();
+// Held around a strong access to the allocation and its announcement. Few allocations share one.
+std::mutex& strong_access_order(const memory::Allocation& allocation);
 
 [[gnu::always_inline]] inline Region locate(Warp& warp, const AccessRequest& request, std::uint64_t address,
                                             unsigned lane) {
@@ -147,7 +147,7 @@ template <class Move, class Skip>
     std::unique_lock<std::mutex> in_order;
     if (warp.environment().observed()) {
       if (request.order != isa::Order::kWeak && region.space == ptx::Space::kGlobal) {
-        in_order = std::unique_lock(strong_access_order());
+        in_order = std::unique_lock(strong_access_order(*region.allocation));
       }
       for (Observer* observer : warp.environment().observers) observer->on_access(warp, access);
     }

@@ -61,8 +61,16 @@ template <bool Cosine>
   return flushing<sfu::sine<Cosine>>(truncated_to_single(a * kTurnsPerRadian));
 }
 
-float tanh(float a) {
-  return canonical(static_cast<float>(std::tanh(static_cast<double>(a))));
+// (e^2a - 1) / (e^2a + 1), in double precision. A short series gives the numerator for a / 32, and each step doubles
+// that.
+[[gnu::always_inline]] inline float tanh(float a) {
+  constexpr float kRoundsToOne = 10;
+  const double x = double{std::fabs(a) < kRoundsToOne ? std::fabs(a) : kRoundsToOne} / 16;
+  const double tail = 1. / 120 + (x * (1. / 720 + (x * (1. / 5040 + (x * (1. / 40320 + (x * (1. / 362880))))))));
+  const double series = x * (1 + (x * (1. / 2 + (x * (1. / 6 + (x * (1. / 24 + (x * tail))))))));
+  const auto doubled = [](double numerator) { return numerator * (numerator + 2); };
+  const double numerator = doubled(doubled(doubled(doubled(doubled(series)))));
+  return std::isnan(a) ? quieted(a) : std::copysign(static_cast<float>(numerator / (numerator + 2)), a);
 }
 
 // div.approx does not scale the largest divisors, whose reciprocal vanishes.
@@ -139,7 +147,7 @@ std::optional<Form> decode_narrow(Spelling& spelling) {
 
 std::optional<Form> decode_tanh(Spelling& spelling) {
   if (!spelling.take("approx") || !spelling.take("f32")) return std::nullopt;
-  return cold<tanh>();
+  return hot<tanh>();
 }
 
 std::optional<Form> decode_div(Spelling& spelling) {

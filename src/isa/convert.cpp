@@ -105,6 +105,50 @@ U32 narrow_two(float high, float low) {
   return halves(Format::narrow(low), Format::narrow(high));
 }
 
+// To nearest, with .satfinite.
+template <const FloatFormat& Format>
+[[gnu::always_inline]] inline U32 to_eight_bits(float a) {
+  constexpr unsigned kLost = kSingleFormat.mantissa_bits - Format.mantissa_bits;
+  constexpr U32 kRebias = static_cast<U32>(kSingleFormat.bias() - Format.bias()) << Format.mantissa_bits;
+  constexpr U32 kLeastNormalBits = (kRebias + (1U << Format.mantissa_bits)) << kLost;
+  // Its last place is the least subnormal, so adding it rounds.
+  constexpr U32 kRounder = kLeastNormalBits + (kLost << kSingleFormat.mantissa_bits);
+  const auto bits = std::bit_cast<U32>(std::fabs(a));
+  const U32 normal = ((bits + (1U << (kLost - 1)) - 1 + ((bits >> kLost) & 1)) >> kLost) - kRebias;
+  const U32 subnormal = std::bit_cast<U32>(std::fabs(a) + std::bit_cast<float>(kRounder)) - kRounder;
+  const U32 magnitude = std::min(bits < kLeastNormalBits ? subnormal : normal, static_cast<U32>(Format.largest()));
+  return std::isnan(a) ? static_cast<U32>(Format.nan()) : magnitude | (std::signbit(a) ? 0x80 : 0);
+}
+
+template <const FloatFormat& Format>
+[[gnu::always_inline]] inline U32 two_to_eight_bits(float high, float low) {
+  return to_eight_bits<Format>(low) | (to_eight_bits<Format>(high) << 8);
+}
+
+// Moved into a half's fields, the number is only short of the difference between the biases.
+template <const FloatFormat& Format>
+[[gnu::always_inline]] inline U16 eight_bits_to_half(U32 a) {
+  constexpr float kScale = 1 << (kHalfFormat.bias() - Format.bias());
+  const U32 magnitude = a & 0x7f;
+  const U32 moved = ((a & 0x80) << 8) | (magnitude << (kHalfFormat.mantissa_bits - Format.mantissa_bits));
+  return magnitude == Format.nan() ? kNan16 : Half::narrow(Half::widen(moved) * kScale);
+}
+
+template <const FloatFormat& Format>
+[[gnu::always_inline]] inline U32 eight_bits_to_halves(U32 a) {
+  return halves(eight_bits_to_half<Format>(a), eight_bits_to_half<Format>(a >> 8));
+}
+
+template <auto Function>
+[[gnu::always_inline]] inline auto after_flushing(float a) {
+  return Function(canonical(flushed(a)));
+}
+
+float narrow_and_flush(double a) {
+  const auto narrow = static_cast<float>(a);
+  return std::isnan(a) ? narrow : flushed_result(narrow, static_cast<float>(2 * a));
+}
+
 template <class Make>
 std::optional<Form> for_rounding(Rounding rounding, Make make) {
   using enum Rounding;
@@ -149,13 +193,41 @@ std::optional<Form> to_nearest_real(Type to, Type from) {
       to, [&]<class Real> { return for_integer(from, []<class Integer> { return hot<cast<Real, Integer>>(); }); });
 }
 
+template <const FloatFormat& Format>
+std::optional<Form> eight_bit_form(Conversion how, Type to) {
+  if (how.rounding != Rounding::kNearest || how.integral || how.relu || how.sat || how.ftz) return std::nullopt;
+  if (how.from == Number::kF32 && how.satfinite) return hot<two_to_eight_bits<Format>>();
+  if (to == Type::kF16x2 && !how.satfinite) return hot<eight_bits_to_halves<Format>>();
+  return std::nullopt;
+}
+
+// What --use_fast_math makes of casts, floorf, ceilf and __saturatef.
+std::optional<Form> flushing_form(Conversion how, Type to, Type from) {
+  using enum Rounding;
+  if (how.satfinite || how.relu) return std::nullopt;
+  if (how.integral) {
+    if (how.sat || from != Type::kF32 || to != Type::kF32) return std::nullopt;
+    if (how.rounding == kDown) return hot<after_flushing<integral<float, kDown>>>();
+    return hot<after_flushing<integral<float, kUp>>>();
+  }
+  if (to == Type::kF32 && from == Type::kF32)
+    return how.sat ? hot<after_flushing<clamped_to_unit<float>>>() : hot<after_flushing<cast<float, float>>>();
+  if (how.sat || how.rounding != kNearest) return std::nullopt;
+  if (to == Type::kF64 && from == Type::kF32) return hot<after_flushing<cast<double, float>>>();
+  if (to == Type::kF32 && from == Type::kF64) return hot<narrow_and_flush>();
+  return std::nullopt;
+}
+
 std::optional<Form> simd_form(Conversion how, Type to, Type from) {
+  if (how.to == Number::kE4m3 || how.from == Number::kE4m3) return eight_bit_form<kE4m3Format>(how, to);
+  if (how.to == Number::kE5m2 || how.from == Number::kE5m2) return eight_bit_form<kE5m2Format>(how, to);
   if (how.sat && to == Type::kF32 && from == Type::kF32 && !how.ftz && !how.integral) {
     return hot<clamped_to_unit<float>>();
   }
   // A subnormal rounds to an integer as zero does, unless the rounding is directed.
   const bool ftz_is_moot = how.integral && (how.rounding == Rounding::kNearest || how.rounding == Rounding::kZero);
-  if (how.sat || how.satfinite || how.relu || (how.ftz && !ftz_is_moot)) return std::nullopt;
+  if (how.ftz && !ftz_is_moot) return flushing_form(how, to, from);
+  if (how.sat || how.satfinite || how.relu) return std::nullopt;
   if (is_integer(how.to) && is_integer(how.from)) return between_integers(to, from);
   if (how.integral) {
     return for_type<float, double>(from, [&]<class Real> { return to_integral_value<Real>(to, how.rounding); });

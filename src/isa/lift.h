@@ -6,6 +6,7 @@
 //
 // hot<f>() runs `f` on all 32 lanes as SIMD, built for each CPU level. `f` must be free of branches that matter, and
 // harmless on the stale values in idle lanes. cold<f>() is a plain loop over the active lanes, and a tenth of the code.
+// Compiled code inlines either kind, if it is short and has no loop, table or call.
 #pragma once
 
 #include <array>
@@ -18,6 +19,7 @@
 
 #include "base/cpu_level.h"
 #include "isa/form.h"
+#include "isa/one_lane.h"
 #include "isa/scalars.h"
 
 // Before a loop over lanes. Rows are the same or apart, so no lane depends on another.
@@ -152,6 +154,36 @@ class Results<std::pair<First, Second>> {
   Results<Second> second_;
 };
 
+template <class T>
+using Argument = std::conditional_t<std::is_class_v<T>, Modes, Cell<T>>;
+
+template <class T>
+T from_argument(Argument<T> argument) {
+  if constexpr (std::is_class_v<T>) {
+    return std::bit_cast<T>(argument);
+  } else {
+    return from_cell<T>(argument);
+  }
+}
+
+// One result of one lane, from cell to cell. Nothing calls it: the build makes jit's formulas from its LLVM IR.
+template <auto Function, unsigned Which, class Result, class... Sources>
+struct OneLane {
+  [[gnu::used]] static auto run(Argument<Sources>... arguments) {
+    const Result value = Function(from_argument<Sources>(arguments)...);
+    if constexpr (std::is_class_v<Result>) {
+      return to_cell(std::get<Which>(value));
+    } else {
+      return to_cell(value);
+    }
+  }
+
+  static constexpr ScalarResult describe() {
+    static_cast<void>(&run);  // instantiates it
+    return {&typeid(OneLane), Results<Result>::kRoles[Which].type == ptx::Type::kPred};
+  }
+};
+
 template <auto Function, class Signature = decltype(Function), class Indices = void>
 struct Lifted;
 
@@ -164,6 +196,9 @@ struct Lifted<Function, Result (*)(Sources...), std::index_sequence<Index...>> {
   using Out = Results<Result>;
   static constexpr std::array<Role, sizeof...(Sources)> kSources = {source(type_of<Sources>())...};
   static constexpr std::size_t kSourceCount = (std::size_t{!std::is_class_v<Sources>} + ...);
+  static constexpr std::array<ScalarResult, 2> kScalarResults = {
+      OneLane<Function, 0, Result, Sources...>::describe(),
+      OneLane<Function, Out::kRows - 1, Result, Sources...>::describe()};
 
   static void all_lanes(std::byte* registers, const Operand* operands, LaneMask active, Modes modes) {
     const Out results(registers, operands);
@@ -199,6 +234,7 @@ Form make_form(LaneFunction function, std::span<const Role> results, std::span<c
 template <auto Function>
 Form form_of(LaneFunction function, Modes modes) {
   using L = Lifted<Function>;
+  note_scalar_results(function, {L::kScalarResults.data(), L::Out::kRows});
   return make_form(function, L::Out::kRoles, {L::kSources.data(), L::kSourceCount}, modes);
 }
 

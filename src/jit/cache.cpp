@@ -52,11 +52,16 @@ std::optional<std::string> Cache::find(const std::string& key) const try {
   return std::nullopt;
 }
 
-void Cache::keep(const std::string& key, std::string_view image) const try {
-  if (folder_.empty()) return;
-  fs::create_directories(fs::path(folder_).parent_path());
+bool Cache::make_folder() const {
+  if (folder_.empty()) return false;
+  std::error_code ignored;
+  fs::create_directories(fs::path(folder_).parent_path(), ignored);
   mkdir(folder_.c_str(), S_IRWXU);
-  if (!is_private(folder_)) return;
+  return is_private(folder_);
+}
+
+void Cache::keep(const std::string& key, std::string_view image) const try {
+  if (!make_folder()) return;
   const session::ScratchFolder scratch(folder_);
   session::write_file(scratch.path() + "/code", std::string(image) + checksum(key, image));
   fs::rename(scratch.path() + "/code", folder_ + "/" + key);

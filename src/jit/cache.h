@@ -16,6 +16,8 @@ class Cache {
 
   static std::string key_for(std::string_view ingredients);
 
+  // Returns whether it can be used.
+  bool make_folder() const;
   std::optional<std::string> find(const std::string& key) const;
   void keep(const std::string& key, std::string_view image) const;
 

@@ -7,7 +7,8 @@
 #include "exec/access.h"
 #include "exec/handlers/handlers.h"
 #include "exec/watch.h"
-#include "jit/plan.h"
+#include "jit/runner.h"
+#include "jit/subnormal_mode.h"
 #include "sched/threads.h"
 
 namespace margay::jit {
@@ -21,6 +22,8 @@ bool handle(Context& context, std::uint32_t index, LaneMask active) try {
   exec::Warp& warp = started_warp(context, *context.warp);
   const Instruction& instruction = context.instructions[index];
   warp.running().next = &instruction + 1;
+  const bool only_moves = instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kStore;
+  const SubnormalMode usual(context.plan->flushes && !only_moves, false);
   if (instruction.kind == isa::Kind::kCompute) {
     exec::run_watched(warp, instruction, active);
     return warp.tracers().empty();
@@ -29,6 +32,32 @@ bool handle(Context& context, std::uint32_t index, LaneMask active) try {
   return after == exec::After::kContinue && warp.tracers().empty();
 } catch (const std::exception&) {
   sched::refuse_for_exception();
+}
+
+bool call(Context& context, std::uint32_t index, LaneMask active) try {
+  return context.runner->call(context.instructions[index], active);
+} catch (const std::exception&) {
+  sched::refuse_for_exception();
+}
+
+void compute_as_usual(Context& context, std::uint32_t index, LaneMask active) {
+  const Instruction& instruction = context.instructions[index];
+  const SubnormalMode usual(true, false);
+  instruction.function(context.warp->registers, instruction.operands, active, instruction.modes);
+}
+
+bool point_slot(Context& context, std::uint32_t slot, std::uint64_t address) try {
+  return context.block->environment().translations.point_slot(slot, address);
+} catch (const std::exception&) {
+  sched::refuse_for_exception();
+}
+
+// With no lane active, a load may read anything.
+std::uint64_t point_at_staging(Context& context, const RegularAccess& regular, std::uint64_t bytes) {
+  const auto [least, most] = std::ranges::minmax(std::span(context.addresses).first(regular.bases));
+  const std::uint64_t room = context.staging.size() - bytes;
+  if (most - least > room || most - least + (regular.highest - regular.lowest) > room) return kNotAnnounced;
+  return reinterpret_cast<std::uintptr_t>(context.staging.data()) - least - regular.lowest;
 }
 
 // A load reads the places of idle lanes too. If some of those are outside the region, it reads from a copy.
@@ -42,7 +71,9 @@ std::uint64_t copy_for_load(Context& context, const exec::Access& access, std::u
 std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) try {
   const RegularAccess& regular = context.plan->accesses[number];
   const Instruction& instruction = context.instructions[regular.instruction];
-  exec::Warp& warp = *context.block->warp(context.warp->index);
+  context.traced = false;
+  if (active == 0) return point_at_staging(context, regular, instruction.memory.bytes());
+  exec::Warp& warp = started_warp(context, *context.warp);
   const bool loads = instruction.kind == isa::Kind::kLoad;
   const auto request = exec::AccessRequest::of(instruction, loads ? exec::AccessKind::kRead : exec::AccessKind::kWrite);
   const unsigned leader = first_lane(active);
@@ -50,6 +81,8 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
   const exec::Region region = exec::locate(warp, request, address, leader);
   if (region.base == nullptr || (region.space != ptx::Space::kGlobal && region.space != ptx::Space::kShared))
     return kNotAnnounced;
+
+  if (regular.slot && region.allocation != nullptr) warp.environment().translations.point_slot(*regular.slot, address);
 
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
   std::int64_t lowest = INT64_MAX;
@@ -107,6 +140,9 @@ exec::Warp& started_warp(Context& context, const WarpContext& warp) {
 
 void install_callbacks(Context& context) {
   context.handle = handle;
+  context.call = call;
+  context.compute = compute_as_usual;
+  context.point_slot = point_slot;
   context.announce = ForCpu<announce>::best();
 }
 

@@ -117,14 +117,13 @@ void Compiler::compile(const Job& job) {
   std::string image;
   helpers_.acquire();
   try {
-    image = run_helper(options_.compiler, job.level, job.module);
+    const std::string variable = options_.library_path.empty() ? "" : "LD_LIBRARY_PATH=" + options_.library_path;
+    image = run_helper({options_.compiler, job.level, options_.cache_folder, job.key}, variable, job.module);
   } catch (const Error& error) {
     give_up(job.name, error.what());
   }
   helpers_.release();
-  if (image.empty()) return;
-  install(job, image, "compiled");
-  cache_.keep(job.key, image);
+  if (!image.empty()) install(job, image, "compiled");
 }
 
 void Compiler::install(const Job& job, std::string_view image, std::string_view how) const try {

@@ -19,6 +19,7 @@ class Warp;
 
 namespace margay::jit {
 
+class Runner;
 struct Plan;
 
 // Larger functions stay in the interpreter.
@@ -33,6 +34,10 @@ inline constexpr std::uint64_t kNotAnnounced = std::uint64_t{1} << 63;
 inline constexpr std::uint32_t kStored = 1;
 inline constexpr std::uint32_t kPolled = 2;
 inline constexpr std::uint32_t kSignalled = 4;
+
+// A loop that may be a spin makes this many passes before the interpreter's latch is asked. Most such loops probe a
+// table or retry a compare-and-swap, and have ended by then.
+inline constexpr std::uint32_t kUnjudgedPasses = 16;
 
 inline constexpr std::uint32_t kEndOfRound = UINT32_MAX;
 
@@ -80,6 +85,13 @@ struct Context {
   std::uint32_t local_base = 0;
   const program::Instruction* instructions = nullptr;
   const Plan* plan = nullptr;
+  // The lanes that wait at the start of each basic block. All zero outside compiled code.
+  LaneMask* waiting = nullptr;
+  std::uint32_t unjudged_passes = 0;  // left to a loop that is entered in its middle
+
+  // Of a warp that does not run in step.
+  std::uint64_t local_window = 0;
+  bool call_slots_are_watched = false;
 
   LaneMask lanes = 0;  // that ran, on the way out
   std::int32_t budget = 0;
@@ -90,15 +102,18 @@ struct Context {
   const memory::TranslationCache::Entry* translations = nullptr;
   // These give false if compiled code must leave after the instruction.
   bool (*handle)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
-  // Tells the observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
+  bool (*call)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
+  // Runs the instruction's LaneFunction with subnormals as usual, for code that flushes them.
+  void (*compute)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
+  // As TranslationCache::point_slot.
+  bool (*point_slot)(Context&, std::uint32_t slot, std::uint64_t address) = nullptr;
+  // Tells any observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
   // and tells nobody, if the interpreter must do it.
   std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
+  Runner* runner = nullptr;
   bool traced = false;
   // Scratch: for a scattered store, or a load whose idle lanes point outside its object.
   alignas(isa::kRowAlignment) std::array<std::byte, 4096> staging{};
-
-  // The lanes that wait at the start of each basic block. All zero outside compiled code.
-  std::array<LaneMask, kMostBlocks> waiting{};
 };
 
 // Gives the index of the Exit that Context::warp took, or kEndOfRound.

@@ -54,7 +54,8 @@ class MemoryFile {
 };
 
 struct Request {
-  std::array<const char*, 3> words;
+  std::vector<const char*> words;
+  std::array<const char*, 2> variables;
   int input;
   int output;
   std::vector<char> stacks = std::vector<char>(2 * kStackBytes);
@@ -63,9 +64,8 @@ struct Request {
 // These two share our memory while we are suspended, so they only make system calls.
 int become_helper(void* argument) {
   const Request& request = *static_cast<Request*>(argument);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const std::array<const char*, 1> no_variables{};
-  syscall(SYS_execve, request.words[0], request.words.data(), no_variables.data());
+  prctl(PR_SET_PDEATHSIG, kOrphanedSignal);
+  syscall(SYS_execve, request.words[0], request.words.data(), request.variables.data());
   return kCannotRun;
 }
 
@@ -86,11 +86,13 @@ int stand_between(void* argument) {
 
 }  // namespace
 
-std::string run_helper(const std::string& path, const std::string& argument, std::string_view input) {
+std::string run_helper(const std::vector<std::string>& words, const std::string& variable, std::string_view input) {
   const MemoryFile in;
   const MemoryFile out;
   in.fill(input);
-  Request request{{path.c_str(), argument.c_str(), nullptr}, in.descriptor(), out.descriptor()};
+  Request request{{}, {variable.empty() ? nullptr : variable.c_str(), nullptr}, in.descriptor(), out.descriptor()};
+  for (const std::string& word : words) request.words.push_back(word.c_str());
+  request.words.push_back(nullptr);
 
   sigset_t all{};
   sigset_t before{};
@@ -103,7 +105,7 @@ std::string run_helper(const std::string& path, const std::string& argument, std
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 
   std::string output = out.contents();
-  if (!succeeded) throw Error(fmt::format("{} failed: {}", path, output.substr(0, 1000)));
+  if (!succeeded) throw Error(fmt::format("{} failed: {}", words[0], output.substr(0, 1000)));
   return output;
 }
 

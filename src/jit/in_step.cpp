@@ -88,6 +88,7 @@ unsigned Runner::break_step(exec::Block& block, const Exit& exit, std::int32_t& 
   const unsigned index = warp.index();
   budget = context_.budget;
   leave(warp, exit, budget);
+  context_.waiting = waiting_at_depth(0);
   return index;
 }
 
@@ -98,6 +99,7 @@ std::optional<unsigned> Runner::run_in_step(exec::Block& block, std::int32_t& bu
   if (const std::optional<unsigned> straggler = queue_warps(block)) return straggler;
   context_.instructions = kernel.code().instructions.data();
   context_.local_base = 0;
+  context_.unjudged_passes = 0;
   context_.budget = budget;
 
   while (context_.budget > 0) {
@@ -105,7 +107,7 @@ std::optional<unsigned> Runner::run_in_step(exec::Block& block, std::int32_t& bu
     context_.budget -= kCostOfStretch * static_cast<std::int32_t>(warps);
     context_.warp = queue_.data();
     context_.at_barrier = 0;
-    const std::uint32_t exit = run(&context_);
+    const std::uint32_t exit = run_code(run);
     if (exit != kEndOfRound) return break_step(block, context_.plan->exits[exit], budget);
     if (context_.at_barrier == warps) continue;
     if (context_.at_barrier != 0) {

@@ -35,7 +35,9 @@ std::string user_cache_folder() {
 }  // namespace
 
 std::optional<Options> options_from_environment() {
-  Options options{.compiler = beside_this_library("margay-jit"), .cache_folder = user_cache_folder()};
+  Options options{.compiler = beside_this_library("margay-jit"),
+                  .cache_folder = user_cache_folder(),
+                  .library_path = variable("LD_LIBRARY_PATH")};
   std::istringstream words(variable("MARGAY_JIT"));
   for (std::string word; std::getline(words, word, ',');) {
     if (word == "off") return std::nullopt;

@@ -15,6 +15,7 @@ namespace margay::jit {
 struct Options {
   std::string compiler;      // the path of margay-jit
   std::string cache_folder;  // empty: none
+  std::string library_path;  // LD_LIBRARY_PATH, by which the helper may have to find LLVM
   // For tests: compile each function before it first runs, and fail if that cannot be done.
   bool eager = false;
   bool verbose = false;  // remark on each function that is compiled or found in the cache

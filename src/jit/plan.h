@@ -19,11 +19,12 @@ namespace margay::jit {
 struct Target {
   Layout layout = Layout::kWholeWarps;
   bool observed = false;      // accesses are announced
+  bool tagged = false;        // generic addresses of shared and local memory carry their owner's number
   bool exact_budget = false;  // every instruction is counted as the interpreter counts it
   bool avx512 = false;
   program::Watches watches = 0;
 
-  bool may_run_in_step() const { return !observed && !exact_budget; }
+  bool may_run_in_step() const { return !observed && !tagged && !exact_budget; }
 };
 
 struct ShapedRow {
@@ -48,6 +49,7 @@ struct Exit {
     kUnexpected,  // likewise, because something that compiled code relies on does not hold
     kMiss,        // likewise, because the access is not in the allocation that `slot` remembers
     kAfterward,   // the instruction before has changed the groups, failed, or switched tracing on
+    kInCall,      // a callee has left its own compiled code, or has none
     kEnd,         // the running lanes exit
     kBarrier,     // the rows are already as the next block wants them
   };
@@ -80,6 +82,7 @@ struct RegularAccess {
   std::int64_t lowest = 0;
   std::int64_t highest = 0;
   exec::Pattern pattern = exec::Pattern::kScattered;  // of the lanes that share a base
+  std::optional<std::uint32_t> slot;                  // of the translation cache, if the code tests that first
 };
 
 struct Plan {
@@ -94,6 +97,8 @@ struct Plan {
   // Whether a warp may wait at a barrier or be started by a handler. If not, the queued warps can share their
   // registers.
   bool outlives_turn = false;
+  // Whether the code runs with the processor set to flush subnormals; see translate/subnormals.h.
+  bool flushes = false;
 };
 
 }  // namespace margay::jit

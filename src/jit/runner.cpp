@@ -2,9 +2,11 @@
 
 #include "base/cpu_level.h"
 #include "base/invariant.h"
+#include "exec/call_slots.h"
 #include "exec/generic_address.h"
 #include "exec/interpreter.h"
 #include "jit/callbacks.h"
+#include "jit/subnormal_mode.h"
 
 namespace margay::jit {
 namespace {
@@ -20,7 +22,9 @@ constexpr std::int32_t kHeatLump = 2048;
 // slower than the interpreter alone.
 constexpr std::int32_t kStepsAfterSurprise = 32;
 
-After step(Warp& warp, std::int32_t& budget, std::int32_t most) {
+}  // namespace
+
+After Runner::step(Warp& warp, std::int32_t& budget, std::int32_t most) {
   std::int32_t share = std::min(budget, most);
   budget -= share;
   const After after = exec::interpret_group(warp, share);
@@ -28,15 +32,15 @@ After step(Warp& warp, std::int32_t& budget, std::int32_t most) {
   return after;
 }
 
-}  // namespace
-
 Runner::Runner(std::shared_ptr<Compiler> compiler, exec::Environment& environment)
     : compiler_(std::move(compiler)),
       environment_(environment),
       target_{.observed = environment.observed(),
+              .tagged = environment.space.exact(),
               .exact_budget = environment.warp_policy != nullptr,
               .avx512 = cpu_level() == CpuLevel::kAvx512} {
   install_callbacks(context_);
+  context_.runner = this;
   context_.translations = environment.translations.slots();
 }
 
@@ -52,6 +56,7 @@ bool Runner::prepare(exec::Block& block) {
   context_.shared_window = exec::window_of(ptx::Space::kShared, block.tag());
   context_.ctaid = triple(block.index());
   context_.nctaid = triple(shape.grid);
+  context_.waiting = waiting_at_depth(0);
   function_ = nullptr;
   return choose(launch.kernel().function) != nullptr && target_.may_run_in_step();
 }
@@ -139,7 +144,6 @@ void Runner::split_groups(Warp& warp, const Exit& exit) {
     const LaneMask lanes = std::exchange(context_.waiting[block], 0);
     if (lanes != 0) warp.split(lanes).next = context_.instructions + plan.flow.blocks()[block].begin;
   }
-  warp.select();
 }
 
 After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lanes, std::int32_t& budget) {
@@ -158,13 +162,27 @@ After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lan
   context_.plan = variant_->plan.get();
   context_.budget = budget;
   context_.traced = false;
-  const Exit& exit = variant_->plan->exits[run(&context_)];
+  context_.unjudged_passes = warp.activity.polls == 0 && warp.activity.clock_reads == 0 ? kUnjudgedPasses : 0;
+  if (target_.observed) {
+    const auto* const slots = warp.attachments.find<exec::CallSlots>();
+    context_.call_slots_are_watched = slots != nullptr && slots->watched;
+  }
+  context_.local_window = exec::window_of(ptx::Space::kLocal, warp.local_tag());
+  const Exit& exit = variant_->plan->exits[run_code(run)];
   budget = context_.budget;
-  return leave(warp, exit, budget);
+  const After after = leave(warp, exit, budget);
+  context_.waiting = waiting_at_depth(0);
+  return after;
 }
 
-After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget) {
+std::uint32_t Runner::run_code(MachineFunction run) {
+  const SubnormalMode mode(false, context_.plan->flushes);
+  return run(&context_);
+}
+
+After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget, unsigned depth) {
   count_activity(warp, std::exchange(context_.activity, 0));
+  if (exit.reason == Reason::kInCall) return leave_call(warp, exit, budget, depth);
   const bool whole = context_.lanes == warp.running().lanes;
   const bool failed = warp.block().failure().has_value();
   // Lanes that are outside the frame could join it while it is packed.
@@ -178,7 +196,10 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget) {
   }
   warp.running().next = context_.instructions + exit.instruction;
   if (!exit.rows.empty()) unpack(*variant_->plan, exit, warp.registers());
-  if (!whole) split_groups(warp, exit);
+  if (!whole) {
+    split_groups(warp, exit);
+    warp.select();
+  }
   if (failed) return After::kFail;
   if (exit.reason == Reason::kAfterward || budget <= 0) return After::kSelect;
   const bool learnt = exit.reason == Reason::kMiss && refill(warp, exit);
@@ -193,11 +214,17 @@ After Runner::handle(Warp& warp, const Exit& exit) const {
   return exec::handler_of(instruction)(warp, instruction, warp.running().lanes);
 }
 
-// Points the slot at the allocation of the first lane's address. Returns whether that is news.
+// Points the slot at the allocation of the first active lane's address. Returns whether that is news.
 bool Runner::refill(Warp& warp, const Exit& exit) const {
   const program::Instruction& access = context_.instructions[exit.instruction];
-  const std::uint64_t address =
-      access.source(0).get(warp.registers(), first_lane(context_.lanes)) + access.displacement;
+  if (warp.running().next != &access) return false;
+  LaneMask active = context_.lanes;
+  if (is_guarded(access)) {
+    const LaneMask guard = isa::true_lanes(reinterpret_cast<const std::uint32_t*>(warp.registers() + access.guard));
+    active &= access.guard_inverted ? ~guard : guard;
+  }
+  if (active == 0) return false;
+  const std::uint64_t address = access.source(0).get(warp.registers(), first_lane(active)) + access.displacement;
   return environment_.translations.point_slot(exit.slot, address);
 }
 

@@ -15,20 +15,41 @@ class Runner final : public exec::Tier {
   std::optional<unsigned> run_in_step(exec::Block& block, std::int32_t& budget) override;
   exec::After run_group(exec::Warp& warp, std::int32_t& budget) override;
 
+  // For compiled code. Returns whether all of `active` have come back; if not, the code must leave.
+  bool call(const program::Instruction& instruction, LaneMask active);
+
  private:
   static constexpr unsigned kMostWarps = exec::kMostThreads / kWarpSize;
+
+  // What the interpreter must be told of a call that compiled code could not finish.
+  struct OpenCall {
+    LaneMask returned = 0;
+    LaneMask entered = 0;  // if any, the rest says where they are
+    exec::Group group;
+    Variant* variant = nullptr;
+    const Exit* exit = nullptr;  // null: before the callee's first instruction
+    LaneMask exit_lanes = 0;
+  };
+
+  LaneMask* waiting_at_depth(unsigned depth);
+  bool run_callee(exec::Warp& warp, const program::Instruction& instruction, const program::Function& callee,
+                  LaneMask lanes, OpenCall& open);
+  exec::After leave_call(exec::Warp& warp, const Exit& exit, std::int32_t& budget, unsigned depth);
 
   void lay_out(Dim3 block);
   // Sets `variant_`, and gives its code if it has any.
   MachineFunction choose(const program::Function& function);
+  static exec::After step(exec::Warp& warp, std::int32_t& budget, std::int32_t most);
   exec::After interpret_and_warm(exec::Warp& warp, std::int32_t& budget);
 
   bool gather_groups(exec::Warp& warp, BlockId block);
   void merge_groups(exec::Warp& warp);
+  // Leaves it to the caller to select among them.
   void split_groups(exec::Warp& warp, const Exit& exit);
 
   exec::After enter(exec::Warp& warp, MachineFunction run, BlockId block, LaneMask lanes, std::int32_t& budget);
-  exec::After leave(exec::Warp& warp, const Exit& exit, std::int32_t& budget);
+  std::uint32_t run_code(MachineFunction run);
+  exec::After leave(exec::Warp& warp, const Exit& exit, std::int32_t& budget, unsigned depth = 0);
   exec::After handle(exec::Warp& warp, const Exit& exit) const;
   bool refill(exec::Warp& warp, const Exit& exit) const;
   static void count_activity(exec::Warp& warp, std::uint32_t bits) {
@@ -54,6 +75,9 @@ class Runner final : public exec::Tier {
   std::array<std::unique_ptr<exec::Warp>, kMostWarps> spare_warps_;
   WarpContext alone_;
   std::vector<WaitingLanes> groups_;
+  std::vector<std::vector<LaneMask>> waiting_;  // for each depth of compiled calls
+  unsigned depth_ = 0;
+  std::vector<OpenCall> open_calls_;  // the outermost is last
   Context context_;
 };
 

@@ -50,6 +50,7 @@ Shape Shapes::join(const Shape& a, const Shape& b) {
     if (joined.offsets == other.offsets) {
       joined.nans = nans;
       joined.boolean = a.boolean && b.boolean;
+      joined.on_stack = a.on_stack || b.on_stack;
       joined.zero_bits = std::min(joined.zero_bits, other.zero_bits);
       if (joined.constant != other.constant) joined.constant.reset();
       return joined;

@@ -56,6 +56,7 @@ struct Shape {
   std::uint8_t zero_bits = 0;  // at the low end of every base
   std::optional<std::uint64_t> constant;
   const Offsets* offsets = nullptr;  // null: all zero
+  bool on_stack = false;             // a guess: it is a generic address of local memory
 
   static Shape varying(bool wide, Nans nans = Nans::kAsTheyAre) { return {Form::kVarying, wide, nans}; }
   static Shape mask() { return {Form::kMask}; }

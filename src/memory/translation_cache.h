@@ -4,6 +4,7 @@
 
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "memory/address_space.h"
 
@@ -55,6 +56,7 @@ class TranslationCache {
   static constexpr std::size_t kEntries = 64;
 
   const Entry* refill(std::size_t index, std::uint64_t start, std::uint64_t length);
+  AllocationPtr look_up(Address address);
   void forget_released();
   bool may_use(const Allocation& allocation) const;
 
@@ -63,6 +65,8 @@ class TranslationCache {
   int device_ = 0;
   std::array<Entry, kEntries + kSlots> entries_;
   std::array<AllocationPtr, kEntries + kSlots> owners_;
+  // By address, for an instruction that goes from one object on the heap to the next.
+  std::vector<AllocationPtr> small_;
 };
 
 }  // namespace margay::memory

@@ -185,7 +185,50 @@ void sample_lanes(const Object& texture, const PerLane<Fetch>& fetches, LaneMask
   }
 }
 
+void locate_nearest_lanes(const Object& texture, std::span<const std::uint32_t* const> coordinates,
+                          bool integer_coordinates, PerLane<std::uint64_t>& addresses) {
+  const Level& level = texture.image.levels[0];
+  const std::array<std::uint64_t, 3> strides = {texture.image.format.bytes(), level.pitch,
+                                                level.pitch * level.sides[1]};
+  PerLane<std::uint64_t> sums;
+  sums.fill(level.address.value());
+  PerLane<std::uint32_t> outside{};
+  for (unsigned axis = 0; axis < coordinates.size(); ++axis) {
+    if (axis == 2 && texture.image.dimensions != 3 && !integer_coordinates) break;
+    PerLane<std::uint32_t> indices;
+    std::copy_n(coordinates[axis], kWarpSize, indices.begin());
+    const std::uint32_t side = level.sides[axis];
+    if (!integer_coordinates) {
+      const bool clamps = texture.sampler.address[axis] != AddressMode::kBorder;
+      const int least = clamps ? 0 : -1;
+      const int most = static_cast<int>(clamps ? side - 1 : side);
+      for (std::uint32_t& index : indices) {
+        const float coordinate = isa::flushed(std::bit_cast<float>(index));
+        const float near = std::isnan(coordinate) ? 0 : std::min(std::max(coordinate, -kFarAway), +kFarAway);
+        index = std::min(std::max(static_cast<int>(std::floor(near)), least), most);
+      }
+    }
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      outside[lane] |= indices[lane] >= side ? 1 : 0;
+      sums[lane] += indices[lane] * strides[axis];
+    }
+  }
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = outside[lane] != 0 ? 0 : sums[lane];
+}
+
 }  // namespace
+
+bool has_nearest_texels(const Object& texture, bool integer_coordinates) {
+  const Image& image = texture.image;
+  if (image.levels.size() != 1 || image.layered || image.cube) return false;
+  return integer_coordinates || (!texture.sampler.linear && !texture.sampler.normalized);
+}
+
+void locate_nearest(const Object& texture, std::span<const std::uint32_t* const> coordinates, bool integer_coordinates,
+                    PerLane<std::uint64_t>& addresses) {
+  static const auto kLocate = ForCpu<locate_nearest_lanes>::best();
+  kLocate(texture, coordinates, integer_coordinates, addresses);
+}
 
 void sample(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints) {
   static const auto kSample = ForCpu<sample_lanes>::best();

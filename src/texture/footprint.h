@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "base/lanes.h"
 #include "texture/object.h"
@@ -39,6 +40,13 @@ struct Fetch {
 void sample(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints);
 // The square that linear filtering would blend, with every tap used.
 void gather(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints);
+
+// What sample() or locate_texel() would give, as SIMD, for the commonest fetch: of the nearest texel, in an image of
+// one level and one layer, by coordinates that count texels. There is a row of them for each axis. 0 is outside the
+// image.
+bool has_nearest_texels(const Object& texture, bool integer_coordinates);
+void locate_nearest(const Object& texture, std::span<const std::uint32_t* const> coordinates, bool integer_coordinates,
+                    PerLane<std::uint64_t>& addresses);
 
 // A fetch by integer coordinates, which ignores the sampler. Null outside the image, unless it clamps.
 Address locate_texel(const Image& image, std::array<std::uint32_t, 3> position, std::uint32_t layer,

@@ -30,9 +30,11 @@ BLOCKS = ("64 1 1", "32 2 2", "96 1 1", "45 1 1", "16 6 1", "16 3 1", "16 2 2", 
 # The result and the sources, by class; k is a constant that suits a shift.
 OPERATIONS = {
     "rrr": "add.s32 add.s32 sub.s32 mul.lo.s32 mul.hi.s32 mul.hi.u32 div.s32 div.u32 rem.s32 rem.u32 min.s32 max.u32 "
-    "and.b32 and.b32 or.b32 xor.b32 shl.b32 shr.u32 shr.s32 mul24.lo.s32 add.sat.s32",
+    "and.b32 and.b32 or.b32 xor.b32 shl.b32 shr.u32 shr.s32 mul24.lo.s32 add.sat.s32 "
+    "add.f16x2 mul.bf16x2 min.f16x2 max.s16x2 mul24.hi.u32 bmsk.wrap.b32",
     "rrk": "shl.b32 shr.u32 shr.s32 and.b32 or.b32 xor.b32 mul.lo.s32 div.u32 rem.u32 div.s32",
-    "rrrr": "mad.lo.s32 mad.hi.u32 shf.l.wrap.b32 shf.r.wrap.b32 shf.r.clamp.b32 prmt.b32",
+    "rrrr": "mad.lo.s32 mad.hi.u32 shf.l.wrap.b32 shf.r.wrap.b32 shf.r.clamp.b32 prmt.b32 "
+    "fma.rn.f16x2 fma.rn.bf16x2 dp4a.s32.u32 sad.s32",
     "rrkk": "bfe.u32 bfe.s32",
     "rrrkk": "bfi.b32",
     "rr": "mov.b32 neg.s32 abs.s32 not.b32 popc.b32 clz.b32 brev.b32 cvt.s32.s8 cvt.u32.u8 cvt.s16.s32 "
@@ -47,15 +49,18 @@ OPERATIONS = {
     "ddr": "shl.b64 shr.s64",
     "dddp": "selp.b64",
     "hr": "cvt.u16.u32",
-    "hhh": "add.s16 sub.s16 mul.lo.s16 min.s16 max.u16 and.b16 xor.b16 div.s16",
+    "hhh": "add.s16 sub.s16 mul.lo.s16 min.s16 max.u16 and.b16 xor.b16 div.s16 sub.f16 add.bf16",
+    "hf": "cvt.rn.f16.f32 cvt.rn.bf16.f32",
+    "fh": "cvt.f32.f16",
+    "hff": "cvt.rn.satfinite.e4m3x2.f32",
     "hhk": "shl.b16 shr.s16 shr.u16",
     "hh": "abs.s16 not.b16",
-    "rh": "cvt.s32.s16 cvt.u32.u16",
+    "rh": "cvt.s32.s16 cvt.u32.u16 cvt.rn.f16x2.e5m2x2",
     "rhh": "mul.wide.s16 mul.wide.u16",
     "fff": "add.f32 sub.f32 mul.rn.f32 div.rn.f32 min.f32 max.f32 add.rz.f32 mul.ftz.f32 add.ftz.f32 copysign.f32",
     "ffff": "fma.rn.f32 fma.rn.ftz.f32",
     "ff": "mov.f32 neg.f32 abs.f32 sqrt.rn.f32 rcp.rn.f32 rsqrt.approx.f32 "
-    "ex2.approx.ftz.f32 cvt.rni.f32.f32 cvt.sat.f32.f32",
+    "ex2.approx.ftz.f32 cvt.rni.f32.f32 cvt.sat.f32.f32 cvt.rmi.ftz.f32.f32 neg.ftz.f32 tanh.approx.f32",
     "fffp": "selp.f32",
     "fr": "mov.b32 cvt.rn.f32.s32 cvt.rn.f32.u32",
     "fd": "cvt.rn.f32.s64 cvt.rn.f32.u64",
@@ -76,12 +81,31 @@ OPERATIONS = {
     "pp": "not.pred mov.pred",
 }
 SPELLINGS = [(opcode, classes) for classes, opcodes in OPERATIONS.items() for opcode in opcodes.split()]
+# A kernel that is mostly these runs with the processor flushing subnormals.
+FLUSHING = [("add.ftz.f32", "fff"), ("sub.ftz.f32", "fff"), ("mul.ftz.f32", "fff"), ("fma.rn.ftz.f32", "ffff")]
 SPECIALS = ("%tid.x", "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ctaid.x", "%laneid", "%warpid")
 SPECIALS += ("%lanemask_lt", "%lanemask_ge")
 
 PRELUDE = """.version 8.0
-.target sm_80
+.target sm_90
 .address_size 64
+.func (.param .b32 result) collatz(.param .b32 start);
+.func (.param .b32 result) descend(.param .b32 start) {
+  .reg .b32 %n, %rest; .reg .pred %p;
+  ld.param.b32 %n, [start]; and.b32 %rest, %n, 3; setp.eq.u32 %p, %rest, 0; @%p bra done;
+  sub.u32 %rest, %n, 1;
+  { .param .b32 argument; .param .b32 inner;
+    st.param.b32 [argument], %rest; call (inner), descend, (argument); ld.param.b32 %rest, [inner]; }
+  mad.lo.u32 %n, %n, 5, %rest;
+done:
+  st.param.b32 [result], %n; ret;
+}
+// Its early return leaves compiled code, and takes the callers with it.
+.func (.param .b32 result) halve(.param .b32 start) {
+  .reg .b32 %n; .reg .f32 %x; .reg .pred %p;
+  ld.param.b32 %n, [start]; st.param.b32 [result], %n; setp.gt.u32 %p, %n, 40; @%p ret;
+  mov.b32 %x, %n; mul.f32 %x, %x, 0f3F000000; st.param.f32 [result], %x; ret;
+}
 .func (.param .b32 result) collatz(.param .b32 start) {
   .reg .b32 %n, %steps, %odd; .reg .pred %p;
   ld.param.b32 %n, [start]; and.b32 %n, %n, 7; mov.b32 %steps, 0;
@@ -108,6 +132,7 @@ class Kernel:
     def __init__(self, seed, racy):
         self.random = random.Random(seed)
         self.racy = racy
+        self.flushing = seed % 4 == 3
         self.lines = []
         self.labels = 0
 
@@ -132,7 +157,12 @@ class Kernel:
         self.lines += lines
 
     def compute(self):
-        opcode, (result, *sources) = self.random.choice(SPELLINGS)
+        for _ in range(3 * self.flushing):
+            self.operation(FLUSHING)
+        self.operation(SPELLINGS)
+
+    def operation(self, spellings):
+        opcode, (result, *sources) = self.random.choice(spellings)
         operands = [self.register(result), self.register(sources[0]), *map(self.operand, sources[1:])]
         self.emit(f"{self.guard(0.1)}{opcode} {', '.join(map(str, operands))};")
 
@@ -162,7 +192,14 @@ class Kernel:
         self.emit(f"mad.wide.u32 %a, %t, {size}, %in;")
         for _ in range(self.random.choice((1, 1, 3))):
             space = self.random.choice((".global", ".global", ""))
-            self.emit(f"{self.guard(0.1)}ld{space}.{kind} {registers}, [%a+{size * self.random.randrange(4)}];")
+            self.emit(f"{self.guard(0.3)}ld{space}.{kind} {registers}, [%a+{size * self.random.randrange(4)}];")
+
+    def masked_load(self):
+        """The lanes whose guard fails point past the end of the input."""
+        kind, size, registers = self.data()
+        count = self.random.choice((0, 5, 40))
+        self.emit(f"setp.lt.u32 %q, %rank, {count};", f"mad.wide.u32 %a, %rank, {size}, %in;")
+        self.emit(f"@%q ld.global.{kind} {registers}, [%a+{4 * WORDS_IN - size * count}];")
 
     def store(self):
         """Into one of the planes of the output that are kept for this, at a place of the thread's own."""
@@ -173,28 +210,25 @@ class Kernel:
         plane = WORDS_OUT - 4 * (1 + stride.bit_length())
         self.emit(
             f"mad.wide.u32 %a, %t, {stride}, %a;",
-            f"{self.guard(0.1)}st.global.{kind} [%a+{plane * 1024}], {registers};",
+            f"{self.guard(0.3)}st.global.{kind} [%a+{plane * 1024}], {registers};",
         )
 
     def local(self):
-        self.index(8)
-        self.emit("mov.u64 %a, own;", "mad.wide.u32 %a, %t, 4, %a;")
-        self.emit(
-            self.random.choice(
-                (f"st.local.b32 [%a], {self.register('r')};", f"ld.local.b32 {self.register('r')}, [%a];")
-            )
-        )
-        self.emit(
-            self.random.choice(
-                (f"st.local.b64 [own+8], {self.register('d')};", f"ld.local.b64 {self.register('d')}, [own+16];")
-            )
-        )
+        for stores in (True, False):
+            kind, size, registers = self.data()
+            self.index(32 // size)
+            space = self.random.choice((".local", ".local", ""))
+            self.emit("mov.u64 %a, own;", "" if space else "cvta.local.u64 %a, %a;")
+            self.emit(f"mad.wide.u32 %a, %t, {size}, %a;")
+            address = f"[own+{size}]" if space and self.random.random() < 0.3 else "[%a]"
+            operands = f"{address}, {registers}" if stores else f"{registers}, {address}"
+            self.emit(f"{self.guard(0.3)}{'st' if stores else 'ld'}{space}.{kind} {operands};")
 
     def atomic(self):
         self.index(256)
         self.emit("mad.wide.u32 %a, %t, 4, %sums;")
         result = self.register("r") if self.racy else "%t"
-        self.emit(f"atom.global.add.u32 {result}, [%a], {self.operand('r')};")
+        self.emit(f"{self.guard(0.3)}atom.global.add.u32 {result}, [%a], {self.operand('r')};")
 
     def shared_address(self):
         """Of a word that the first threads have written."""
@@ -210,7 +244,15 @@ class Kernel:
 
     def call(self):
         self.emit("{ .param .b32 argument; .param .b32 result;", f"st.param.b32 [argument], {self.register('r')};")
-        self.emit("call (result), collatz, (argument);", f"ld.param.b32 {self.register('r')}, [result]; }}")
+        first, second = self.random.sample(("collatz", "descend", "halve"), 2)
+        if self.random.random() < 0.5:
+            self.emit("st.param.b32 [result], 7;", f"{self.guard(0.3)}call (result), {first}, (argument);")
+        else:
+            prototype = self.label()
+            self.emit(f"mov.u64 %a, {first}; mov.u64 %b, {second}; selp.b64 %a, %a, %b, {self.register('p')};")
+            self.emit(f"{prototype}: .callprototype (.param .b32 _) _ (.param .b32 _);")
+            self.emit(f"call (result), %a, (argument), {prototype};")
+        self.emit(f"ld.param.b32 {self.register('r')}, [result]; }}")
 
     def exchange(self):
         self.emit("bar.sync 0;", "mov.u32 %t, common;", "mad.lo.u32 %t, %rank, 4, %t;")
@@ -240,6 +282,15 @@ class Kernel:
             self.statements(depth + 1, exits, together=False)
         self.emit(f"{end}:")
 
+    def switch(self, depth, exits):
+        table, end, arms = self.label(), self.label(), [self.label(), self.label()]
+        self.emit(f"{table}: .branchtargets {arms[1]}, {end}, {arms[0]}, {arms[1]};")
+        self.emit(f"and.b32 %t, {self.register('r')}, 3;", f"brx.idx %t, {table};")
+        for arm in arms:
+            self.emit(f"{arm}:")
+            self.statements(depth + 2, exits, together=False)
+        self.emit(f"{end}:")
+
     def loop(self, depth, exits, together):
         again, end, counter = self.label(), self.label(), f"%n{depth}"
         together = together and self.random.random() < 0.5
@@ -253,9 +304,10 @@ class Kernel:
         """`together`: the whole block gets here. `exits` are the labels that a branch may leave for."""
         choices = [self.compute] * 14 + [self.refresh] * 4 + [self.load] * 3 + [self.store] * 2
         choices += [self.local, self.atomic, lambda: self.emit(f"activemask.b32 {self.register('r')};")]
-        choices += [self.call] * (self.random.random() < 0.3) + [self.race] * 3 * self.racy
+        choices += [self.call, self.local, self.masked_load] + [self.race] * 3 * self.racy
         choices += [self.exchange, self.collective] * 2 * together
         if depth < 3:
+            choices += [lambda: self.switch(depth, exits)] * (depth == 0)
             choices += [lambda: self.branch(depth, exits)] * 2 + [lambda: self.loop(depth, exits, together)] * 2
         for _ in range(self.random.randint(2, 8) if depth > 0 else 30):
             self.random.choice(choices)()

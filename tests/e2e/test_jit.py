@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -41,7 +43,8 @@ def test_random_programs_give_the_same_results(ptx_runner, tmp_path, words, cpu)
 
 
 @pytest.mark.parametrize(
-    "mode", ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant"]
+    "mode",
+    ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant", "callee", "guarded"],
 )
 def test_a_fault_names_the_same_thread_and_line(mode):
     arguments = ("--threads", 1, build("tiers.cu"), mode)
@@ -68,6 +71,19 @@ def test_lanes_warps_and_blocks_may_fall_out_of_step_anywhere(mode, threads):
     assert compiled == margay("run", "--no-jit", *arguments)
 
 
+def test_an_unset_argument_is_followed_through_compiled_calls():
+    arguments = (build("tiers.cu"), "argument")
+    findings = margay_json("check", *arguments, env=EAGER).json["findings"]
+    assert [finding["kind"] for finding in findings] == ["uninitialized-read"]
+    assert findings == margay_json("check", "--no-jit", *arguments).json["findings"]
+
+
+@pytest.mark.parametrize(("word", "kinds"), [(31, ["data-race"]), (900, ["data-race"]), (901, [])])
+def test_reads_that_others_subsume_hide_no_race(word, kinds):
+    run = margay_json("check", "--threads", 1, build("tiers.cu"), "table", word)
+    assert sorted({finding["kind"] for finding in run.json["findings"]}) == kinds
+
+
 def test_a_deadlock_is_still_proved():
     assert margay("run", build("tiers.cu"), "deadlock", env=EAGER).status == 66
 
@@ -90,6 +106,36 @@ def test_one_long_launch_is_compiled_while_it_runs_and_the_program_sees_no_child
     with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
         assert "until_told: compiled" in process.stderr.readline()
         assert process.communicate("\n")[0] == "signals 0, children 0\n"
+
+
+def test_a_compile_that_the_program_does_not_wait_for_still_fills_the_cache(tmp_path):
+    """A script in the helper's place lets the program end first, and notes the library path that it was given."""
+    (tmp_path / "bin").mkdir()
+    shutil.copy(MARGAY, tmp_path / "bin")
+    shutil.copytree(COMPILER.parent, tmp_path / "lib/margay", ignore=shutil.ignore_patterns(COMPILER.name))
+    started, go = tmp_path / "started", tmp_path / "go"
+    helper = tmp_path / "lib/margay" / COMPILER.name
+    helper.write_text(
+        f"#!{sys.executable}\nimport os, sys, time\n"
+        f"open('{started}', 'w').write(os.environ['LD_LIBRARY_PATH'])\n"
+        f"for _ in range(2000):\n    time.sleep(0 if os.path.exists('{go}') else 0.05)\n"
+        f"os.execv('{COMPILER}', sys.argv)\n"
+    )
+    helper.chmod(0o755)
+    environment = os.environ | {"MARGAY_JIT": "", "XDG_CACHE_HOME": str(tmp_path), "LD_LIBRARY_PATH": "/own/libraries"}
+    command = ["timeout", "100", tmp_path / "bin/margay", "run", build("tiers.cu"), "long"]
+    with subprocess.Popen(command, env=environment, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        assert eventually(lambda: started.exists() and "/own/libraries" in started.read_text())
+        assert run.communicate("\n")[0] == "signals 0, children 0\n"
+    go.touch()
+    assert eventually(lambda: any(path.is_file() for path in tmp_path.glob("margay/jit/*")))
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return holds()
 
 
 def test_a_short_program_compiles_nothing(tmp_path):

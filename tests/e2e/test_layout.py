@@ -9,7 +9,7 @@ FOLDERS = sorted(path.parent for path in (ROOT / "src").glob("*/CMakeLists.txt")
 NAMES = {folder.name for folder in FOLDERS}
 # Opcodes that are also words of reports and debugger commands, or of LLVM IR.
 PLAIN_WORDS = "alloca barrier call exit fence set"
-LLVM_WORDS = "abs add and div fma max min mul or rem shl shr sqrt sub xor"
+LLVM_WORDS = "abs add and copysign div fma max min mul or rem shl shr sqrt sub xor"
 
 
 def declared_by(folder):

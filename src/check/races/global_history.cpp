@@ -9,9 +9,10 @@ namespace {
 // The backlog of reads may take as much as a stencil needs, and a small allocation gets a little more.
 constexpr std::uint64_t kBacklogPerByteNumerator = 3;
 constexpr std::uint64_t kBacklogPerByteDenominator = 2;
-constexpr std::uint64_t kLeastBacklogBytes = 16 << 10;
+constexpr std::uint64_t kLeastBacklogBytes = 64 << 10;
 // Workers count their backlogs together in steps of this.
 constexpr std::size_t kBacklogStep = 4 << 10;
+constexpr std::uint64_t kBytesPerWorthwhileBacklog = 64;
 // A copy that is made in pieces, or by rows, still fits.
 constexpr std::size_t kMostRanges = 1 << 16;
 // Each new user is compared with them all, so thousands of streams would take quadratic time.
@@ -100,6 +101,7 @@ void GlobalHistory::begin_use(WorkerLog& log, bool writes, const HistoryContext&
   const std::lock_guard own_lock(log.lock);
   if (log.latest_reader < context.floor) forget_reads(log);
   log.reading_root = context.work.root->first;
+  log.is_full = false;
   log.defers_reads = !contested && !family_writes && size_ <= UINT32_MAX;
 }
 
@@ -109,6 +111,9 @@ void GlobalHistory::access(WorkerLog& log, const Record& stamp, const Footprint&
     begin_use(log, writes, accessor);
     if (stamp.mode == Mode() && defer_read(log, accessor.work, stamp, footprint)) return;
   }
+  if (log.is_full && stamp.mode == Mode() && empty_full_backlog(log, accessor) &&
+      defer_read(log, accessor.work, stamp, footprint))
+    return;
   shadow().access(stamp, footprint, accessor);
 }
 
@@ -144,6 +149,8 @@ void GlobalHistory::check_range(const Record& stamp, const Footprint& range, con
 bool GlobalHistory::extend_backlog(WorkerLog& log) {
   const std::uint64_t limit = kLeastBacklogBytes + (size_ * kBacklogPerByteNumerator / kBacklogPerByteDenominator);
   log.defers_reads = backlog_bytes_ < limit;
+  // A short backlog is not worth clearing a bit for each byte.
+  if (!log.defers_reads) log.is_full = log.counted_bytes >= size_ / kBytesPerWorthwhileBacklog;
   if (!log.defers_reads) return false;
   backlog_bytes_ += kBacklogStep;
   log.counted_bytes += kBacklogStep;
@@ -155,10 +162,26 @@ void GlobalHistory::forget_reads(WorkerLog& log) {
   backlog_bytes_ -= std::exchange(log.counted_bytes, 0);
 }
 
+// Returns whether it may be used again.
+bool GlobalHistory::empty_full_backlog(WorkerLog& log, const HistoryContext& context) {
+  const std::lock_guard lock(log.lock);
+  if (!log.is_full.exchange(false)) return false;
+  log.sealed_reads.follow(context.work, size_);
+  ShadowWriter sort(shadow(), context);
+  log.reads.drain([&](const Record& stamp, const Footprint& footprint) {
+    const Footprint news = log.sealed_reads.news_of(context.work, stamp, footprint);
+    if (news.lanes != 0) sort(stamp, news);
+  });
+  forget_reads(log);
+  log.defers_reads = true;
+  return true;
+}
+
 void GlobalHistory::drain_reads(const HistoryContext& context) {
   for (WorkerLog& log : logs_) {
     const std::lock_guard lock(log.lock);
     log.defers_reads = false;
+    log.is_full = false;
     if (!log.reads.empty() && log.latest_reader >= context.floor) log.reads.drain(ShadowWriter(shadow(), context));
     forget_reads(log);
   }

@@ -2,7 +2,8 @@
 //
 // It keeps a summary of its users: the host's pieces of work, each with its descendants, and whether they write. While
 // that shows that no writer is concurrent, reads and whole transfers need no check and go to a backlog. The first user
-// that could race with a backlog sorts it into the cells.
+// that could race with a backlog sorts it into the cells. A backlog that fills up first is sorted in too, less the
+// reads that others subsume.
 #pragma once
 
 #include <list>
@@ -11,6 +12,7 @@
 #include "base/lazy.h"
 #include "check/races/backlog.h"
 #include "check/races/releases.h"
+#include "check/races/sealed_reads.h"
 #include "check/races/shadow.h"
 
 namespace margay::check::races {
@@ -23,7 +25,10 @@ class GlobalHistory {
     Serial reading_root = 0;
     Serial writing_root = 0;
 
+    std::atomic<bool> is_full = false;  // and that alone is why it defers no reads
+
     SpinLock lock;  // for the rest
+    SealedReads sealed_reads;
     bool defers_reads = false;
     Backlog reads;
     Serial latest_reader = 0;
@@ -67,6 +72,7 @@ class GlobalHistory {
   bool has_concurrent_user(const WorkState& work, bool writes, Serial floor) const;
   bool add_user(const WorkState& work, bool writes, Serial floor);
   bool extend_backlog(WorkerLog& log);
+  bool empty_full_backlog(WorkerLog& log, const HistoryContext& context);
   void drain_reads(const HistoryContext& context);
   void drain_ranges(const HistoryContext& context);
   void forget_reads(WorkerLog& log);

@@ -35,6 +35,17 @@ void start_frame(const exec::Warp& warp, const exec::Frame& frame, LaneMask lane
   }
 }
 
+void end_frame(const exec::Warp& warp, const exec::Frame& frame, LaneMask lanes) {
+  if (frame.code->variable_bytes == 0 || frame.caller == nullptr || lanes == 0) return;
+  ShadowMemory& local = shadow_of(warp).local;
+  const std::uint64_t first_word = (frame.local_base + frame.code->variables_offset) / 4;
+  const std::uint64_t words = round_up(frame.code->variable_bytes, 4) / 4;
+  if (lanes == warp.live()) return local.define(exec::interleaved(4 * first_word, 0), 4 * words * kWarpSize);
+  for (std::uint64_t word = first_word; word < first_word + words; ++word) {
+    for (const unsigned lane : Lanes(lanes)) local.define(exec::interleaved(4 * word, lane), 4);
+  }
+}
+
 void start_shared(exec::Block& block) {
   ShadowMemory& shadow = block.attachments.find_or_attach<SharedShadow>().memory;
   const program::SharedLayout& layout = block.launch().kernel().shared;

@@ -35,6 +35,8 @@ inline WarpShadow& shadow_of(const exec::Warp& warp) {
 // Makes the variables of a new frame, or of a new block, unset.
 void start_frame(const exec::Warp& warp, const exec::Frame& frame, LaneMask lanes);
 void start_shared(exec::Block& block);
+// Makes a frame's variables defined again, for the arguments of a later call, which may be stored there unannounced.
+void end_frame(const exec::Warp& warp, const exec::Frame& frame, LaneMask lanes);
 void find_untouched_pages(const memory::Allocation& allocation, ShadowMemory& shadow);
 
 // The shadow of the bytes that an access touches.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/uninitialized/product_taints.h"
+#include "exec/call_slots.h"
 #include "isa/warp.h"
 
 namespace margay::check {
@@ -50,6 +51,7 @@ void WarpTracker::on_warp_start(Warp& warp) {
   shadow.frames.clear();
   shadow.traced = false;
   shadow.local.reset(0, true);
+  warp.attachments.find_or_attach<exec::CallSlots>().watched = false;
   start_frame(warp, warp.frame(), warp.live());
   start_registers(warp, warp.frame(), warp.live());
   if (warp.launch().attachments.find<ParameterTaints>() != nullptr) start_tracing(warp);
@@ -72,6 +74,7 @@ void WarpTracker::start_registers(Warp& warp, const exec::Frame& frame, LaneMask
 
 void WarpTracker::on_return(Warp& warp, exec::Frame& frame, LaneMask lanes) {
   WarpShadow& shadow = shadow_of(warp);
+  end_frame(warp, frame, lanes);
   if (ShadowRegisters* registers = shadow.find(frame)) registers->clear_all(lanes);
   std::erase_if(shadow.frames, [](const auto& entry) { return entry.second.empty(); });
 }
@@ -238,6 +241,7 @@ void WarpTracker::read(Warp& warp, const Access& access, const AccessShadow& sha
 void WarpTracker::store_taint(Warp& warp, const Access& access, const AccessShadow& shadow, unsigned lane,
                               std::uint32_t index, Taint taint) {
   if (!taint) return;
+  if (access.space == ptx::Space::kLocal) warp.attachments.find<exec::CallSlots>()->watched = true;
   if (access.allocation == nullptr || !memory::is_host_visible(access.allocation->kind)) {
     shadow.set(lane, index, taint);
   } else if (taint.is_computed() && place_of_byte(*access.instruction, access.first_byte + index).shift == 0) {

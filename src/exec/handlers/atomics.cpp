@@ -78,6 +78,10 @@ After atomic(Warp& warp, const Instruction& instruction, LaneMask active) {
                   "an atomic operation is on local memory"});
       return;
     }
+    // A locked instruction waits out its cache miss before the next can begin.
+    if (access.space == ptx::Space::kGlobal && access.pattern == Pattern::kScattered) {
+      for (const unsigned lane : Lanes(access.lanes)) __builtin_prefetch(access.base + access.offsets[lane], 1);
+    }
     switch (instruction.memory.element_bytes) {
       case 2:
         return apply<std::uint16_t>(access, instruction, warp.registers(), changed);

@@ -57,22 +57,6 @@ After call_builtin(Warp& warp, const Instruction& instruction, const Function& c
   return After::kSelect;
 }
 
-After call_function(Warp& warp, const Instruction& instruction, const Function& callee, LaneMask lanes) {
-  if (!callee.is_defined()) return call_builtin(warp, instruction, callee, lanes);
-  const std::uint32_t stack = recursion_bytes(warp.frame(), warp.frame().code->calls[instruction.target], callee);
-  if (stack > warp.launch().stack_limit) {
-    return overflow(warp, instruction, lanes,
-                    fmt::format("recursion {} deep", counted(warp.frame().depth + 1, "call")));
-  }
-  Frame& frame = warp.enter(instruction, callee, lanes);
-  frame.recursion_bytes = stack;
-  Group& group = lanes == warp.running().lanes ? warp.running() : warp.split(lanes);
-  group.frame = &frame;
-  group.next = frame.code->instructions.data();
-  for (Observer* observer : warp.environment().observers) observer->on_call(warp, frame, lanes);
-  return After::kSelect;
-}
-
 After call(Warp& warp, const Instruction& instruction, LaneMask active) {
   const Function* const direct = warp.frame().code->calls[instruction.target].callee;
   if (direct != nullptr) return call_function(warp, instruction, *direct, active);
@@ -136,6 +120,22 @@ After stack(Warp& warp, const Instruction& instruction, LaneMask active) {
 }
 
 }  // namespace
+
+After call_function(Warp& warp, const Instruction& instruction, const Function& callee, LaneMask lanes) {
+  if (!callee.is_defined()) return call_builtin(warp, instruction, callee, lanes);
+  const std::uint32_t stack = recursion_bytes(warp.frame(), warp.frame().code->calls[instruction.target], callee);
+  if (stack > warp.launch().stack_limit) {
+    return overflow(warp, instruction, lanes,
+                    fmt::format("recursion {} deep", counted(warp.frame().depth + 1, "call")));
+  }
+  Frame& frame = warp.enter(instruction, callee, lanes);
+  frame.recursion_bytes = stack;
+  Group& group = lanes == warp.running().lanes ? warp.running() : warp.split(lanes);
+  group.frame = &frame;
+  group.next = frame.code->instructions.data();
+  for (Observer* observer : warp.environment().observers) observer->on_call(warp, frame, lanes);
+  return After::kSelect;
+}
 
 void add_call_handlers(HandlerRegistry& registry) {
   registry.add(isa::Kind::kCall, call);

@@ -51,6 +51,10 @@ void add_texture_handlers(HandlerRegistry& registry);
 // Ends the process with exit status 125, naming the instruction and where it is.
 [[noreturn]] void refuse_instruction(Warp& warp, const program::Instruction& instruction, std::string_view reason);
 
+// A call whose callee is known, as the handler of Kind::kCall makes it.
+After call_function(Warp& warp, const program::Instruction& instruction, const program::Function& callee,
+                    LaneMask lanes);
+
 // The warp has changed memory that its own spinning lanes may be watching.
 After signal(Warp& warp);
 

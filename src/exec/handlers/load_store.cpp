@@ -6,6 +6,7 @@
 #include "base/cpu_level.h"
 #include "exec/access.h"
 #include "exec/handlers/handlers.h"
+#include "isa/lift.h"
 
 namespace margay::exec {
 namespace {
@@ -40,6 +41,27 @@ template <class Mover, class... Arguments>
 template <class T>
 T& local_element(const Access& access, unsigned lane, unsigned offset) {
   return *reinterpret_cast<T*>(access.at(lane, offset));
+}
+
+// Between a row and the lanes' copies of a value in local memory, which begin at `words`. No other worker sees those,
+// so the words of idle lanes may be written back.
+template <class T, bool Store>
+[[gnu::always_inline]] inline void move_words(T* row, std::uint32_t* words, LaneMask active) {
+  constexpr unsigned kWords = sizeof(T) / 4;
+  if constexpr (Store) {
+    for (unsigned word = 0; word < kWords; ++word) {
+      alignas(isa::kRowAlignment) PerLane<std::uint32_t> parts;
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) parts[lane] = row[lane] >> (32 * word);
+      isa::blend(words + (word * kWarpSize), parts.data(), active);
+    }
+  } else {
+    alignas(isa::kRowAlignment) PerLane<T> values{};
+    for (unsigned word = 0; word < kWords; ++word) {
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        values[lane] |= T{words[(word * kWarpSize) + lane]} << (32 * word);
+    }
+    isa::blend(row, values.data(), active);
+  }
 }
 
 // Local memory is interleaved by words, so a wide element moves in pieces.
@@ -91,6 +113,15 @@ template <class T, unsigned Elements, bool Store>
       move(reinterpret_cast<std::byte*>(&whole), lane);
       if constexpr (Store) copy_to(access, lane, &whole);
     }
+  } else if (access.pattern == Pattern::kUniform && !Store && sizeof(T) <= 8) {
+    Vector vector;
+    std::memcpy(&vector, base + offsets[first_lane(access.lanes)], sizeof vector);
+    for (unsigned i = 0; i < Elements; ++i) {
+      using Cell = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+      PerLane<Cell> everywhere;
+      everywhere.fill(static_cast<Cell>(vector[i]));
+      isa::blend(values[i].row<Cell>(registers), everywhere.data(), access.lanes);
+    }
   } else if (access.lanes != kAllLanes) {
     for (const unsigned lane : Lanes(access.lanes)) move(base + offsets[lane], lane);
   } else if (access.pattern == Pattern::kContiguous) {
@@ -98,10 +129,6 @@ template <class T, unsigned Elements, bool Store>
     if constexpr (!Store) std::memcpy(&staged, base + offsets[0], sizeof staged);
     for (unsigned lane = 0; lane < kWarpSize; ++lane) move(reinterpret_cast<std::byte*>(&staged[lane]), lane);
     if constexpr (Store) std::memcpy(base + offsets[0], &staged, sizeof staged);
-  } else if (access.pattern == Pattern::kUniform && !Store) {
-    Vector vector;
-    std::memcpy(&vector, base + offsets[0], sizeof vector);
-    for (unsigned i = 0; i < Elements; ++i) std::fill_n(rows[i], kWarpSize, vector[i]);
   } else {
 #pragma GCC unroll 8
     for (unsigned lane = 0; lane < kWarpSize; ++lane) move(base + offsets[lane], lane);
@@ -119,7 +146,12 @@ struct Values {
   template <class T>
   [[gnu::always_inline]] static void move(const Access& access, const Instruction& instruction, const Warp& warp) {
     const isa::Operand* const values = instruction.operands + (Store ? 1 : 0);
-    if (access.space == ptx::Space::kLocal) return move_local<T, Store>(access, values, warp.registers());
+    if (access.space == ptx::Space::kLocal) {
+      if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+        if (access.pattern == Pattern::kUniform) return move_rows<T>(access, values, warp);
+      }
+      return move_local<T, Store>(access, values, warp.registers());
+    }
     switch (instruction.memory.elements) {
       case 1:
         return move_flat<T, 1, Store>(access, values, warp.registers());
@@ -129,6 +161,15 @@ struct Values {
         return move_flat_plainly<T, 4, Store>(access, values, warp.registers());
       default:
         return move_flat_plainly<T, 8, Store>(access, values, warp.registers());
+    }
+  }
+
+  template <class T>
+  [[gnu::always_inline]] static void move_rows(const Access& access, const isa::Operand* values, const Warp& warp) {
+    std::byte* const first = access.base + interleaved(access.offsets[first_lane(access.lanes)], 0);
+    for (std::size_t i = 0; i < access.bytes / sizeof(T); ++i) {
+      auto* const words = reinterpret_cast<std::uint32_t*>(first + (i * sizeof(T) * kWarpSize));
+      move_words<T, Store>(values[i].row<T>(warp.registers()), words, access.lanes);
     }
   }
 
@@ -147,20 +188,18 @@ template <bool Store>
   const isa::MemoryForm& memory = instruction.memory;
   const auto offset = static_cast<std::uint64_t>(instruction.displacement);
   const std::uint32_t frame_bytes = warp.frame().code->frame_bytes;
-  const bool plain = memory.elements == 1 && memory.element_bytes >= 4 && memory.order == isa::Order::kWeak;
+  const bool plain =
+      memory.elements == 1 && (memory.bytes() == 4 || memory.bytes() == 8) && memory.order == isa::Order::kWeak;
   if (!plain || offset >= frame_bytes || offset + memory.bytes() > frame_bytes || (offset & (memory.bytes() - 1)) != 0)
     return false;
 
-  const unsigned words = memory.element_bytes / 4;
-  auto* const row = instruction.operands[Store ? 1 : 0].template row<std::uint32_t>(warp.registers());
-  auto* const cells =
+  const isa::Operand& row = instruction.operands[Store ? 1 : 0];
+  auto* const words =
       reinterpret_cast<std::uint32_t*>(warp.local_memory() + interleaved(warp.frame().local_base + offset, 0));
-  for (const unsigned lane : Lanes(active)) {
-    for (unsigned word = 0; word < words; ++word) {
-      std::uint32_t& cell = cells[(word * kWarpSize) + lane];
-      std::uint32_t& value = row[(lane * words) + word];
-      (Store ? cell : value) = Store ? value : cell;
-    }
+  if (memory.bytes() == 4) {
+    move_words<std::uint32_t, Store>(row.row<std::uint32_t>(warp.registers()), words, active);
+  } else {
+    move_words<std::uint64_t, Store>(row.row<std::uint64_t>(warp.registers()), words, active);
   }
   return true;
 }

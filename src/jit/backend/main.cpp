@@ -1,5 +1,6 @@
-// margay-jit avx2|avx512: compiles the LLVM IR on standard input, and writes a MachineCode image to standard output.
-// It is the only part of margay that loads LLVM, and a process of its own, so it cannot clash with a user's copy.
+// margay-jit avx2|avx512 FOLDER KEY: compiles the LLVM IR on standard input, and writes a MachineCode image to the
+// cache and to standard output. It is the only part of margay that loads LLVM, and a process of its own, so it cannot
+// clash with a user's copy.
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
@@ -11,12 +12,14 @@
 #include <string>
 
 #include "jit/backend/flatten.h"
+#include "jit/backend/orphan.h"
+#include "jit/cache.h"
 
 namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 // The translator has done the thinking; these only tidy up after it.
-constexpr const char* kPasses = "function(sroa,early-cse,instsimplify,simplifycfg,adce,sink)";
+constexpr const char* kPasses = "always-inline,function(sroa,early-cse,instsimplify,simplifycfg,adce,sink)";
 
 // The process is short, so nothing of LLVM's is given back.
 std::string compile(const std::string& level) {
@@ -52,8 +55,11 @@ std::string compile(const std::string& level) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::runtime_error("margay runs this program itself, to compile kernels");
+  if (argc != 4) throw std::runtime_error("margay runs this program itself, to compile kernels");
+  const margay::jit::Cache cache(argv[2]);
+  margay::jit::outlive_program(cache.make_folder() ? argv[2] : "");
   const std::string image = compile(argv[1]);
+  cache.keep(argv[3], image);
   return std::fwrite(image.data(), 1, image.size(), stdout) == image.size() && std::fflush(stdout) == 0 ? 0 : 1;
 } catch (const std::exception& error) {
   (void)std::fprintf(stderr, "%s\n", error.what());

@@ -31,7 +31,7 @@ bool is_near(std::int64_t distance) {
 
 bool is_plain_access(const Instruction& instruction) {
   const isa::MemoryForm& memory = instruction.memory;
-  return (instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kStore) && !is_guarded(instruction) &&
+  return (instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kStore) &&
          (memory.order == isa::Order::kWeak || memory.space == Space::kShared) && memory.element_bytes <= 8 &&
          is_near(instruction.displacement) && instruction.displacement % memory.bytes() == 0;
 }
@@ -62,14 +62,14 @@ Extent find_extent(Emitter& emitter, const Shape& address) {
       return base.is_register() && operand.is_register() && row_of(operand) == row_of(base);
     };
     const unsigned bytes = next.memory.bytes();
-    if (index == emitter.index ||
-        (is_plain_access(next) && is_base(next.source(0)) && next.memory.space == first.memory.space)) {
+    if (index == emitter.index || (is_plain_access(next) && !is_guarded(next) && is_base(next.source(0)) &&
+                                   next.memory.space == first.memory.space)) {
       if (std::abs(next.displacement - first.displacement) > kWidestSharedTest || !has_regular_offsets(address, bytes))
         break;
       extent = {std::min(extent.begin, next.displacement), std::max(extent.end, next.displacement + bytes),
                 std::max(extent.alignment, bytes), extent.writes || next.kind == isa::Kind::kStore, index};
     }
-    if (std::ranges::any_of(std::span(next.operands, next.result_count), is_base)) break;
+    if (is_guarded(first) || std::ranges::any_of(std::span(next.operands, next.result_count), is_base)) break;
   }
   if (address.offsets != nullptr) {
     extent.begin += std::ranges::min(*address.offsets);
@@ -101,8 +101,77 @@ void prefetch(Emitter& emitter, const Shape& address, const Parts& pointers) {
   }
 }
 
+// Gives the distance from guest addresses to bytes, or kNotAnnounced.
+ir::Value call_announce(Emitter& emitter, const Value& address, const Parts& bases, std::optional<std::uint32_t> slot) {
+  for (std::size_t i = 0; i < bases.size(); ++i)
+    emitter.set(offsetof(Context, addresses) + (i * sizeof(std::uint64_t)), bases[i]);
+  Plan& plan = emitter.translation.plan;
+  plan.outlives_turn = true;
+  plan.accesses.emplace_back(emitter.index, emitter.instruction(), address.shape, plan.shapes.segments()).slot = slot;
+  return emitter.ir.call({Scalar::kI64}, emitter.get(offsetof(Context, announce), Scalar::kPointer),
+                         {emitter.member(0), ir::i32(plan.accesses.size() - 1), emitter.active()});
+}
+
+Parts pointers_at(Emitter& emitter, Parts bases, const ir::Value& distance) {
+  ir::Builder& ir = emitter.ir;
+  emitter.leave_unless(ir.compare("icmp ne", distance, ir::i64(kNotAnnounced)));
+  for (ir::Value& base : bases) base = ir.cast("inttoptr", ir.binary("add", base, distance), Scalar::kPointer);
+  return bases;
+}
+
+// Whether the whole warp's extent lies in the window, and is aligned.
+ir::Value fits_window(Emitter& emitter, const Window& window, const Extent& extent, const Shape& address,
+                      const Parts& bases) {
+  ir::Builder& ir = emitter.ir;
+  const ir::Value room = room_for(emitter, window, extent.end - extent.begin);
+  ir::Value fits = ir::constant({Scalar::kBool}, 1);
+  ir::Value low_bits = ir::i64(0);
+  for (const ir::Value& base : bases) {
+    const ir::Value offset = ir.binary("sub", base, window.address);
+    fits = ir.binary("and", fits, ir.compare("icmp ult", ir.binary("add", offset, ir::i64(extent.begin)), room));
+    low_bits = ir.binary("or", low_bits, base);
+  }
+  if (address.zero_bits >= std::countr_zero(extent.alignment)) return fits;
+  return ir.binary("and", fits,
+                   ir.compare("icmp eq", ir.binary("and", low_bits, ir::i64(extent.alignment - 1)), ir::i64(0)));
+}
+
+// A guard is often there to keep lanes from going out of bounds, so failing the test is no reason to leave.
+Parts test_guarded(Emitter& emitter, const Value& address) {
+  ir::Builder& ir = emitter.ir;
+  const ir::Value distance{{Scalar::kPointer}, "%distance"};
+  const Extent extent = find_extent(emitter, address.shape);
+  const Parts bases = bases_of(emitter, address);
+  const Window window = window_for(emitter, extent.writes, [&] { return bases[0]; });
+  ir.store(ir.binary("sub", ir.cast("ptrtoint", window.bytes, Scalar::kI64), window.address), distance, 8);
+  const ir::Label by_lane = ir.new_label();
+  const ir::Label done = ir.new_label();
+  emitter.prepare_to_branch();
+  ir.expect(fits_window(emitter, window, extent, address.shape, bases), done, by_lane);
+  ir.place(by_lane);
+  emitter.aside([&] { ir.store(call_announce(emitter, address, bases, window.slot), distance, 8); });
+  ir.jump(done);
+  ir.place(done);
+  return pointers_at(emitter, bases, ir.load({Scalar::kI64}, distance, 8));
+}
+
+// A pointer that came from memory may name another small object each time, as in a list or a virtual call.
+void follow_pointer(Emitter& emitter, const Window& window, const ir::Value& fits, const ir::Value& address,
+                    const ir::Label& test_again) {
+  ir::Builder& ir = emitter.ir;
+  const ir::Label missed = ir.new_label();
+  const ir::Label done = ir.new_label();
+  ir.expect(fits, done, missed);
+  ir.place(missed);
+  const ir::Value learnt = ir.call({Scalar::kI8}, emitter.get(offsetof(Context, point_slot), Scalar::kPointer),
+                                   {emitter.member(0), ir::i32(*window.slot), address});
+  ir.branch(emitter.any(learnt), test_again, done);
+  ir.place(done);
+}
+
 Parts test_range(Emitter& emitter, const Value& address) {
   const Instruction& instruction = emitter.instruction();
+  if (is_guarded(instruction)) return test_guarded(emitter, address);
   const isa::Operand& operand = instruction.source(0);
   const Space space = instruction.memory.space;
   for (const TestedRange& range : emitter.tested) {
@@ -111,37 +180,26 @@ Parts test_range(Emitter& emitter, const Value& address) {
   }
   ir::Builder& ir = emitter.ir;
   const Extent extent = find_extent(emitter, address.shape);
-  const Parts bases = bases_of(emitter, address);
-  const Window window = window_for(emitter, extent.writes, [&] { return bases[0]; });
-  const ir::Value room = room_for(emitter, window, extent.end - extent.begin);
-
-  ir::Value fits = ir::constant({Scalar::kBool}, 1);
-  ir::Value low_bits = ir::i64(0);
-  Parts pointers;
-  for (const ir::Value& base : bases) {
-    const ir::Value offset = ir.binary("sub", base, window.address);
-    fits = ir.binary("and", fits, ir.compare("icmp ult", ir.binary("add", offset, ir::i64(extent.begin)), room));
-    low_bits = ir.binary("or", low_bits, base);
-    pointers.push_back(ir.at(window.bytes, offset));
+  Parts pointers = bases_of(emitter, address);
+  const bool follows = space == Space::kGeneric && address.shape.is_uniform();
+  const ir::Label test = ir.new_label();
+  if (follows) {
+    emitter.prepare_to_branch();
+    ir.jump(test);
+    ir.place(test);
   }
-  if (address.shape.zero_bits < std::countr_zero(extent.alignment)) {
-    fits = ir.binary("and", fits,
-                     ir.compare("icmp eq", ir.binary("and", low_bits, ir::i64(extent.alignment - 1)), ir::i64(0)));
-  }
+  const Window window = window_for(emitter, extent.writes, [&] { return pointers[0]; });
+  const ir::Value fits = fits_window(emitter, window, extent, address.shape, pointers);
+  if (follows) follow_pointer(emitter, window, fits, ir.binary("add", pointers[0], ir::i64(extent.begin)), test);
   leave_unless_inside(emitter, window, fits);
+  for (ir::Value& pointer : pointers) pointer = ir.at(window.bytes, ir.binary("sub", pointer, window.address));
   if (window.slot) prefetch(emitter, address.shape, pointers);
   if (operand.is_register()) emitter.tested.push_back({row_of(operand), extent.last_instruction, space, pointers});
   return pointers;
 }
 
 Parts announce(Emitter& emitter, const Value& address) {
-  ir::Builder& ir = emitter.ir;
-  Parts bases = bases_of(emitter, address);
-  for (std::size_t i = 0; i < bases.size(); ++i)
-    emitter.set(offsetof(Context, addresses) + (i * sizeof(std::uint64_t)), bases[i]);
-  std::vector<RegularAccess>& accesses = emitter.translation.plan.accesses;
-  accesses.emplace_back(emitter.index, emitter.instruction(), address.shape,
-                        emitter.translation.plan.shapes.segments());
+  const Parts bases = bases_of(emitter, address);
   emitter.rows.flush(emitter.live());
   // Observers may read what a store is about to write.
   const Instruction& instruction = emitter.instruction();
@@ -149,38 +207,15 @@ Parts announce(Emitter& emitter, const Value& address) {
     if (instruction.source(i).is_register()) emitter.rows.expose(row_of(instruction.source(i)));
   }
   emitter.rows.forget_flushed_vectors();
-  const ir::Value distance = ir.call({Scalar::kI64}, emitter.get(offsetof(Context, announce), Scalar::kPointer),
-                                     {emitter.member(0), ir::i32(accesses.size() - 1), emitter.lanes});
-  emitter.leave_unless(ir.compare("icmp ne", distance, ir::i64(kNotAnnounced)));
-  for (ir::Value& base : bases) base = ir.cast("inttoptr", ir.binary("add", base, distance), Scalar::kPointer);
-  return bases;
+  return pointers_at(emitter, bases, call_announce(emitter, address, bases, std::nullopt));
 }
 
-// The lanes' copies of a word of local memory lie side by side, like a row.
-bool translate_local(Emitter& emitter, const Value& address) {
-  const Instruction& instruction = emitter.instruction();
-  if (!address.shape.is_uniform() || emitter.target().observed || instruction.memory.element_bytes < 4) return false;
-  ir::Builder& ir = emitter.ir;
-  const ir::Value base = emitter.get(offsetof(Context, local_base), Scalar::kI32);
-  ir::Value offset =
-      ir.binary("add", ir.resize(address.parts[0], Scalar::kI32, false), ir::i32(instruction.displacement));
-  if (instruction.frame_relative) offset = ir.binary("add", offset, base);
-  offset = ir.cast("zext", offset, Scalar::kI64);
-
-  const unsigned bytes = instruction.memory.bytes();
-  const ir::Value end =
-      ir.binary("add", ir.cast("zext", base, Scalar::kI64), ir::i64(emitter.translation.code.frame_bytes));
-  const ir::Value inside = ir.compare("icmp ule", ir.binary("add", offset, ir::i64(bytes)), end);
-  emitter.leave_unless(
-      ir.binary("and", inside, ir.compare("icmp eq", ir.binary("and", offset, ir::i64(bytes - 1)), ir::i64(0))));
-  move_local(emitter, ir.at(emitter.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer),
-                            ir.binary("mul", offset, ir::i64(kWarpSize))));
-  return true;
-}
-
-// Built with -G, most generic addresses are of the stack, and would never pass the test.
-bool may_be_local(const Emitter& emitter) {
-  return emitter.instruction().memory.space == Space::kGeneric && emitter.translation.function.unit().module().debug;
+// A generic address that differs among the lanes mostly came from memory or as an argument, and may be of the stack or
+// of a different object in each lane. So may an indexed one in code that was built with -G.
+bool may_be_anywhere(const Emitter& emitter, const Value& address) {
+  if (emitter.instruction().memory.space != Space::kGeneric) return false;
+  if (address.shape.is_linear()) return address.shape.on_stack;
+  return !address.indexed || emitter.translation.function.unit().module().debug;
 }
 
 bool translate_regular(Emitter& emitter, const Value& address) {
@@ -206,13 +241,12 @@ bool may_be_strong(const Emitter& emitter) {
 bool translate_access(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
   const bool strong = instruction.memory.order != isa::Order::kWeak;
-  if (is_guarded(instruction) || instruction.memory.element_bytes > 8 || (strong && !may_be_strong(emitter)))
-    return false;
+  if (instruction.memory.element_bytes > 8 || (strong && !may_be_strong(emitter))) return false;
   const Value address = emitter.source(0);
   const Space space = instruction.memory.space;
-  if (space == Space::kLocal) return is_plain_access(instruction) && translate_local(emitter, address);
   const bool narrow_address = !address.shape.wide && space != Space::kShared;
-  if (space == Space::kParam || narrow_address || may_be_local(emitter)) return false;
+  if (space == Space::kLocal || space == Space::kParam || narrow_address || may_be_anywhere(emitter, address))
+    return false;
   if (!translate_regular(emitter, address) && !translate_scattered(emitter)) return false;
 
   if (instruction.kind == isa::Kind::kStore) emitter.note(strong ? kSignalled : kStored);

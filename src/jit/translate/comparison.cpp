@@ -84,7 +84,8 @@ std::optional<Value> compare_integers(Emitter& emitter, isa::Relations relations
 }  // namespace
 
 std::optional<Value> translate_comparison(Emitter& emitter, const isa::Operation& operation) {
-  if (operation.op != isa::Op::kSetp || operation.has(isa::Modifier::kFtz) || emitter.instruction().source_count() != 2)
+  if (operation.op != isa::Op::kSetp || emitter.instruction().source_count() != 2) return std::nullopt;
+  if (operation.has(isa::Modifier::kFtz) || (emitter.translation.plan.flushes && operation.names_real()))
     return std::nullopt;
   const std::optional<Type> type = operation.type;
   if (type == Type::kF32) return compare_reals(emitter, operation.relations, ir::Scalar::kF32);

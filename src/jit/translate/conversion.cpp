@@ -66,6 +66,7 @@ std::optional<Value> translate_conversion(Emitter& emitter, const isa::Operation
   const std::optional<Type> to = operation.type;
   const std::optional<Type> from = operation.second_type;
   if (operation.op != isa::Op::kCvt || !to || !from) return std::nullopt;
+  if (emitter.translation.plan.flushes && !is_integer(*from)) return std::nullopt;
   if (const std::optional<std::string_view> rounding = integral_rounding(operation.modifiers))
     return is_real(*from) ? to_integral(emitter, *rounding, *to, *from) : std::nullopt;
   if (!operation.modifiers.are_among({Modifier::kRn})) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/invariant.h"
+#include "jit/translate/subnormals.h"
 
 namespace margay::jit {
 namespace {
@@ -27,7 +28,9 @@ Translation::Translation(const program::Function& source, Plan& result, bool mut
       code(source.code()),
       plan(result),
       ir(muted),
-      values(ir, plan.shapes, chunk_lanes_for(plan.target)) {}
+      values(ir, plan.shapes, chunk_lanes_for(plan.target)),
+      // So that a function seldom shares slots with its callers.
+      slots(source.syntax().is_kernel ? 0 : std::hash<std::string_view>()(source.name())) {}
 
 Emitter::Emitter(Translation& shared, BlockId id, std::vector<Shape> stored, const RowSet& waiting_rows,
                  const ir::Value& running)
@@ -55,11 +58,15 @@ Value Emitter::guard() {
   return values.select(predicate, Values::constant(0, false), Values::constant(isa::kTrue, false));
 }
 
-void Emitter::set_result(unsigned position, Value value) {
+Value Emitter::under_guard(unsigned position, Value value) {
   const isa::Operand& result = instruction().operands[position];
   invariant(value.shape.wide == (result.lane_bytes() == 8), "a result is as wide as its register");
-  if (is_guarded(instruction()) && rows.is_defined(row_of(result))) value = values.select(guard(), value, read(result));
-  rows.write(row_of(result), std::move(value));
+  if (!is_guarded(instruction()) || !rows.is_defined(row_of(result))) return value;
+  return values.select(guard(), value, read(result));
+}
+
+void Emitter::set_result(unsigned position, Value value) {
+  rows.write(row_of(instruction().operands[position]), under_guard(position, std::move(value)));
 }
 
 ir::Value Emitter::active() {
@@ -67,7 +74,20 @@ ir::Value Emitter::active() {
 }
 
 ir::Value Emitter::first_active_lane() {
-  return ir.intrinsic("cttz", {Scalar::kI32}, {lanes, ir::constant({Scalar::kBool}, 1)});
+  ir::Value some = active();
+  if (is_guarded(instruction())) some = ir.select(any(some), some, lanes);
+  return ir.intrinsic("cttz", {Scalar::kI32}, {some, ir::constant({Scalar::kBool}, 1)});
+}
+
+void Emitter::if_any_active(const std::function<void()>& emit) {
+  if (!is_guarded(instruction())) return emit();
+  const ir::Label some = ir.new_label();
+  const ir::Label done = ir.new_label();
+  ir.branch(any(active()), some, done);
+  ir.place(some);
+  aside(emit);
+  ir.jump(done);
+  ir.place(done);
 }
 
 ir::Value Emitter::member(std::size_t offset) {
@@ -93,6 +113,10 @@ void Emitter::spend(const ir::Value& instructions) {
 
 void Emitter::note(const ir::Value& bits) {
   set(offsetof(Context, activity), ir.binary("or", get(offsetof(Context, activity), Scalar::kI32), bits));
+}
+
+void Emitter::note(std::uint32_t bits) {
+  note(is_guarded(instruction()) ? ir.select(any(active()), ir::i32(bits), ir::i32(0)) : ir::i32(bits));
 }
 
 void Emitter::record_exit(Exit exit, const RowSet& needed) {
@@ -183,34 +207,41 @@ void Emitter::call_function(bool uniform) {
   const auto field = [&](std::size_t offset) {
     return ir.load({Scalar::kPointer}, ir.at(instructions, ir::i64((index * sizeof(Instruction)) + offset)), 8);
   };
-  ir.call({}, field(offsetof(Instruction, function)),
-          {rows.address_of(0), field(offsetof(Instruction, operands)), mask, ir::i32(instruction().modes)});
+  if (translation.plan.flushes && !may_call_when_flushing(instruction().site->operation)) {
+    ir.call({}, get(offsetof(Context, compute), Scalar::kPointer), {kContext, ir::i32(index), mask});
+  } else {
+    ir.call({}, field(offsetof(Instruction, function)),
+            {rows.address_of(0), field(offsetof(Instruction, operands)), mask, ir::i32(instruction().modes)});
+  }
   ir.jump(done);
   ir.place(done);
   note_results(uniform);
 }
 
-ir::Value Emitter::invoke_handler() {
+ir::Value Emitter::invoke(std::size_t callback) {
   translation.plan.outlives_turn = true;
   const ir::Value mask = active();
   expose_operands();
-  return any(
-      ir.call({Scalar::kI8}, get(offsetof(Context, handle), Scalar::kPointer), {kContext, ir::i32(index), mask}));
+  return any(ir.call({Scalar::kI8}, get(callback, Scalar::kPointer), {kContext, ir::i32(index), mask}));
 }
 
 void Emitter::call_handler(bool uniform) {
   if (target().exact_budget && instruction().kind != isa::Kind::kCompute)
     spend(ir.cast("zext", any(active()), Scalar::kI32));
-  const ir::Value goes_on = invoke_handler();
+  const ir::Value goes_on = invoke(offsetof(Context, handle));
   note_results(uniform);
   leave_after_unless(goes_on);
 }
 
 void Emitter::call_handler_aside() {
   aside([&] {
-    invoke_handler();
+    invoke(offsetof(Context, handle));
     rows.flush(live());
   });
+}
+
+void Emitter::call_callee() {
+  leave_unless(invoke(offsetof(Context, call)), Exit::Reason::kInCall);
 }
 
 }  // namespace margay::jit

@@ -18,7 +18,7 @@ struct Translation {
   Plan& plan;
   ir::Builder ir;
   Values values;
-  std::uint32_t slots = 0;  // of the translation cache, one for each test of global addresses
+  std::uint32_t slots;  // the next of the translation cache's, which go one to each test of global addresses
 };
 
 // Guest bytes around the address in `row` that an earlier instruction of the block has tested.
@@ -56,12 +56,17 @@ class Emitter {
   Value source(unsigned position) { return read(instruction().source(position)); }
   // Under the instruction's guard.
   void set_result(unsigned position, Value value);
+  // What the result's row is to hold: `value` where the guard holds.
+  Value under_guard(unsigned position, Value value);
   // True if there is none.
   Value guard();
   // The running lanes whose guard holds.
   ir::Value active();
   ir::Value any(const ir::Value& bits) { return ir.compare("icmp ne", bits, ir::like(bits, 0)); }
+  // Or any running lane, if the guard holds in none.
   ir::Value first_active_lane();
+  // Emits code that runs only if a lane is active. It must leave the rows alone.
+  void if_any_active(const std::function<void()>& emit);
 
   // A member of the Context, by its offsetof.
   ir::Value member(std::size_t offset);
@@ -73,7 +78,8 @@ class Emitter {
   void spend(const ir::Value& instructions);
   // Adds to Context::activity.
   void note(const ir::Value& bits);
-  void note(std::uint32_t bits) { note(ir::i32(bits)); }
+  // Only if a lane is active.
+  void note(std::uint32_t bits);
 
   // These end the IR block: before the instruction, or after it.
   void leave(Exit::Reason reason, std::uint32_t slot = 0);
@@ -91,6 +97,8 @@ class Emitter {
   void call_handler(bool uniform);
   // For a store whose addresses have been tested: the handler, in a branch that rejoins. Flush before branching.
   void call_handler_aside();
+  // A call to a device function.
+  void call_callee();
 
   Translation& translation;
   ir::Builder& ir;
@@ -106,11 +114,11 @@ class Emitter {
   void record_exit(Exit exit, const RowSet& needed);
   void expose_operands();
   void note_results(bool uniform);
-  ir::Value invoke_handler();
+  ir::Value invoke(std::size_t callback);
 };
 
-// The families of instructions that are compiled inline. Each gives nothing for an operation that is not its own, or
-// that has a modifier that it does not know.
+// The forms that are written by hand, because they keep shapes that a formula would lose. Each gives nothing for an
+// operation that is not its own, or that has a modifier that it does not know.
 std::optional<Value> translate_integer(Emitter& emitter, const isa::Operation& operation);
 std::optional<Value> translate_logic(Emitter& emitter, const isa::Operation& operation);
 std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& operation);
@@ -118,7 +126,9 @@ std::optional<Value> translate_comparison(Emitter& emitter, const isa::Operation
 std::optional<Value> translate_conversion(Emitter& emitter, const isa::Operation& operation);
 
 // These say whether they have translated the instruction.
+bool translate_formula(Emitter& emitter);
 bool translate_access(Emitter& emitter);
+bool translate_local(Emitter& emitter);
 bool translate_parameter(Emitter& emitter);
 bool translate_special(Emitter& emitter);
 bool translate_address(Emitter& emitter);

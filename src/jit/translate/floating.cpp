@@ -1,5 +1,6 @@
-// The common forms of isa/floating.cpp: rounding to nearest, with subnormals.
+// The common forms of isa/floating.cpp. They beat its formulas by leaving NaNs loose, and .ftz to the processor.
 #include "jit/translate/emitter.h"
+#include "jit/translate/subnormals.h"
 
 namespace margay::jit {
 namespace {
@@ -12,10 +13,15 @@ constexpr std::uint64_t kQuietBit = std::uint64_t{1} << 51;
 
 class Reals {
  public:
-  Reals(ir::Builder& ir, Scalar scalar) : ir_(ir), scalar_(scalar), cell_(ir::integer_of(ir::bits_of(scalar))) {}
+  Reals(ir::Builder& ir, Scalar scalar, bool flushes)
+      : ir_(ir), scalar_(scalar), cell_(ir::integer_of(ir::bits_of(scalar))), flushes_(flushes) {}
 
   ir::Value compute(Op op, Parts x) {
-    for (ir::Value& source : x) source = ir_.cast("bitcast", source, scalar_);
+    for (ir::Value& source : x) {
+      source = ir_.cast("bitcast", source, scalar_);
+      // Or LLVM might do the arithmetic itself, or drop a multiplication by 1, and keep a subnormal.
+      if (flushes_) source = ir_.intrinsic("arithmetic.fence", source.type, {source});
+    }
     const ir::Type type = x[0].type;
     if (op == Op::kFma) return ir_.intrinsic("fma", type, {x[0], x[1], x[2]});
     if (op == Op::kSqrt) return ir_.intrinsic("sqrt", type, {x[0]});
@@ -53,6 +59,7 @@ class Reals {
   ir::Builder& ir_;
   Scalar scalar_;
   Scalar cell_;
+  bool flushes_;
 };
 
 }  // namespace
@@ -61,7 +68,9 @@ std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& 
   const Op op = operation.op;
   const bool single = operation.type == ptx::Type::kF32;
   if (!single && operation.type != ptx::Type::kF64) return std::nullopt;
-  if (operation.second_type || !operation.modifiers.are_among({Modifier::kRn})) return std::nullopt;
+  const bool flushes = emitter.translation.plan.flushes;
+  const bool plain = !operation.second_type && operation.modifiers.are_among({Modifier::kRn});
+  if (!(flushes ? is_basic_flushing_arithmetic(operation) : plain)) return std::nullopt;
   const unsigned count = emitter.instruction().source_count();
   const bool unary = op == Op::kAbs || op == Op::kNeg || op == Op::kSqrt || op == Op::kRcp;
   const bool binary =
@@ -71,7 +80,7 @@ std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& 
   std::vector<Value> sources;
   sources.reserve(count);
   for (unsigned i = 0; i < count; ++i) sources.push_back(emitter.source(i));
-  Reals reals(emitter.ir, single ? Scalar::kF32 : Scalar::kF64);
+  Reals reals(emitter.ir, single ? Scalar::kF32 : Scalar::kF64, flushes);
   return emitter.values.map_reals(
       std::move(sources), [&](const Parts& x) { return reals.compute(op, x); },
       single ? Nans::kLoose : Nans::kAsTheyAre);

@@ -1,4 +1,5 @@
-// Chooses between inline code and the interpreter's, which serves for any instruction.
+// Chooses among code written by hand, a formula, and a call to the interpreter's code, which serves for any
+// instruction.
 #include <algorithm>
 
 #include "jit/translate/linear.h"
@@ -22,6 +23,13 @@ bool sources_are_uniform(Emitter& emitter) {
   return true;
 }
 
+bool has_source_on_stack(Emitter& emitter) {
+  for (unsigned i = 0; i < emitter.instruction().source_count(); ++i) {
+    if (emitter.source(i).shape.on_stack) return true;
+  }
+  return false;
+}
+
 bool unpack(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
   if (instruction.site->operation.op != isa::Op::kMov || instruction.result_count != 2 ||
@@ -36,15 +44,16 @@ bool unpack(Emitter& emitter) {
 
 bool translate_inline(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
-  if (instruction.result_count != 1) return unpack(emitter);
+  if (instruction.result_count != 1) return unpack(emitter) || translate_formula(emitter);
   for (const auto family :
        {translate_integer, translate_logic, translate_floating, translate_comparison, translate_conversion}) {
     std::optional<Value> result = family(emitter, instruction.site->operation);
     if (!result) continue;
+    if (result->shape.is_linear() && result->shape.wide) result->shape.on_stack = has_source_on_stack(emitter);
     emitter.set_result(0, std::move(*result));
     return true;
   }
-  return false;
+  return translate_formula(emitter);
 }
 
 void compute(Emitter& emitter) {
@@ -63,7 +72,7 @@ bool translate_counted(Emitter& emitter) {
     case Kind::kLoad:
     case Kind::kStore:
     case Kind::kAtomic:
-      return translate_access(emitter);
+      return translate_local(emitter) || translate_access(emitter);
     case Kind::kLoadParameter:
       return translate_parameter(emitter);
     case Kind::kReadSpecial:
@@ -99,7 +108,8 @@ void translate_instruction(Emitter& emitter) {
       counts ? emitter.ir.cast("zext", emitter.any(emitter.active()), ir::Scalar::kI32) : ir::Value{};
   if (!translate_counted(emitter)) return emitter.call_handler(gives_uniform_results(emitter));
   if (counts) emitter.spend(cost);
-  if (emitter.target().observed && (instruction.kind == Kind::kLoad || instruction.kind == Kind::kStore)) {
+  const bool accesses = instruction.kind == Kind::kLoad || instruction.kind == Kind::kStore;
+  if (emitter.target().observed && accesses && !instruction.frame_relative) {
     const ir::Value traced = emitter.get(offsetof(Context, traced), ir::Scalar::kI8);
     emitter.leave_after_unless(emitter.ir.compare("icmp eq", traced, ir::like(traced, 0)));
   }

@@ -45,7 +45,7 @@ unsigned spell(unsigned number) {
   return number;
 }
 
-std::string spell(std::initializer_list<Value> values) {
+std::string spell(std::span<const Value> values) {
   std::string text;
   for (const Value& value : values) text += (text.empty() ? "" : ", ") + spell(value);
   return text;
@@ -212,7 +212,18 @@ Value Builder::call_named(const std::string& name, Type result, std::initializer
 }
 
 Value Builder::call(Type result, const Value& function, std::initializer_list<Value> arguments) {
-  return define(result, "call {} {}({})", result, function.name, arguments);
+  return define(result, "call {} {}({})", result, function.name, std::span(arguments));
+}
+
+Value Builder::call_defined(Type result, std::string_view key, const std::function<std::string()>& definition,
+                            std::span<const Value> arguments) {
+  if (muted_) return {result};
+  std::string& name = defined_[{key, result.width}];
+  if (name.empty()) {
+    name = fmt::format("@f{}", defined_.size());
+    definitions_ += fmt::format("define internal {} {}{}", spell(result), name, definition());
+  }
+  return define(result, "call {} {}({})", result, name, arguments);
 }
 
 Label Builder::new_label() {
@@ -236,7 +247,7 @@ void Builder::expect(const Value& condition, const Label& yes, const Label& no) 
 std::string Builder::finish(std::string_view signature) const {
   std::string module = fmt::format("define {} {{\n{}}}\n", signature, text_);
   for (const std::string& declaration : declarations_) module += declaration;
-  return module + "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n";
+  return module + definitions_ + "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n";
 }
 
 }  // namespace margay::jit::ir

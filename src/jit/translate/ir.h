@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -82,6 +84,10 @@ class Builder {
   Value intrinsic(std::string_view name, Type result, std::initializer_list<Value> arguments);
   Value call(Type result, const Value& function, std::initializer_list<Value> arguments);
 
+  // Of a function that the module defines. `definition` is what follows its name, and is asked for only once.
+  Value call_defined(Type result, std::string_view key, const std::function<std::string()>& definition,
+                     std::span<const Value> arguments);
+
   Label new_label();
   void place(const Label& label);
   void jump(const Label& label);
@@ -102,6 +108,8 @@ class Builder {
   unsigned names_ = 0;
   std::string text_;
   std::set<std::string> declarations_;
+  std::map<std::pair<std::string_view, unsigned>, std::string> defined_;  // names, by key and width
+  std::string definitions_;
 };
 
 }  // namespace margay::jit::ir

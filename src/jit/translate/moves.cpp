@@ -43,7 +43,7 @@ class Mover {
   }
 
   void store() {
-    if (address_.is_uniform()) return store_last_lane();
+    if (address_.is_uniform()) return emitter_.if_any_active([&] { store_last_lane(); });
     const bool masks = memory_.elements == 1 && memory_.element_bytes >= 4 && contiguous_;
     if (!masks) emitter_.rows.flush(emitter_.live());
     std::vector<Parts> data;
@@ -53,13 +53,13 @@ class Mover {
     const ir::Label all = ir_.new_label();
     const ir::Label some = ir_.new_label();
     const ir::Label done = ir_.new_label();
-    ir_.expect(ir_.compare("icmp eq", emitter_.lanes, ir::i32(kAllLanes)), all, some);
+    ir_.expect(ir_.compare("icmp eq", active_, ir::i32(kAllLanes)), all, some);
     ir_.place(all);
     for (unsigned lane = 0; lane < kWarpSize; lane += width_) store_chunk(lane, data);
     ir_.jump(done);
     ir_.place(some);
     if (masks) {
-      const Parts active = emitter_.values.booleans(Values::mask(emitter_.lanes));
+      const Parts active = emitter_.values.booleans(Values::mask(active_));
       for (unsigned chunk = 0; chunk < active.size(); ++chunk)
         ir_.masked_store(data[0][chunk], at(chunk * width_), active[chunk]);
     } else {
@@ -130,7 +130,7 @@ class Mover {
 
   // Where lanes store to one address the interpreter goes in order, so the last one wins.
   void store_last_lane() {
-    const ir::Value leading = ir_.intrinsic("ctlz", {Scalar::kI32}, {emitter_.lanes, ir::constant({Scalar::kBool}, 1)});
+    const ir::Value leading = ir_.intrinsic("ctlz", {Scalar::kI32}, {active_, ir::constant({Scalar::kBool}, 1)});
     const ir::Value last = ir_.binary("xor", leading, ir::i32(kWarpSize - 1));
     for (unsigned i = 0; i < memory_.elements; ++i) {
       const Value value = datum(i);
@@ -148,46 +148,9 @@ class Mover {
   const unsigned width_ = emitter_.values.chunk_lanes();
   const Scalar element_ = ir::integer_of(8 * memory_.element_bytes);
   const Scalar cell_ = memory_.element_bytes == 8 ? Scalar::kI64 : Scalar::kI32;
+  const ir::Value active_ = emitter_.active();
   const bool contiguous_ = is_contiguous(address_, width_, memory_.bytes());
 };
-
-// Calls `visit(chunk, word, pointer)` for each chunk of each word of one element.
-template <class Visit>
-void for_each_local_chunk(Emitter& emitter, const ir::Value& words, unsigned element, Visit visit) {
-  const unsigned count = emitter.instruction().memory.element_bytes / 4;
-  const unsigned width = emitter.values.chunk_lanes();
-  for (unsigned chunk = 0; chunk < emitter.values.chunk_count(); ++chunk) {
-    for (unsigned word = 0; word < count; ++word) {
-      visit(chunk, word,
-            emitter.ir.at(words,
-                          (((element * count) + word) * std::int64_t{kRowBytes}) + (std::int64_t{4} * chunk * width)));
-    }
-  }
-}
-
-void load_local(Emitter& emitter, const ir::Value& words, unsigned element) {
-  ir::Builder& ir = emitter.ir;
-  Value result{Shape::varying(emitter.instruction().memory.element_bytes == 8)};
-  for_each_local_chunk(emitter, words, element, [&](unsigned chunk, unsigned word, const ir::Value& pointer) {
-    const ir::Value part =
-        ir.cast("zext", ir.load({Scalar::kI32, emitter.values.chunk_lanes()}, pointer, 1), result.cell());
-    if (word == 0) return result.parts.push_back(part);
-    result.parts[chunk] = ir.binary("or", result.parts[chunk], ir.binary("shl", part, ir::like(part, 32)));
-  });
-  emitter.set_result(element, result);
-}
-
-// No other worker sees local memory, so the words of idle lanes may be written back.
-void store_local(Emitter& emitter, const ir::Value& words, unsigned element) {
-  ir::Builder& ir = emitter.ir;
-  const Parts chunks = emitter.values.chunks(emitter.values.with_exact_nans(emitter.source(1 + element)));
-  const Parts active = emitter.values.booleans(Values::mask(emitter.lanes));
-  for_each_local_chunk(emitter, words, element, [&](unsigned chunk, unsigned word, const ir::Value& pointer) {
-    const ir::Value part = ir.cast(
-        "trunc", ir.binary("lshr", chunks[chunk], ir::like(chunks[chunk], std::uint64_t{32} * word)), Scalar::kI32);
-    ir.store(ir.select(active[chunk], part, ir.load(part.type, pointer, 1)), pointer, 1);
-  });
-}
 
 }  // namespace
 
@@ -205,11 +168,6 @@ void move_regular(Emitter& emitter, const Shape& address, const Parts& pointers)
   Mover mover(emitter, address, pointers);
   if (emitter.instruction().kind == isa::Kind::kLoad) return mover.load();
   mover.store();
-}
-
-void move_local(Emitter& emitter, const ir::Value& words) {
-  const auto move = emitter.instruction().kind == isa::Kind::kLoad ? load_local : store_local;
-  for (unsigned element = 0; element < emitter.instruction().memory.elements; ++element) move(emitter, words, element);
 }
 
 }  // namespace margay::jit

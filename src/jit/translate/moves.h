@@ -9,7 +9,5 @@ namespace margay::jit {
 bool can_move(const Emitter& emitter, const Shape& address);
 // `pointers` are to the bytes at each base of the address. A load may read those of idle lanes.
 void move_regular(Emitter& emitter, const Shape& address, const Parts& pointers);
-// `words` is the first word's place in the warp's local memory.
-void move_local(Emitter& emitter, const ir::Value& words);
 
 }  // namespace margay::jit

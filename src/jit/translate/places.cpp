@@ -73,11 +73,16 @@ std::optional<Value> convert_address(Emitter& emitter) {
   if (operation != isa::AddressOp::kToGeneric) return std::nullopt;
   const ptx::Space space = instruction.memory.space;
   Value window = Values::constant(exec::window_of(space, 0), true);
-  if (emitter.target().observed) {  // and so perhaps tagged
-    if (space != ptx::Space::kShared) return std::nullopt;
-    window = Values::uniform(emitter.get(offsetof(Context, shared_window), Scalar::kI64), exec::kTagShift);
+  if (emitter.target().tagged) {
+    if (space == ptx::Space::kParam) return std::nullopt;
+    const bool local = space == ptx::Space::kLocal;
+    const std::size_t member = local ? offsetof(Context, local_window) : offsetof(Context, shared_window);
+    window = with_offsets(emitter, Values::uniform(emitter.get(member, Scalar::kI64), exec::kTagShift),
+                          [&](std::uint64_t lane) { return local ? lane << exec::kTagShift : 0; });
   }
-  return add(emitter, window, widen(emitter, address, true));
+  Value generic = add(emitter, window, widen(emitter, address, true));
+  generic.shape.on_stack = generic.shape.is_linear() && space == ptx::Space::kLocal;
+  return generic;
 }
 
 std::optional<Value> address(Emitter& emitter) {

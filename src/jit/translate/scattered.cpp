@@ -41,7 +41,7 @@ class Scattered {
 
   void test_addresses() {
     const Value address = emitter_.source(0);
-    active_ = emitter_.values.booleans(Values::mask(emitter_.lanes));
+    active_ = emitter_.values.booleans(Values::mask(emitter_.active()));
     const bool indexed =
         address.indexed && memory_.space != Space::kShared && (1U << address.indexed->shift) >= memory_.bytes();
     indexed ? test_indices(*address.indexed)
@@ -100,7 +100,6 @@ class Scattered {
   }
 
  private:
-  static inline const ir::Value kLanesLeft{{Scalar::kPointer}, "%lanes_left"};
   static inline const ir::Value kChanges{{Scalar::kPointer}, "%changes"};
 
   void test_each(const Parts& addresses) {
@@ -206,26 +205,7 @@ class Scattered {
       ir_.store(data[lane / width_], place_aside(element, ir::i32(lane)), 4);
   }
 
-  // In the interpreter's order, which decides what wins where lanes have one address.
-  void for_each_lane(const std::function<void(const ir::Value& lane, const ir::Value& pointer)>& visit) {
-    const ir::Value offsets = emitter_.member(offsetof(Context, staging));
-    for (unsigned lane = 0; lane < kWarpSize; lane += width_)
-      ir_.store(offsets_[lane / width_], ir_.at(offsets, std::int64_t{4} * lane), 4);
-    const ir::Label again = ir_.new_label();
-    const ir::Label done = ir_.new_label();
-    ir_.store(emitter_.lanes, kLanesLeft, 4);
-    ir_.jump(again);
-    ir_.place(again);
-    const ir::Value left = ir_.load({Scalar::kI32}, kLanesLeft, 4);
-    const ir::Value lane = ir_.intrinsic("cttz", left.type, {left, ir::constant({Scalar::kBool}, 1)});
-    const ir::Value offset = ir_.load(
-        {Scalar::kI32}, ir_.at(offsets, ir_.binary("shl", ir_.cast("zext", lane, Scalar::kI64), ir::i64(2))), 4);
-    visit(lane, ir_.at(bytes_, ir_.cast("zext", offset, Scalar::kI64)));
-    const ir::Value rest = ir_.binary("and", left, ir_.binary("sub", left, ir::i32(1)));
-    ir_.store(rest, kLanesLeft, 4);
-    ir_.branch(emitter_.any(rest), again, done);
-    ir_.place(done);
-  }
+  void for_each_lane(const LaneVisitor& visit) { jit::for_each_lane(emitter_, bytes_, offsets_, visit); }
 
   Emitter& emitter_;
   ir::Builder& ir_;
@@ -239,6 +219,29 @@ class Scattered {
 };
 
 }  // namespace
+
+void for_each_lane(Emitter& emitter, const ir::Value& bytes, const Parts& offsets, const LaneVisitor& visit) {
+  ir::Builder& ir = emitter.ir;
+  const ir::Value lanes_left{{Scalar::kPointer}, "%lanes_left"};
+  const ir::Value staged = emitter.member(offsetof(Context, staging));
+  for (std::size_t chunk = 0; chunk < offsets.size(); ++chunk)
+    ir.store(offsets[chunk], ir.at(staged, ir::i64(chunk * kRowBytes / offsets.size())), 4);
+  ir.store(emitter.active(), lanes_left, 4);
+  emitter.if_any_active([&] {
+    const ir::Label again = ir.new_label();
+    const ir::Label done = ir.new_label();
+    ir.jump(again);
+    ir.place(again);
+    const ir::Value left = ir.load({Scalar::kI32}, lanes_left, 4);
+    const ir::Value lane = ir.intrinsic("cttz", left.type, {left, ir::constant({Scalar::kBool}, 1)});
+    const ir::Value place = ir.at(staged, ir.binary("shl", ir.cast("zext", lane, Scalar::kI64), ir::i64(2)));
+    visit(lane, ir.at(bytes, ir.cast("zext", ir.load({Scalar::kI32}, place, 4), Scalar::kI64)));
+    const ir::Value rest = ir.binary("and", left, ir.binary("sub", left, ir::i32(1)));
+    ir.store(rest, lanes_left, 4);
+    ir.branch(emitter.any(rest), again, done);
+    ir.place(done);
+  });
+}
 
 bool translate_scattered(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();

@@ -12,6 +12,7 @@
 #include "base/invariant.h"
 #include "isa/barriers.h"
 #include "jit/translate/emitter.h"
+#include "jit/translate/subnormals.h"
 
 namespace margay::jit {
 namespace {
@@ -29,6 +30,11 @@ constexpr std::string_view kPrologue = R"(entry:
   %arriving = alloca i32
   %lanes_left = alloca i32
   %changes = alloca i64
+  %distance = alloca i64
+{counters}  %waiting_at = getelementptr i8, ptr %context, i64 {waiting}
+  %waiting = load ptr, ptr %waiting_at
+  %unjudged_at = getelementptr i8, ptr %context, i64 {unjudged_passes}
+  %unjudged = load i32, ptr %unjudged_at
   %warp_at = getelementptr i8, ptr %context, i64 {warp}
   %first = load ptr, ptr %warp_at
   br label %enter
@@ -50,16 +56,23 @@ enter:
   %lanes_at = getelementptr i8, ptr %warp, i64 {lanes}
   %lanes = load i32, ptr %lanes_at
   store i32 %lanes, ptr %arriving
-  %block_at = getelementptr i8, ptr %warp, i64 {block}
+{resets}  %block_at = getelementptr i8, ptr %warp, i64 {block}
   %block = load i32, ptr %block_at
   switch i32 %block, label %nowhere [{cases} ])";
 
 ir::Label label_of(BlockId block) {
   return "block" + std::to_string(block);
 }
-std::size_t waiting_at(BlockId block) {
-  return offsetof(Context, waiting) + (block * sizeof(LaneMask));
+ir::Value waiting_at(ir::Builder& ir, BlockId block) {
+  return ir.at({{Scalar::kPointer}, "%waiting"}, ir::i64(block * sizeof(LaneMask)));
 }
+// How many more passes the loop may make before it is asked whether it spins.
+ir::Value passes_left(const program::Loop& loop) {
+  return {{Scalar::kPointer}, "%passes" + std::to_string(loop.latch)};
+}
+
+// Each of its targets is compared with, and then visited.
+constexpr std::size_t kLongestBranchTable = 64;
 
 // Whether its handler reads no register and writes none.
 bool is_simple_barrier(const Instruction& instruction) {
@@ -80,6 +93,10 @@ class Translator {
   Translator(const program::Function& function, Plan& plan) : function_(function), plan_(plan) {
     plan.entries.resize(flow_.blocks().size());
     plan.entries[0].reached = true;
+    plan.flushes = is_worth_flushing(function.code(), plan.target);
+    for (const program::Loop& loop : function.code().loops) {
+      if (loop.may_poll) polling_loops_.emplace(flow_.block_of(loop.header), &loop);
+    }
   }
 
   std::string run() {
@@ -105,11 +122,20 @@ class Translator {
     for (BlockId block = 0; block < plan_.entries.size(); ++block) {
       if (plan_.entries[block].reached) cases += fmt::format(" i32 {}, label %{}", block, label_of(block));
     }
+    std::string counters;
+    std::string resets;
+    for (const auto& [header, loop] : polling_loops_) {
+      counters += fmt::format("  {} = alloca i32\n", passes_left(*loop).name);
+      resets += fmt::format("  store i32 %unjudged, ptr {}\n", passes_left(*loop).name);
+    }
     ir.line(fmt::format(
-        kPrologue, fmt::arg("warp", offsetof(Context, warp)), fmt::arg("end_of_queue", offsetof(Context, end_of_queue)),
-        fmt::arg("warp_bytes", sizeof(WarpContext)), fmt::arg("registers", offsetof(WarpContext, registers)),
-        fmt::arg("lanes", offsetof(WarpContext, lanes)), fmt::arg("block", offsetof(WarpContext, block)),
-        fmt::arg("end_of_round", kEndOfRound), fmt::arg("cases", cases)));
+        kPrologue, fmt::arg("counters", counters), fmt::arg("resets", resets),
+        fmt::arg("waiting", offsetof(Context, waiting)),
+        fmt::arg("unjudged_passes", offsetof(Context, unjudged_passes)), fmt::arg("warp", offsetof(Context, warp)),
+        fmt::arg("end_of_queue", offsetof(Context, end_of_queue)), fmt::arg("warp_bytes", sizeof(WarpContext)),
+        fmt::arg("registers", offsetof(WarpContext, registers)), fmt::arg("lanes", offsetof(WarpContext, lanes)),
+        fmt::arg("block", offsetof(WarpContext, block)), fmt::arg("end_of_round", kEndOfRound),
+        fmt::arg("cases", cases)));
   }
 
   // If the warp is in step and all its lanes are here, it is to go on at `resume`, and the next warp runs.
@@ -143,7 +169,7 @@ class Translator {
     ir.place(label_of(block));
     ir::Value lanes = ir.load({Scalar::kI32}, kArriving, 4);
     if (awaited_.contains(block)) {
-      const ir::Value waiting = ir.at({{Scalar::kPointer}, "%context"}, ir::i64(waiting_at(block)));
+      const ir::Value waiting = waiting_at(ir, block);
       lanes = ir.binary("or", lanes, ir.load({Scalar::kI32}, waiting, 4));
       ir.store(ir::i32(0), waiting, 4);
     }
@@ -188,14 +214,49 @@ class Translator {
   void end_block(Emitter& emitter, const Frontier& frontier) {
     const Instruction& last = emitter.instruction();
     if (last.kind != Kind::kCompute) test_run(emitter);
-    const bool polls = last.kind == Kind::kLatch && function_.code().loops[last.modes].may_poll;
-    if (last.kind == Kind::kBranch || (last.kind == Kind::kLatch && !polls)) return branch(emitter, frontier);
+    const program::Code& code = function_.code();
+    // Only the interpreter counts the rest as a seeded schedule needs.
+    const bool free = !plan_.target.exact_budget;
+    const bool polls = last.kind == Kind::kLatch && code.loops[last.modes].may_poll;
+    if (polls && free) count_pass(emitter, code.loops[last.modes]);
+    if (last.kind == Kind::kBranch || (last.kind == Kind::kLatch && (free || !polls))) return branch(emitter, frontier);
+    if (last.kind == Kind::kBranchIndexed && free && !is_guarded(last) &&
+        code.branch_tables[last.target].size() <= kLongestBranchTable)
+      return branch_by_table(emitter, frontier);
     if (is_simple_barrier(last)) return barrier(emitter, frontier);
-    if (ends_block(last.kind) && !calls_builtin(function_.code(), last)) return hand_over(emitter, frontier);
-    translate_instruction(emitter);
+    if (!ends_block(last.kind) || calls_builtin(code, last)) {
+      translate_instruction(emitter);
+    } else if (last.kind == Kind::kCall && free) {
+      emitter.call_callee();
+    } else {
+      return hand_over(emitter, frontier);
+    }
     test_run(emitter);
     emitter.rows.flush(flow_.live_out(emitter.block));
     go_to(emitter, frontier, emitter.block + 1, emitter.lanes);
+  }
+
+  static void count_pass(Emitter& emitter, const program::Loop& loop) {
+    ir::Builder& ir = emitter.ir;
+    const ir::Value left = ir.load({Scalar::kI32}, passes_left(loop), 4);
+    emitter.leave_unless(emitter.any(left), Exit::Reason::kHandOver);
+    ir.store(ir.binary("sub", left, ir::i32(1)), passes_left(loop), 4);
+  }
+
+  // All its targets lie ahead, since a way back goes through a latch.
+  void branch_by_table(Emitter& emitter, Frontier frontier) {
+    ir::Builder& ir = emitter.ir;
+    const std::vector<std::uint32_t>& table = function_.code().branch_tables[emitter.instruction().target];
+    const Value index = emitter.source(0);
+    const auto lanes_where = [&](std::string_view relation, std::size_t number) {
+      const auto compare = [&](const Parts& x) { return ir.compare(relation, x[0], ir::like(x[0], number)); };
+      return ir.binary("and", emitter.lanes, emitter.values.bits(emitter.values.map({index}, compare)));
+    };
+    emitter.leave_unless(ir.compare("icmp eq", lanes_where("icmp uge", table.size()), ir::i32(0)));
+    for (std::size_t number = 0; number < table.size(); ++number)
+      frontier = with_waiting(emitter, frontier, flow_.block_of(table[number]), lanes_where("icmp eq", number));
+    emitter.rows.flush(flow_.live_out(emitter.block));
+    go_to(emitter, frontier, std::nullopt, emitter.lanes);
   }
 
   void branch(Emitter& emitter, const Frontier& frontier) {
@@ -271,7 +332,9 @@ class Translator {
   }
 
   Frontier with_waiting(Emitter& emitter, Frontier frontier, BlockId block, const ir::Value& lanes) {
-    emitter.set(waiting_at(block), emitter.ir.binary("or", emitter.get(waiting_at(block), Scalar::kI32), lanes));
+    ir::Builder& ir = emitter.ir;
+    const ir::Value waiting = waiting_at(ir, block);
+    ir.store(ir.binary("or", ir.load({Scalar::kI32}, waiting, 4), lanes), waiting, 4);
     awaited_.insert(block);
     frontier.insert(block);
     return frontier;
@@ -283,6 +346,9 @@ class Translator {
         frontier.empty() ? target.value_or(0) : std::min(*frontier.begin(), target.value_or(kMostBlocks));
     if (target && target != next) frontier = with_waiting(emitter, frontier, *target, lanes);
     emitter.ir.store(target == next ? lanes : ir::i32(0), kArriving, 4);
+    const auto [first, end] = polling_loops_.equal_range(next);
+    for (auto entered = first; entered != end && next > emitter.block; ++entered)
+      emitter.ir.store(ir::i32(kUnjudgedPasses), passes_left(*entered->second), 4);
     reach(emitter, next, frontier);
     emitter.ir.jump(label_of(next));
   }
@@ -316,6 +382,7 @@ class Translator {
   const program::Function& function_;
   Plan& plan_;
   const Flow& flow_ = plan_.flow;
+  std::multimap<BlockId, const program::Loop*> polling_loops_;  // by header
   std::set<BlockId> stale_;
   std::set<BlockId> awaited_;  // the blocks that are in any frontier
 };

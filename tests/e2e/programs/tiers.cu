@@ -101,6 +101,52 @@ __global__ void wait_for_ever(volatile int* flag) {
   }
 }
 
+__device__ __noinline__ int look_up(const int* own, int index) {
+  return own[index];  // callee
+}
+
+// The fault is in a function that compiled code has called before.
+__global__ void overrun_in_callee(int* data, int last) {
+  for (int pass = 0; pass <= last; pass += 1000) atomicAdd(&data[1], look_up(data + 64, threadIdx.x == 9 ? pass * pass : 0));
+}
+
+__global__ void guarded_overrun(int* data, int count) {
+  const size_t address = __cvta_generic_to_global(data + (64 * threadIdx.x));
+  for (const int limit : {16, count}) {
+    asm volatile("{ .reg .pred p; setp.lt.s32 p, %1, %2; @p st.global.s32 [%0], 1; }" ::"l"(address),
+                 "r"(threadIdx.x), "r"(limit));  // guarded
+  }
+}
+
+__device__ __noinline__ int is_odd(int value) {
+  if (value % 2 != 0) return printf("odd\n");  // argument
+  return 0;
+}
+
+// The unset value reaches its use as an argument, after calls with set ones.
+__global__ void pass_unset(int* data, const int* unset, int passes) {
+  for (int pass = 0; pass < passes; ++pass) data[1] += is_odd(pass == passes - 1 ? *unset : 2 * pass);
+}
+
+// Every block reads the same half of the table, so that most reads are subsumed, and then one block reads a word more.
+__global__ void consult(const int* words, int* sink, int last_block) {
+  int sum = 0;
+  for (int pass = 0; pass < 16; ++pass) sum += words[(threadIdx.x * 7 + pass * 31) % 500];
+  if (blockIdx.x == last_block / 2 && threadIdx.x == 3) sum += words[900];  // subsumed
+  if (sum == 1) *sink = sum;
+}
+
+__global__ void update(int* words, int index) { words[index] = 0; }
+
+void race_with_table(int* data, int index) {
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  consult<<<200, 64, 0, streams[0]>>>(data, nullptr, 199);
+  update<<<1, 1, 0, streams[1]>>>(data, index);
+  cudaDeviceSynchronize();
+  for (cudaStream_t stream : streams) cudaStreamDestroy(stream);
+}
+
 // Each thread takes a lock, notes its turn and launches a child.
 __global__ void take_turns(int* data) {
   while (atomicCAS(&data[0], 0, 1) != 0) {
@@ -165,6 +211,15 @@ int main(int, char** argv) {
       if (mode == "constant") read_only<<<1, 32>>>(data, wrong != 0);
     }
   }
+  if (mode == "callee") overrun_in_callee<<<1, 32>>>(data, 2000);
+  if (mode == "guarded") guarded_overrun<<<1, 32>>>(data, 17);
+  if (mode == "argument") {
+    int* unset = nullptr;
+    cudaMalloc(&unset, sizeof *unset);
+    pass_unset<<<1, 1>>>(data, unset, 4);
+    cudaFree(unset);
+  }
+  if (mode == "table") race_with_table(data, std::stoi(argv[2]));
   if (mode == "deadlock") wait_for_ever<<<2, 64>>>(data);
   if (mode == "turns") take_turns<<<3, 48>>>(data);
   if (mode == "long") long_launch(data);

@@ -73,6 +73,12 @@ TEST(Conversions, SimdFormsAgreeWithTheGeneralOne) {
       {"cvt.rmi.s32.f32", {kS32, kF32, Rounding::kDown, true}},
       {"cvt.rzi.u64.f32", {kU64, kF32, Rounding::kZero, true}},
       {"cvt.rzi.u32.f64", {kU32, kF64, Rounding::kZero, true}},
+      {"cvt.ftz.f32.f32", {.to = kF32, .from = kF32, .ftz = true}},
+      {"cvt.ftz.sat.f32.f32", {.to = kF32, .from = kF32, .ftz = true, .sat = true}},
+      {"cvt.ftz.f64.f32", {.to = kF64, .from = kF32, .ftz = true}},
+      {"cvt.rn.ftz.f32.f64", {.to = kF32, .from = kF64, .ftz = true}},
+      {"cvt.rmi.ftz.f32.f32", {kF32, kF32, Rounding::kDown, true, true}},
+      {"cvt.rpi.ftz.f32.f32", {kF32, kF32, Rounding::kUp, true, true}},
   };
   std::mt19937_64 random(1);
   for (const auto& [spelling, general] : kCases) {
@@ -84,6 +90,37 @@ TEST(Conversions, SimdFormsAgreeWithTheGeneralOne) {
       const U64 differences = (machine.result(0) ^ general(bits)) & low_bits(width_of(general.to));
       ASSERT_EQ(differences, 0) << spelling << " of " << std::hex << bits;
     }
+  }
+}
+
+TEST(Conversions, EightBitFormsAgreeWithTheGeneralOne) {
+  for (const auto& [name, number] : {std::pair("e4m3x2", Number::kE4m3), std::pair("e5m2x2", Number::kE5m2)}) {
+    const std::string narrowing = std::string("cvt.rn.satfinite.") + name + ".f32";
+    const Conversion narrow{.to = number, .from = Number::kF32, .satfinite = true};
+    Machine machine(narrowing, 2);
+    // Every tie, and its neighbours.
+    for (U32 upper = 0; upper <= 0xffff; ++upper) {
+      for (const U32 bits : {(upper << 16) - 1, upper << 16, (upper << 16) + 1}) {
+        machine.set(1, 0, bits);
+        machine.set(2, 0, ~bits);
+        machine.run();
+        ASSERT_EQ(machine.result(0), (narrow(bits) << 8) | narrow(~bits)) << name << " of " << std::hex << bits;
+      }
+    }
+    const std::string widening = std::string("cvt.rn.f16x2.") + name;
+    const Conversion widen{.to = Number::kF16, .from = number};
+    for (U32 byte = 0; byte <= 0xff; ++byte)
+      ASSERT_EQ(evaluate(widening, {(byte << 8) | (255 - byte)}), (widen(byte) << 16) | widen(255 - byte)) << byte;
+  }
+}
+
+TEST(Approximations, TanhIsWithinALastPlace) {
+  Machine machine("tanh.approx.f32", 1);
+  for (U64 bits = 0; bits <= 0x7f800000; bits += 0x7f80) {
+    machine.set(1, 0, bits | 0x80000000);
+    machine.run();
+    const auto exact = static_cast<float>(std::tanh(-double{std::bit_cast<float>(static_cast<U32>(bits))}));
+    ASSERT_LE(std::abs(static_cast<S64>(machine.result(0) - single(exact))), 1) << std::hex << bits;
   }
 }
 

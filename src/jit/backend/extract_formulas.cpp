@@ -1,0 +1,116 @@
+// extract_formulas OUTPUT OBJECT...: a step of the build. It writes jit::all_formulas() from the LLVM IR that Clang has
+// embedded in isa's objects.
+#include <fmt/core.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/Comdat.h>
+#include <llvm-c/Object.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <stdexcept>
+
+#include "jit/backend/straighten.h"
+
+namespace {
+
+constexpr std::string_view kOneLane = "_ZN6margay3isa7lifting7OneLaneI";
+constexpr std::string_view kRun = "3runE";
+
+// By name, the rest of a Formula's initialiser. It is empty where there is to be none.
+using Formulas = std::map<std::string, std::string>;
+
+std::string_view name_of(LLVMValueRef value) {
+  std::size_t length = 0;
+  return LLVMGetValueName2(value, &length);
+}
+
+bool is_one_lane(LLVMValueRef function) {
+  return name_of(function).starts_with(kOneLane) && name_of(function).find(kRun) != std::string_view::npos;
+}
+
+// The process is short, so nothing of LLVM's is given back.
+LLVMModuleRef embedded_module(const char* path) {
+  char* message = nullptr;
+  LLVMMemoryBufferRef file = nullptr;
+  if (LLVMCreateMemoryBufferWithContentsOfFile(path, &file, &message) != 0) throw std::runtime_error(message);
+  LLVMBinaryRef object = LLVMCreateBinary(file, nullptr, &message);
+  if (object == nullptr) throw std::runtime_error(message);
+  for (LLVMSectionIteratorRef section = LLVMObjectFileCopySectionIterator(object);
+       LLVMObjectFileIsSectionIteratorAtEnd(object, section) == 0; LLVMMoveToNextSection(section)) {
+    const char* const name = LLVMGetSectionName(section);
+    if (name == nullptr || std::string_view(name) != ".llvmbc") continue;
+    LLVMMemoryBufferRef bitcode =
+        LLVMCreateMemoryBufferWithMemoryRange(LLVMGetSectionContents(section), LLVMGetSectionSize(section), path, 0);
+    LLVMModuleRef module = nullptr;
+    if (LLVMParseBitcodeInContext2(LLVMContextCreate(), bitcode, &module) == 0) return module;
+  }
+  throw std::runtime_error(fmt::format("{} holds no LLVM IR", path));
+}
+
+unsigned attribute_kind(std::string_view name) {
+  return LLVMGetEnumAttributeKindForName(name.data(), name.size());
+}
+
+// Leaves only the functions of one lane, with all that they call inlined.
+void simplify(LLVMModuleRef module) {
+  const auto whole = static_cast<LLVMAttributeIndex>(LLVMAttributeFunctionIndex);
+  LLVMAttributeRef always = LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind("alwaysinline"), 0);
+  for (LLVMValueRef each = LLVMGetFirstFunction(module); each != nullptr; each = LLVMGetNextFunction(each)) {
+    if (LLVMIsDeclaration(each) != 0) continue;
+    LLVMSetComdat(each, nullptr);
+    LLVMSetLinkage(each, is_one_lane(each) ? LLVMExternalLinkage : LLVMInternalLinkage);
+    for (const char* name : {"optnone", "noinline"}) LLVMRemoveEnumAttributeAtIndex(each, whole, attribute_kind(name));
+    LLVMAddAttributeAtIndex(each, whole, always);
+  }
+  if (LLVMValueRef constructors = LLVMGetNamedGlobal(module, "llvm.global_ctors")) LLVMDeleteGlobal(constructors);
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMPassBuilderOptionsSetLoopVectorization(options, 0);
+  LLVMPassBuilderOptionsSetSLPVectorization(options, 0);
+  if (LLVMRunPasses(module, "globaldce,default<O3>", nullptr, options) != nullptr)
+    throw std::runtime_error("LLVM cannot optimise the module");
+}
+
+std::string initialiser_of(LLVMValueRef function) {
+  const std::optional<margay::jit::Straightened> formula = margay::jit::straighten(function);
+  if (!formula) return "";
+  const bool wide = LLVMGetIntTypeWidth(LLVMGetReturnType(LLVMGlobalGetValueType(function))) == 64;
+  return fmt::format(R"-({}, {}, {}, "{}", R"ir({})ir")-", wide, LLVMCountParams(function), formula->reads_subnormals,
+                     formula->parameters, formula->body);
+}
+
+void add_formulas(const char* path, Formulas& formulas) {
+  LLVMModuleRef module = embedded_module(path);
+  simplify(module);
+  for (LLVMValueRef each = LLVMGetFirstFunction(module); each != nullptr; each = LLVMGetNextFunction(each)) {
+    if (!is_one_lane(each)) continue;
+    // _ZN, the class, the member and its parameters. The class alone is N, the class and E.
+    const std::string_view symbol = name_of(each);
+    const std::string name = fmt::format("{}E", symbol.substr(2, symbol.rfind(kRun) - 2));
+    const std::string initialiser = initialiser_of(each);
+    // Private functions of two files may have one name.
+    if (formulas.try_emplace(name, initialiser).first->second != initialiser) formulas[name].clear();
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc < 2) throw std::runtime_error("usage: extract_formulas OUTPUT OBJECT...");
+  Formulas formulas;
+  for (int i = 2; i < argc; ++i) add_formulas(argv[i], formulas);
+  std::string rows;
+  for (const auto& [name, initialiser] : formulas) {
+    if (!initialiser.empty()) rows += fmt::format("{{\"{}\", {}}},\n", name, initialiser);
+  }
+  std::ofstream output(argv[1]);
+  output << "#include \"jit/formulas.h\"\nstd::span<const margay::jit::Formula> margay::jit::all_formulas() {\n"
+         << (rows.empty() ? "return {};" : "static constexpr Formula kAll[] = {\n" + rows + "};\nreturn kAll;")
+         << "\n}\n";
+  if (!output.flush()) throw std::runtime_error(fmt::format("{} cannot be written", argv[1]));
+  std::quick_exit(0);  // before a sanitizer can count LLVM's memory as leaked
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}

@@ -1,0 +1,183 @@
+// Loads and stores of local memory. The lanes' copies of a word lie side by side, so at a uniform address it moves like
+// a row. No other worker sees it, so a store may write back what it leaves unchanged.
+#include "exec/call_slots.h"
+#include "exec/generic_address.h"
+#include "jit/translate/linear.h"
+#include "jit/translate/scattered.h"
+
+namespace margay::jit {
+namespace {
+
+using ir::Scalar;
+
+constexpr unsigned kWordBytes = 4;
+
+class LocalAccess {
+ public:
+  explicit LocalAccess(Emitter& emitter) : emitter_(emitter), ir_(emitter.ir) {}
+
+  void test_address(const Value& address) {
+    const program::Instruction& instruction = emitter_.instruction();
+    const std::uint32_t frame_bytes = emitter_.translation.code.frame_bytes;
+    const ir::Value frame = emitter_.get(offsetof(Context, local_base), Scalar::kI32);
+    Value offset = add(emitter_, address.shape.wide ? narrow(emitter_, address) : address,
+                       Values::constant(instruction.displacement, false));
+    if (instruction.frame_relative) offset = add(emitter_, offset, Values::uniform(frame));
+    offset_ = offset;
+    if (memory_.space == ptx::Space::kGeneric) test_window(address);
+    const bool surely_aligned = memory_.bytes() <= 8 && instruction.displacement % memory_.bytes() == 0;
+    if (surely_aligned && exec::accesses_call_slot(emitter_.translation.code, instruction)) return;
+
+    const ir::Value room = ir_.intrinsic(
+        "usub.sat", frame.type, {ir_.binary("add", frame, ir::i32(frame_bytes)), ir::i32(memory_.bytes() - 1)});
+    const Value wrong = values_.map({offset, Values::uniform(room)}, [&](const Parts& x) {
+      const ir::Value low_bits = ir_.binary("and", x[0], ir::like(x[0], memory_.bytes() - 1));
+      return ir_.binary("or", ir_.compare("icmp uge", x[0], x[1]), emitter_.any(low_bits));
+    });
+    // At a uniform address idle lanes move their words too.
+    const ir::Value lanes = offset.shape.is_uniform() ? ir::i32(kAllLanes) : emitter_.active();
+    emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("and", values_.bits(wrong), lanes), ir::i32(0)));
+  }
+
+  void load() {
+    locate();
+    std::vector<Value> results(memory_.elements, {Shape::varying(memory_.element_bytes == 8)});
+    for (unsigned element = 0; element < memory_.elements; ++element) {
+      for (unsigned chunk = 0; chunk < active_.size(); ++chunk)
+        results[element].parts.push_back(load_element(element, chunk));
+    }
+    for (unsigned element = 0; element < memory_.elements; ++element) emitter_.set_result(element, results[element]);
+  }
+
+  void store() {
+    locate();
+    std::vector<Parts> data;
+    data.reserve(memory_.elements);
+    for (unsigned element = 0; element < memory_.elements; ++element)
+      data.push_back(values_.chunks(values_.with_exact_nans(emitter_.source(1 + element))));
+    for (unsigned word = 0; word * kWordBytes < memory_.bytes(); ++word) {
+      Parts chunks;
+      for (unsigned chunk = 0; chunk < active_.size(); ++chunk) chunks.push_back(word_of(data, word, chunk));
+      offset_.shape.is_uniform() ? store_row(word, chunks) : scatter(word, chunks);
+    }
+  }
+
+ private:
+  void test_window(const Value& address) {
+    const ir::Value sum = ir_.binary("add", address.parts[0], ir::i64(emitter_.instruction().displacement));
+    const std::uint64_t window = exec::window_of(ptx::Space::kLocal, 0) >> exec::kTagShift;
+    emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", sum, ir::i64(exec::kTagShift)), ir::i64(window)));
+  }
+
+  // As exec::interleaved.
+  void locate() {
+    active_ = values_.booleans(Values::mask(emitter_.active()));
+    words_ = emitter_.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer);
+    const Value word = apply(emitter_, "and", offset_, Values::constant(~(kWordBytes - 1), false));
+    const Value row = apply(emitter_, "mul", word, Values::constant(kWarpSize, false));
+    const Value byte = apply(emitter_, "xor", offset_, word);
+    shifts_ = values_.chunks(apply(emitter_, "mul", byte, Values::constant(8, false)));
+    if (offset_.shape.is_uniform()) {
+      words_ = ir_.at(words_, ir_.cast("zext", row.parts[0], Scalar::kI64));
+      return;
+    }
+    const Value lanes =
+        with_offsets(emitter_, Values::constant(0, false), [](unsigned lane) { return lane * kWordBytes; });
+    places_ = values_.chunks(apply(emitter_, "add", row, lanes));
+  }
+
+  ir::Value row_at(unsigned word, unsigned chunk = 0) {
+    return ir_.at(words_, (std::int64_t{word} * kRowBytes) + (std::int64_t{chunk} * type_.width * kWordBytes));
+  }
+
+  ir::Value load_word(unsigned word, unsigned chunk) {
+    if (offset_.shape.is_uniform()) return ir_.load(type_, row_at(word, chunk), kWordBytes);
+    return ir_.gather(type_, row_at(word), places_[chunk], active_[chunk]);
+  }
+
+  ir::Value load_element(unsigned element, unsigned chunk) {
+    const unsigned first_byte = element * memory_.element_bytes;
+    ir::Value word = load_word(first_byte / kWordBytes, chunk);
+    if (memory_.element_bytes == kWordBytes) return word;
+    if (memory_.element_bytes > kWordBytes) {
+      const ir::Value high = ir_.cast("zext", load_word((first_byte / kWordBytes) + 1, chunk), Scalar::kI64);
+      return ir_.binary("or", ir_.binary("shl", high, ir::like(high, 32)), ir_.cast("zext", word, Scalar::kI64));
+    }
+    if (memory_.bytes() < kWordBytes) word = ir_.binary("lshr", word, shifts_[chunk]);
+    const unsigned spare = 32 - (8 * memory_.element_bytes);
+    word = ir_.binary("shl", word, ir::like(word, spare - (8 * (first_byte % kWordBytes))));
+    return ir_.binary(ptx::is_signed(memory_.type) ? "ashr" : "lshr", word, ir::like(word, spare));
+  }
+
+  // What a store leaves in one word.
+  ir::Value word_of(const std::vector<Parts>& data, unsigned word, unsigned chunk) {
+    const unsigned size = memory_.element_bytes;
+    if (size >= kWordBytes) {
+      const ir::Value& datum = data[word * kWordBytes / size][chunk];
+      const ir::Value lowered =
+          ir_.binary("lshr", datum, ir::like(datum, std::uint64_t{8} * (word * kWordBytes % size)));
+      return ir_.resize(lowered, Scalar::kI32, false);
+    }
+    const unsigned bytes = std::min(memory_.bytes(), kWordBytes);
+    ir::Value bits = ir::constant(type_, 0);
+    for (unsigned byte = 0; byte < bytes; byte += size) {
+      const ir::Value datum = ir_.resize(data[((word * kWordBytes) + byte) / size][chunk], Scalar::kI32, false);
+      const ir::Value field = ir_.binary("and", datum, ir::like(datum, lowest_lanes(8 * size)));
+      bits = ir_.binary("or", bits, ir_.binary("shl", field, ir::like(field, std::uint64_t{8} * byte)));
+    }
+    if (bytes == kWordBytes) return bits;
+    const ir::Value stored = ir_.binary("shl", ir::like(bits, lowest_lanes(8 * bytes)), shifts_[chunk]);
+    const ir::Value kept =
+        ir_.binary("and", load_word(0, chunk), ir_.binary("xor", stored, ir::like(bits, UINT32_MAX)));
+    return ir_.binary("or", kept, ir_.binary("shl", bits, shifts_[chunk]));
+  }
+
+  void store_row(unsigned word, const Parts& chunks) {
+    for (unsigned chunk = 0; chunk < chunks.size(); ++chunk)
+      ir_.store(ir_.select(active_[chunk], chunks[chunk], load_word(word, chunk)), row_at(word, chunk), kWordBytes);
+  }
+
+  void scatter(unsigned word, const Parts& chunks) {
+    const ir::Value staged = emitter_.member(offsetof(Context, staging) + kRowBytes);
+    for (unsigned chunk = 0; chunk < chunks.size(); ++chunk)
+      ir_.store(chunks[chunk], ir_.at(staged, std::int64_t{chunk} * type_.width * kWordBytes), kWordBytes);
+    for_each_lane(emitter_, row_at(word), places_, [&](const ir::Value& lane, const ir::Value& pointer) {
+      const ir::Value place = ir_.at(staged, ir_.binary("mul", lane, ir::i32(kWordBytes)));
+      ir_.store(ir_.load({Scalar::kI32}, place, kWordBytes), pointer, kWordBytes);
+    });
+  }
+
+  Emitter& emitter_;
+  ir::Builder& ir_;
+  Values& values_ = emitter_.values;
+  const isa::MemoryForm memory_ = emitter_.instruction().memory;
+  const ir::Type type_{Scalar::kI32, values_.chunk_lanes()};
+  Value offset_;
+  Parts active_;
+  ir::Value words_;
+  Parts places_;  // from `words_`, unless the offset is uniform
+  Parts shifts_;  // of the first byte in its word
+};
+
+}  // namespace
+
+bool translate_local(Emitter& emitter) {
+  const program::Instruction& instruction = emitter.instruction();
+  const isa::MemoryForm& memory = instruction.memory;
+  if (instruction.kind == isa::Kind::kAtomic || memory.order != isa::Order::kWeak || memory.element_bytes > 8)
+    return false;
+  const Value address = emitter.source(0);
+  const bool generic = memory.space == ptx::Space::kGeneric && address.shape.on_stack && address.shape.is_uniform();
+  if (memory.space != ptx::Space::kLocal && !generic) return false;
+  if (emitter.target().observed || emitter.target().tagged) {
+    if (!exec::accesses_call_slot(emitter.translation.code, instruction)) return false;
+    const ir::Value watched = emitter.get(offsetof(Context, call_slots_are_watched), Scalar::kI8);
+    emitter.leave_unless(emitter.ir.compare("icmp eq", watched, ir::like(watched, 0)));
+  }
+  LocalAccess access(emitter);
+  access.test_address(address);
+  instruction.kind == isa::Kind::kLoad ? access.load() : access.store();
+  return true;
+}
+
+}  // namespace margay::jit
