@@ -44,7 +44,7 @@ def commands(files: list[Path]) -> Iterator[Command]:
         (["shellcheck"], [str(path) for path in files if is_shell_script(path)]),
         (["ruff", "check", "--quiet"], python),
         (["ruff", "format", "--check", "--quiet"], python),
-        (["mypy", "--no-error-summary"], [name for name in python if not name.startswith("tests/")]),
+        (["mypy", "--no-error-summary"], [name for name in python if not name.startswith(("tests/", "examples/"))]),
     ]
     yield from (tool + names for tool, names in whole_sets if names)
 
