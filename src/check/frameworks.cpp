@@ -16,11 +16,9 @@ struct Package {
   std::string_view folder;
   Framework framework;
 };
-constexpr Package kPackages[] = {{"/triton/", Framework::kTriton},
-                                 {"/numba", Framework::kNumba},
-                                 {"/cupy", Framework::kCupy},
-                                 {"/torch/", Framework::kTorch},
-                                 {"/margay_hooks/torch", Framework::kTorch}};
+constexpr Package kPackages[] = {{"/triton/", Framework::kTriton}, {"/torch/_inductor/runtime/", Framework::kTriton},
+                                 {"/numba", Framework::kNumba},    {"/cupy", Framework::kCupy},
+                                 {"/torch/", Framework::kTorch},   {"/margay_hooks/torch", Framework::kTorch}};
 
 // The first that fits replaces the hint. `about` is a word of the checker's own hint, which tells the cause.
 struct Remedy {
@@ -109,10 +107,12 @@ void adapt_to_framework(Finding& finding) {
   if (finding.locations.empty()) return;
   const hostcode::Stack call = host_call_of(finding.locations.front().place);
   if (!call.is_interpreted()) return;
-  const bool is_own_probe = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
-  if (is_own_probe || is_frameworks_own_business(finding)) finding.excused = true;
-
   const Framework framework = framework_of(call);
+  const bool is_own_probe = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
+  // Triton gives several threads a copy of one element, and its user has no say in what the copies do.
+  const bool is_tritons_choice = framework == Framework::kTriton && finding.kind == Kind::kDataRace && finding.note;
+  if (is_own_probe || is_tritons_choice || is_frameworks_own_business(finding)) finding.excused = true;
+
   for (const Spelling& spelling : kSpellings) {
     if (spelling.framework != framework) continue;
     replace_all(finding.message, spelling.in_cuda, spelling.in_python);

@@ -13,6 +13,8 @@ def before_import() -> None:
     run.use_own_cache("TORCHINDUCTOR_CACHE_DIR", "torch-inductor")
     # A pool of processes would import PyTorch once more in each, on cores that the emulator needs.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    # Threads that spin between operators would take the cores from the emulator's workers.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if run.is_checking():
         os.environ.pop("PYTORCH_ALLOC_CONF", None)
         os.environ.pop("PYTORCH_NO_CUDA_MEMORY_CACHING", None)

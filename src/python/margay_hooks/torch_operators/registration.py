@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from margay_hooks import core
+from margay_hooks.torch_operators import unfused
 from margay_hooks.torch_operators.operator import Operator, succeed
 
 aten = torch.ops.aten
@@ -158,21 +159,6 @@ def copy(own_copy: Any, keys: Any, to: torch.Tensor, source: Any, non_blocking: 
     return to.copy_(source.resolve_conj().resolve_neg().contiguous().cpu())
 
 
-def attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    attn_mask: Any = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    **options: Any,
-) -> Any:
-    """The fused forms exist only for CUDA, and a program may insist on them."""
-    if attn_mask is not None and attn_mask.dtype == torch.bool:
-        attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -torch.inf)
-    return aten._scaled_dot_product_attention_math(query, key, value, attn_mask, dropout_p, is_causal, **options)[0]
-
-
 def finishing(replay: Function) -> Function:
     """A graph's operators need the interpreter's lock, so the program must not go on to hold it while it waits."""
 
@@ -193,9 +179,14 @@ def install() -> None:
         warnings.simplefilter("ignore")  # that kernels are being overridden
         for name in {*torch._C._dispatch_get_registrations_for_dispatch_key("CUDA"), *ALSO_REPLACED}:
             namespace, _, rest = name.partition("::")
-            if namespace == "aten" and rest.partition(".")[0] not in LEFT_ALONE and rest != "copy_":
+            if (
+                namespace == "aten"
+                and rest.partition(".")[0] not in LEFT_ALONE
+                and rest not in ("copy_", *unfused.OPERATORS)
+            ):
                 library.impl(rest, functools.partial(call_named, name), "CUDA")
         library.impl("copy_", functools.partial(copy, own_copy), "CUDA", with_keyset=True)
-        for key in ("AutogradCUDA", "CUDA"):
-            library.impl("scaled_dot_product_attention", attention, key)
+        for name, function in unfused.OPERATORS.items():
+            library.impl(name, function, "AutogradCUDA")
+            library.impl(name, function, "CUDA")
     torch.cuda.CUDAGraph.replay = finishing(torch.cuda.CUDAGraph.replay)  # type: ignore[method-assign]
