@@ -94,6 +94,13 @@ def check_large(runners: Runners, kernel: str, scale: float) -> Cells:
     return {"margay ms": large.seconds * 1e3} | growth | memory(runners, large)
 
 
+def arithmetic(runners: Runners, kernel: str, scale: float) -> Cells:
+    without = runners.margay("check", kernel, scale, flags=["--skip", "indices"]).seconds
+    usual = runners.margay("check", kernel, scale).seconds
+    numerics = runners.margay("check", kernel, scale, flags=["--numerics"]).seconds
+    return {"check ms": usual * 1e3, "/ no indices": Ratio(usual / without), "numerics / it": Ratio(numerics / usual)}
+
+
 def profile(runners: Runners, kernel: str, scale: float) -> Cells:
     plain = runners.margay("run", kernel, scale).seconds
     profiled = runners.margay("profile", kernel, scale).seconds
@@ -181,6 +188,7 @@ TABLES = {
     "check": Table("margay check beside PoCL, which checks nothing", KERNELS, check),
     "check-variants": Table("margay check beside PoCL, on the further kernels", VARIANTS, check),
     "check-large": Table(f"margay check at {LARGE_SCALE} times the size", KERNELS, check_large),
+    "arithmetic": Table("what the checks of indices and --numerics add to margay check", KERNELS, arithmetic),
     "oclgrind": Table(
         "the first launch under margay check beside oclgrind --data-races, at 1/64 size", KERNELS, oclgrind
     ),

@@ -95,3 +95,15 @@ def test_a_debug_build_keeps_local_arrays_apart(mode, words):
     (finding,) = check(mode, "-G", options=()).json["findings"]
     assert f"{words} the local array 'window' of 32 bytes" in finding["message"]
     assert lines_by_role(finding)["write"] == line_of(SOURCE, f"[{mode}]")
+
+
+def test_a_library_call_that_overflows_is_reported_and_what_follows_is_not():
+    (finding,) = margay_json("check", "--numerics", build("gemm_overflow.cu"), "overflow").json["findings"]
+    assert "makes an infinity in single precision from finite numbers" in finding["message"]
+    assert lines_by_role(finding)["origin"] == line_of("gemm_overflow.cu", "[first]")
+
+
+@pytest.mark.parametrize("mode", ["given-nan", "fine"])
+def test_a_library_call_that_makes_no_nan_is_clean(mode):
+    run = margay_json("check", "--numerics", build("gemm_overflow.cu"), mode)
+    assert (run.status, run.kinds()) == (0, []), run.err

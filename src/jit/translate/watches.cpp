@@ -4,8 +4,8 @@
 // every sum and product, so in a run of inline arithmetic only the ends of such chains are tested, together. No row is
 // stored during the run, so on a suspicion the interpreter can do all of it again.
 #include <algorithm>
+#include <cmath>
 
-#include "isa/non_finite.h"
 #include "jit/translate/emitter.h"
 
 namespace margay::jit {
@@ -55,13 +55,20 @@ bool passes_on_non_finite(const program::Instruction& instruction) {
   return !is_guarded(instruction) && (op == Op::kAdd || op == Op::kSub || op == Op::kMul || op == Op::kFma);
 }
 
-ir::Value non_finite_lanes(Emitter& emitter, const Value& value) {
+// Among the results of one width. Their sum serves for all: should it overflow, that is only a needless suspicion.
+ir::Value non_finite_lanes(Emitter& emitter, const UntestedRun& run, ir::Scalar real) {
   ir::Builder& ir = emitter.ir;
-  const std::uint64_t exponent = isa::infinity_bits(value.shape.wide ? ptx::Type::kF64 : ptx::Type::kF32);
+  std::vector<Value> values;
+  for (const UntestedRun::Result& result : run.results) {
+    if (result.value.shape.bits() == ir::bits_of(real)) values.push_back(result.value);
+  }
+  if (values.empty()) return ir::i32(0);
   const auto test = [&](const Parts& x) {
-    return ir.compare("icmp eq", ir.binary("and", x[0], ir::like(x[0], exponent)), ir::like(x[0], exponent));
+    ir::Value sum = ir.cast("bitcast", x[0], real);
+    for (const ir::Value& term : std::span(x).subspan(1)) sum = ir.binary("fadd", sum, ir.cast("bitcast", term, real));
+    return ir.compare("fcmp ueq", ir.intrinsic("fabs", sum.type, {sum}), ir::real(sum.type, HUGE_VAL));
   };
-  return emitter.values.bits(emitter.values.map_reals({value}, test, Nans::kAsTheyAre));
+  return emitter.values.bits(emitter.values.map_reals(std::move(values), test, Nans::kAsTheyAre));
 }
 
 }  // namespace
@@ -99,9 +106,8 @@ void test_run(Emitter& emitter) {
   const std::optional<UntestedRun> run = std::exchange(emitter.untested, std::nullopt);
   if (!run || run->results.empty()) return;
   ir::Builder& ir = emitter.ir;
-  ir::Value suspects = ir::i32(0);
-  for (const UntestedRun::Result& result : run->results)
-    suspects = ir.binary("or", suspects, non_finite_lanes(emitter, result.value));
+  const ir::Value singles = non_finite_lanes(emitter, *run, ir::Scalar::kF32);
+  const ir::Value suspects = ir.binary("or", singles, non_finite_lanes(emitter, *run, ir::Scalar::kF64));
   const ir::Label on = ir.new_label();
   const ir::Label out = ir.new_label();
   ir.expect(none_of_lanes(emitter, suspects, emitter.lanes), on, out);
