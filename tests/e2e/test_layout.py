@@ -51,7 +51,7 @@ def test_no_opcode_is_written_outside_isa():
     rows = "".join(re.findall(r"to_array<Opcode>\(\{(.*?)\n\}\);", tables, re.S))
     opcodes = set(re.findall(r'\{"(\w+)",', rows))
     assert {"add", "shfl", "mma"} <= opcodes
-    homonyms = {"base": "fma", "jit": LLVM_WORDS, "libraries": "ld ldu"}
+    homonyms = {"base": "fma", "check": "wgmma", "jit": LLVM_WORDS, "libraries": "ld ldu"}
     strays = [
         f"{path}: {word}"
         for path, code in code_outside("isa", "ptx")
