@@ -88,6 +88,10 @@ struct Finding {
   std::shared_ptr<const exec::Origin> launch;
   std::vector<std::string> details;
   std::string hint;
+  // Of two findings with the same kind and lines, the one with more of this is shown.
+  unsigned precedence = 0;
+  // The same for findings that one edit is likely to mend: "within a warp of scan, after its start".
+  std::string group;
 
   const exec::Origin* shown_launch() const {
     return launch || locations.empty() ? launch.get() : locations[0].place.origin.get();

@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "session/run_folder.h"
 
@@ -52,6 +53,11 @@ Json collect(const session::Records& records, int program_status) {
           by_identity.try_emplace({note, identity_of(data["finding"])}, list, result[list].size());
       if (added) result[list].push_back(data["finding"]);
       by_id[{record.pid, data["id"]}] = known->second;
+    }
+    if (data.contains("instead") && by_id.contains({record.pid, data["id"]})) {
+      const auto [list, index] = by_id[{record.pid, data["id"]}];
+      const Json count = std::exchange(result[list][index], data["instead"])["count"];
+      result[list][index]["count"] = count;
     }
     if (data.contains("count") && by_id.contains({record.pid, data["id"]})) {
       const auto [list, index] = by_id[{record.pid, data["id"]}];

@@ -10,9 +10,9 @@ struct Records;
 namespace margay::check {
 
 // The name of both the section of options and the section of records. A record is one of
-//   {"id", "count", "finding", "note"}, {"id", "count"} for more hits, {"suppressed"}, {"excused": identity}, {"topic",
-//   "caveat"}, {"used_suppression"} with an entry's index among those of all the files, or under --kernel {"kernel"}
-//   for each that was launched.
+//   {"id", "count", "finding", "note"}, {"id", "count"} for more hits, {"id", "instead"} for a better wording,
+//   {"suppressed"}, {"excused": identity}, {"topic", "caveat"}, {"used_suppression"} with an entry's index among those
+//   of all the files, or under --kernel {"kernel"} for each that was launched.
 inline constexpr const char* kSection = "check";
 
 // Equal for the same bug, in any process.

@@ -23,6 +23,7 @@ struct Reporter::Entry {
   std::uint64_t pending = 0;
   std::uint64_t taken = 0;
   Json finding;  // null for a note
+  unsigned precedence = 0;
 };
 
 struct Reporter::Filters {
@@ -88,7 +89,10 @@ bool Reporter::report(Key key, std::uint64_t count, const std::function<Finding(
     entry = std::make_unique<Entry>(Entry{
         .id = by_identity_.size(), .shown = selected && !suppressed && (!finding.excused || filters_->show_excused)});
   by_key_[key] = entry.get();
+  const bool takes_over = finding.precedence > entry->precedence;
+  if (takes_over) entry->precedence = finding.precedence;
   if (!is_new) {
+    if (takes_over && entry->shown) session::record(kSection, {{"id", entry->id}, {"instead", resolved}});
     add_hits(*entry, count);
     return entry->shown;
   }

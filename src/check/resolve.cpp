@@ -12,8 +12,9 @@ namespace {
 using program::SourceFrame;
 using session::Json;
 
-// Of a runaway recursion, the innermost calls tell all there is.
-constexpr std::size_t kDeepestStack = 24;
+// Of a runaway recursion or a deep library, the two ends tell all there is.
+constexpr std::size_t kInnerFramesKept = 24;
+constexpr std::size_t kOuterFramesKept = 8;
 
 struct Stack {
   std::vector<SourceFrame> frames;
@@ -51,6 +52,24 @@ Json to_json(const SourceFrame& frame) {
   return json;
 }
 
+Json to_json(const Stack& stack) {
+  const auto users = std::ranges::find_if(stack.frames, [&](const SourceFrame& frame) {
+    return frame.line == stack.user.line && frame.file == stack.user.file;
+  });
+  Json frames = Json::array();
+  std::size_t omitted = 0;
+  for (auto frame = stack.frames.begin(); frame != stack.frames.end(); ++frame) {
+    const auto index = static_cast<std::size_t>(frame - stack.frames.begin());
+    if (index >= kInnerFramesKept && stack.frames.size() - index > kOuterFramesKept && frame != users) {
+      ++omitted;
+      continue;
+    }
+    frames.push_back(to_json(*frame));
+    if (omitted > 0) frames.back()["after_omitted"] = std::exchange(omitted, 0);
+  }
+  return frames;
+}
+
 Json to_json(Dim3 d) {
   return {d.x, d.y, d.z};
 }
@@ -75,7 +94,7 @@ Json launch_path(const exec::Origin* origin) {
 
 Json to_json(const Location& location) {
   const Place& place = location.place;
-  Stack stack = stack_of(place);
+  const Stack stack = stack_of(place);
   Json json = {{"role", location.role}};
   json.update(to_json(stack.user));
   json.erase("inlined");
@@ -85,9 +104,7 @@ Json to_json(const Location& location) {
     json["block"] = to_json(place.block);
     json["launch_path"] = launch_path(place.origin.get());
   }
-  stack.frames.resize(std::min(stack.frames.size(), kDeepestStack));
-  json["stack"] = Json::array();
-  for (const SourceFrame& frame : stack.frames) json["stack"].push_back(to_json(frame));
+  json["stack"] = to_json(stack);
   return json;
 }
 
@@ -101,13 +118,15 @@ Json resolve(const Finding& finding) {
     if (i >= finding.identifying) location["background"] = true;
     if (i < finding.identifying || !location.value("function", "").empty()) locations.push_back(std::move(location));
   }
-  return {{"kind", to_string(finding.kind)},
-          {"message", finding.message},
-          {"count", 0},
-          {"locations", std::move(locations)},
-          {"launch_path", launch_path(finding.shown_launch())},
-          {"details", finding.details},
-          {"hint", finding.hint}};
+  Json json = {{"kind", to_string(finding.kind)},
+               {"message", finding.message},
+               {"count", 0},
+               {"locations", std::move(locations)},
+               {"launch_path", launch_path(finding.shown_launch())},
+               {"details", finding.details},
+               {"hint", finding.hint}};
+  if (!finding.group.empty()) json["group"] = finding.group;
+  return json;
 }
 
 }  // namespace margay::check

@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "base/text.h"
@@ -20,7 +22,8 @@ using session::Json;
 
 // Template names run to thousands of characters.
 constexpr std::size_t kLongestName = 80;
-constexpr std::size_t kMostFramesShown = 8;
+// Of a longer stack, these and the user's own frame.
+constexpr std::size_t kFramesShownAtEachEnd = 4;
 constexpr std::size_t kMostLaunchesShown = 8;
 
 std::string short_name(const std::string& name) {
@@ -79,11 +82,34 @@ bool is_worth_showing(const Json& stack, const Json& location) {
          (stack.size() == 2 && stack[0]["line"] == location["line"] && stack[0]["function"] == location["function"]);
 }
 
+// "write at scan.cu:14 and read at scan.cu:19"
+std::string brief(const Json& finding) {
+  std::vector<std::string> places;
+  for (const Json& location : finding.value("locations", Json::array())) {
+    if (!location.value("background", false))
+      places.push_back(fmt::format("{} at {}", location.value("role", ""), position_text(location)));
+  }
+  return joined(places, " and ");
+}
+
 class Renderer {
  public:
   explicit Renderer(bool colour) : colour_(colour) {}
 
-  void add_finding(const Json& finding, bool note) {
+  // A finding is shown in full, and those that share its group as a line each.
+  void add_findings(const Json& findings, bool note) {
+    std::vector<std::vector<const Json*>> groups;
+    std::map<Json, std::size_t> by_name;
+    for (const Json& finding : findings) {
+      const Json name = finding.value("group", Json(groups.size()));
+      const auto [known, is_new] = by_name.try_emplace(name, groups.size());
+      if (is_new) groups.emplace_back();
+      groups[known->second].push_back(&finding);
+    }
+    for (const std::vector<const Json*>& group : groups) add_finding(*group[0], note, std::span(group).subspan(1));
+  }
+
+  void add_finding(const Json& finding, bool note, std::span<const Json* const> alike) {
     const std::string heading = (note ? "note: " : "") + finding.value("kind", "");
     accent_ = note ? kYellow : kRed;
     text_ += fmt::format("{}: {}\n", paint(accent_, heading), paint(kBold, printable(finding.value("message", ""))));
@@ -101,6 +127,7 @@ class Renderer {
     for (const Json& detail : finding.value("details", Json::array())) add_remark("note", detail);
     if (const auto count = finding.value("count", std::uint64_t{1}); count > 1)
       add_remark("count", counted(count, "time"));
+    for (const Json* other : alike) add_remark("also", brief(*other));
     if (finding.contains("reproduce")) add_remark("reproduce", finding["reproduce"]);
     if (!finding.value("hint", "").empty()) add_remark("hint", finding["hint"]);
     text_ += '\n';
@@ -168,10 +195,20 @@ class Renderer {
     }
     const Json stack = location.value("stack", Json::array());
     if (background || !is_worth_showing(stack, location)) return;
-    for (std::size_t i = 0; i < std::min(stack.size(), kMostFramesShown); ++i) {
+    std::uint64_t omitted = 0;
+    bool has_shown_users = false;
+    for (std::size_t i = 0; i < stack.size(); ++i) {
+      const bool is_users = !has_shown_users && position_text(stack[i]) == position_text(location);
+      has_shown_users = has_shown_users || is_users;
+      omitted += stack[i].value("after_omitted", std::uint64_t{0});
+      if (i >= kFramesShownAtEachEnd && stack.size() - i > kFramesShownAtEachEnd && !is_users) {
+        ++omitted;
+        continue;
+      }
+      if (omitted > 0)
+        add_line("|", fmt::format("       ... {} ...", counted(std::exchange(omitted, 0), "more frame")));
       add_line("|", fmt::format("{} {}", i == 0 ? "stack:" : "      ", place_text(stack[i])));
     }
-    if (stack.size() > kMostFramesShown) add_line("|", "       ...");
   }
 
   void add_launch_path(const Json& path) {
@@ -215,8 +252,8 @@ std::string one_line(const Json& finding) {
 
 std::string render_report(const Json& result, bool colour) {
   Renderer renderer(colour);
-  for (const Json& note : result.value("notes", Json::array())) renderer.add_finding(note, true);
-  for (const Json& finding : result["findings"]) renderer.add_finding(finding, false);
+  renderer.add_findings(result.value("notes", Json::array()), true);
+  renderer.add_findings(result["findings"], false);
   return std::move(renderer).finish(result);
 }
 

@@ -175,6 +175,8 @@ void copy_synchronously(Copy copy) {
   const StreamPtr stream = default_stream();
   forbid_if_capturing(*stream);
   const bool host_waits = is_host_visible(copy.destination) || (copy.source && is_host_visible(*copy.source));
+  copy.returns_once_staged = copy.source && !copy.source->allocation && !is_host_visible(copy.destination) &&
+                             copy.destination.allocation->device == stream->gpu().ordinal;
   run(*stream, std::move(copy), host_waits);
 }
 

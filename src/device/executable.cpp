@@ -21,7 +21,10 @@ Plan plan_of(const Graph& graph) {
   for (const Node* node : graph.sorted()) {
     index[node] = plan.size();
     Step& step = plan.emplace_back(Step{.operation = node->operation, .record = node->record, .node = node->handle()});
-    for (const Edge& edge : node->dependencies) step.after.push_back(index.at(edge.from));
+    for (const Edge& edge : node->dependencies) {
+      step.after.push_back(index.at(edge.from));
+      if (edge.is_programmatic()) step.may_overlap.push_back(step.after.back());
+    }
     for (const GraphPtr& body : node->bodies) step.bodies.push_back(plan_of(*body));
   }
   return plan;
@@ -76,7 +79,11 @@ class Submitter {
         has_successor[index] = true;
       }
       if (after.empty()) after.push_back(start);
-      works.push_back(submit(step, std::move(after)));
+      std::vector<WorkPtr> may_overlap;
+      for (const std::size_t index : step.may_overlap) {
+        if (works[index]->kind() == sched::WorkKind::kGrid) may_overlap.push_back(works[index]);
+      }
+      works.push_back(submit(step, std::move(after), std::move(may_overlap)));
     }
     std::vector<WorkPtr> ends;
     for (std::size_t index = 0; index < plan.size(); ++index) {
@@ -109,11 +116,12 @@ class Submitter {
     return nullptr;
   }
 
-  WorkPtr submit(const Step& step, std::vector<WorkPtr> after) const {
+  WorkPtr submit(const Step& step, std::vector<WorkPtr> after, std::vector<WorkPtr> may_overlap) const {
     const Operation& operation = step.operation;
     if (!step.enabled) return join(after);
     if (const WorkPtr work = work_of(step)) {
       if (step.record) work->attachments.attach(step.record);
+      if (work->kind() == sched::WorkKind::kGrid) static_cast<sched::Grid&>(*work).may_overlap = std::move(may_overlap);
       return put(work, after);
     }
     if (const auto* wait = std::get_if<EventWait>(&operation); wait != nullptr && wait->event->work) {

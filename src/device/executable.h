@@ -16,6 +16,7 @@ struct Step {
   Operation operation;
   std::shared_ptr<sched::NodeRecord> record;
   std::vector<std::size_t> after;
+  std::vector<std::size_t> may_overlap;  // those of `after` whose edges are programmatic
   std::vector<Plan> bodies;
   Handle node;
   bool enabled = true;

@@ -10,8 +10,11 @@ using GraphPtr = std::shared_ptr<Graph>;
 
 struct Edge {
   Node* from = nullptr;
-  // A cudaGraphEdgeData, kept to be read back. A programmatic edge is honoured as a whole dependency.
+  // A cudaGraphEdgeData: the bytes are from_port, to_port and type.
   std::uint64_t data = 0;
+
+  static constexpr std::uint64_t kProgrammaticType = 1 << 16;
+  bool is_programmatic() const { return (data & kProgrammaticType) != 0; }
 };
 
 struct Node final : Object {

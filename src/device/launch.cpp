@@ -125,7 +125,10 @@ void launch(Stream& stream, KernelLaunch launch) {
   Device& device = function.device();
   function.note_launch();
   device.gpu.printf_buffer.flush();
-  stream.submit(make_work(std::move(launch)));
+  const bool overlaps = launch.programmatic && stream.last && stream.last->kind() == sched::WorkKind::kGrid;
+  const std::shared_ptr<sched::Grid> grid = make_work(std::move(launch));
+  if (overlaps) grid->may_overlap = {stream.last};
+  stream.submit(grid);
   if (launches_block()) {
     wait_for(stream.last);
     device.notice_fault();

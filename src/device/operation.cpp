@@ -17,7 +17,9 @@ sched::WorkPtr make_work(sched::Gpu& gpu, Copy copy) {
   sched::Action action = copy.source ? copy_action(copy.call, std::move(copy.destination), std::move(*copy.source),
                                                    copy.extent, std::move(copy.staging))
                                      : fill_action(copy.call, std::move(copy.destination), copy.fill, copy.extent);
-  return std::make_shared<sched::Operation>(gpu, std::move(action), copy.host_stack);
+  auto operation = std::make_shared<sched::Operation>(gpu, std::move(action), copy.host_stack);
+  operation->returns_once_staged = copy.returns_once_staged;
+  return operation;
 }
 
 sched::WorkPtr make_work(sched::Gpu& gpu, LibraryCall call) {

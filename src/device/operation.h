@@ -36,7 +36,8 @@ struct Copy {
   std::string_view call;
   hostcode::Stack host_stack;
   std::shared_ptr<void> staging;
-  bool reads_source_late = false;  // a pageable source is not staged, but read in stream order
+  bool returns_once_staged = false;  // see sched::Operation
+  bool reads_source_late = false;    // a pageable source is not staged, but read in stream order
 
   bool empty() const { return extent.width == 0 || extent.height == 0 || extent.depth == 0; }
 };

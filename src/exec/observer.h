@@ -154,6 +154,8 @@ class Observer {
   virtual void on_cluster_arrive(Warp& /*warp*/, const program::Instruction& /*barrier*/, LaneMask /*lanes*/,
                                  std::uint64_t /*phase*/) {}
   virtual void on_cluster_wait_end(Warp& /*warp*/, LaneMask /*lanes*/, std::uint64_t /*phase*/) {}
+  // griddepcontrol.wait, or else launch_dependents.
+  virtual void on_grid_dependency(Warp& /*warp*/, LaneMask /*lanes*/, bool /*waits*/) {}
 
   // `lanes` have entered `frame`, or are about to leave it.
   virtual void on_call(Warp& /*warp*/, Frame& /*frame*/, LaneMask /*lanes*/) {}

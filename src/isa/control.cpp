@@ -25,8 +25,9 @@ std::optional<Form> nanosleep(Spelling& spelling) {
 
 // A dependent grid never starts before its prerequisite completes, which is one of the orders that PTX allows.
 std::optional<Form> griddepcontrol(Spelling& spelling) {
-  if (!spelling.take("launch_dependents") && !spelling.take("wait")) return std::nullopt;
-  return Form{.kind = Kind::kNothing};
+  const bool waits = spelling.take("wait");
+  if (!waits && !spelling.take("launch_dependents")) return std::nullopt;
+  return Form{.kind = Kind::kGridDependency, .modes = waits ? 1U : 0U};
 }
 
 // Margay has no performance monitor to signal, and no register file to resize.

@@ -40,6 +40,7 @@ enum class Kind : std::uint8_t {
   kTexture,           // and surfaces
   kAddressSpace,      // cvta, isspacep, mapa, getctarank
   kStack,             // alloca, stacksave, stackrestore
+  kGridDependency,    // griddepcontrol; `modes` is 1 for wait
   kSleep,
   kNothing,  // hints, such as prefetch
   kBranch,

@@ -8,6 +8,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <utility>
+
+#include "base/mutex.h"
 
 namespace margay::memory {
 namespace {
@@ -20,6 +23,10 @@ constexpr std::uint64_t kHostAlignment = 512;
 constexpr std::uint64_t kCacheLineBytes = 64;
 // Linux allows 65,530 mappings by default, and the program needs its share.
 constexpr int kMostHostViews = 16000;
+
+// Past that, small storage shares a slab, which fits in the gap after one allocation.
+constexpr int kMostSlabs = 4000;
+constexpr std::uint64_t kSlabBytes = 1 << 20;
 
 // In the build that tests margay's own accesses. AddressSanitizer watches neither mappings nor compiled kernels.
 #ifdef MARGAY_GUARD_PAGES
@@ -60,18 +67,7 @@ std::optional<Storage> before_guard_page(std::uint64_t size) {
   return Storage{start + room - size, nullptr, {start, unmap}};
 }
 
-}  // namespace
-
-std::optional<Storage> private_storage(std::uint64_t size) {
-  if (kGuardPages && guarded_stores < kMostHostViews) return before_guard_page(size);
-  if (size < kSmallestMapped) return from_heap(size, kCacheLineBytes);
-  std::byte* const bytes = map(nullptr, size, MAP_PRIVATE);
-  if (bytes == nullptr) return std::nullopt;
-  return Storage{bytes, nullptr, {bytes, [size](void* start) { munmap(start, size); }}};
-}
-
-std::optional<Storage> host_visible_storage(Address wanted, std::uint64_t size, bool two_views) {
-  if (size < kSmallestMapped && host_views > kMostHostViews) return from_heap(size, kHostAlignment);
+std::optional<Storage> map_views(Address wanted, std::uint64_t size, bool two_views) {
   size = round_up(std::max<std::uint64_t>(size, 1), kPageBytes) + (kGuardPages ? kPageBytes : 0);
   std::byte* const view = map(wanted.as_pointer(), size, two_views ? MAP_SHARED : MAP_PRIVATE);
   if (view == nullptr) return std::nullopt;
@@ -88,6 +84,47 @@ std::optional<Storage> host_visible_storage(Address wanted, std::uint64_t size, 
     --host_views;
   };
   return Storage{static_cast<std::byte*>(second), view, {second, unmap}};
+}
+
+// Whole pages, so that each can be protected alone, with a page between neighbours. None is given out twice.
+std::optional<Storage> from_slab(Address wanted, std::uint64_t size) {
+  struct Slab {
+    Mutex mutex;
+    Storage storage MARGAY_GUARDED_BY(mutex);
+    std::uint64_t used MARGAY_GUARDED_BY(mutex) = kSlabBytes;
+  };
+  static Slab& slab = *new Slab;  // never destroyed: the program may allocate during exit
+  size = round_up(std::max<std::uint64_t>(size, 1), kPageBytes);
+  const Lock lock(slab.mutex);
+  if (slab.used + size > kSlabBytes) {
+    const std::optional<Storage> fresh =
+        host_views <= kMostHostViews + kMostSlabs ? map_views(wanted, kSlabBytes, true) : std::nullopt;
+    if (!fresh) return std::nullopt;
+    slab.storage = *fresh;
+    slab.used = 0;
+  }
+  const std::uint64_t offset = std::exchange(slab.used, slab.used + size + kPageBytes);
+  std::byte* const bytes = slab.storage.bytes + offset;
+  const auto give_back = [whole = slab.storage.owner, size](void* start) { madvise(start, size, MADV_REMOVE); };
+  return Storage{bytes, slab.storage.host_view + offset, {bytes, give_back}};
+}
+
+}  // namespace
+
+std::optional<Storage> private_storage(std::uint64_t size) {
+  if (kGuardPages && guarded_stores < kMostHostViews) return before_guard_page(size);
+  if (size < kSmallestMapped) return from_heap(size, kCacheLineBytes);
+  std::byte* const bytes = map(nullptr, size, MAP_PRIVATE);
+  if (bytes == nullptr) return std::nullopt;
+  return Storage{bytes, nullptr, {bytes, [size](void* start) { munmap(start, size); }}};
+}
+
+std::optional<Storage> host_visible_storage(Address wanted, std::uint64_t size, bool two_views) {
+  if (size < kSmallestMapped && host_views > kMostHostViews) {
+    const std::optional<Storage> part = two_views ? from_slab(wanted, size) : std::nullopt;
+    return part ? part : from_heap(size, kHostAlignment);
+  }
+  return map_views(wanted, size, two_views);
 }
 
 std::vector<bool> touched_pages(std::byte* bytes, std::uint64_t size) {

@@ -27,6 +27,10 @@ class Grid final : public Work, public exec::Launch {
   // Whether it is one cluster that launches nothing.
   bool is_small_leaf() const { return small_leaf_; }
 
+  // Of a programmatic dependent launch: the grids before it whose memory it sees only after griddepcontrol.wait. They
+  // still run first, which is one of the orders that CUDA allows; the race detector checks the rest. Emptied once
+  // submitted.
+  std::vector<WorkPtr> may_overlap;
   // Where a device launch's parameters were written.
   Address parameter_buffer;
   // Holds `workspace`. The scheduler makes one for a cooperative launch that comes without.

@@ -128,6 +128,8 @@ class Operation final : public Work {
   Action action;
   // Of the call that asked for it, which for a node of a graph was made long before. Empty if a kernel asked.
   const hostcode::Stack host_stack;
+  // A copy whose call waits for it here, but on a GPU returns once the pageable source has been staged.
+  bool returns_once_staged = false;
 
  private:
   friend class Dispatcher;

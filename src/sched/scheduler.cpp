@@ -1,6 +1,7 @@
 #include "sched/scheduler.h"
 
 #include <cstring>
+#include <thread>
 
 #include "base/diagnostics.h"
 #include "exec/caller.h"
@@ -11,6 +12,8 @@ namespace {
 
 // {u32 size; u32 barrier;}, as cooperative groups read it. An H100 gives 16 as the size.
 constexpr std::uint32_t kWorkspaceBytes = 16;
+// About as long as a worker takes to wake.
+constexpr std::chrono::microseconds kHeadStartPoll{20};
 
 void give_workspace(Grid& grid, memory::AddressSpace& space) {
   if (!grid.shape().cooperative || grid.workspace) return;
@@ -47,7 +50,14 @@ void Scheduler::announce(Work& work, std::span<const WorkPtr> after) {
 void Scheduler::submit(const WorkPtr& work, std::span<const WorkPtr> after, Work* parent) {
   if (work->kind() == WorkKind::kGrid) give_workspace(static_cast<Grid&>(*work), space_);
   announce(*work, after);
+  if (work->kind() == WorkKind::kGrid) static_cast<Grid&>(*work).may_overlap.clear();
   dispatcher_->add(work, after, {.parent = parent});
+  if (work->head_start.count() == 0) return;
+  const auto deadline = std::chrono::steady_clock::now() + work->head_start;
+  while (!work->is_complete() && std::chrono::steady_clock::now() < deadline) {
+    dispatcher_->nudge(*work);
+    std::this_thread::sleep_for(kHeadStartPoll);
+  }
 }
 
 void Scheduler::submit_child(WorkPtr work, std::span<const WorkPtr> after, Grid& parent, bool tail) {

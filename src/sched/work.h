@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -44,6 +45,8 @@ class Work : public std::enable_shared_from_this<Work> {
   // Of a grid or an operation, from its submission; a child has its parent's. Null if the program has made none.
   std::shared_ptr<const memory::Annotations> annotations;
   bool in_graph = false;  // it is a node of a CUDA graph, or a child of one
+  // A tool may set this in on_submit. The host's call then waits so long for the work, unseen by tools.
+  std::chrono::milliseconds head_start{0};
 
  protected:
   Work(WorkKind kind, Gpu& gpu) : kind_(kind), gpu_(gpu) {}

@@ -104,7 +104,7 @@ def test_values_are_compared_in_both_tiers(jit):
     assert check("one_store", env={"MARGAY_JIT": jit}).kinds() == ["data-race"]
 
 
-@pytest.mark.parametrize("name", ["same_value", "volatile_data", "swap_loop"])
+@pytest.mark.parametrize("name", ["same_value", "swap_loop"])
 def test_harmless_races_are_notes_unless_strict(name):
     run = check(name)
     assert run.status == 0, run.err

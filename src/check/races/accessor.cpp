@@ -2,9 +2,11 @@
 
 namespace margay::check::races {
 
-bool Accessor::follows_other_block(const Record& earlier) const {
+bool Accessor::follows_other_block(const Record& earlier, unsigned warp) const {
   if (work_cache.precedes(earlier.block, work)) return true;
-  return block_ != nullptr && earlier.epoch < block_->clocks().known.at(keys::block(earlier.block));
+  if (block_ == nullptr) return false;
+  if (block_->has_awaited_prerequisites(warp) && work_cache.is_prerequisite(earlier.block, work)) return true;
+  return earlier.epoch < block_->clocks().known.at(keys::block(earlier.block));
 }
 
 LaneMask Accessor::lanes_known(const VectorClock& knowledge, const Record& earlier) const {
@@ -13,7 +15,9 @@ LaneMask Accessor::lanes_known(const VectorClock& knowledge, const Record& earli
   if (earlier.epoch < knowledge.at(keys::warp(earlier.block, earlier.warp))) return kAllLanes;
   LaneMask known = 0;
   if (const PerLane<Epoch>* epochs = knowledge.row_at(keys::threads(earlier.block, earlier.warp))) {
-    for (const unsigned lane : Lanes(earlier.lanes)) known |= earlier.epoch < (*epochs)[lane] ? lane_bit(lane) : 0;
+    const LaneMask makers = earlier.mode.is_whole_warp() ? kAllLanes : earlier.lanes;
+    for (const unsigned lane : Lanes(makers)) known |= earlier.epoch < (*epochs)[lane] ? lane_bit(lane) : 0;
+    if (known != 0 && earlier.mode.is_whole_warp()) return kAllLanes;
   }
   if (known == earlier.lanes || work.owns(earlier.block)) return known;
   const WorkState* const other = work_cache.find(earlier.block);
@@ -49,6 +53,7 @@ std::optional<Conflict> Accessor::find_conflict(const Record& earlier, const Rec
 
   std::optional<Conflict> conflict;
   LaneMask conflicting = 0;
+  LaneMask earlier_conflicting = 0;
   const unsigned pattern = earlier.pattern & now.pattern;
   // Lanes of a word or more cover whole words, so one byte of each will do.
   const bool by_byte = earlier.stride % kWordBytes != 0 || now.stride % kWordBytes != 0;
@@ -56,16 +61,18 @@ std::optional<Conflict> Accessor::find_conflict(const Record& earlier, const Rec
     for (const unsigned position : Lanes(by_byte ? pattern : lane_bit(first_lane(pattern)))) {
       const unsigned byte = (word * kWordBytes) + position;
       const LaneMask theirs = earlier.lanes_at(byte) & unknown;
-      for (const unsigned lane : Lanes(theirs != 0 ? now.lanes_at(byte) & ~conflicting : 0)) {
+      for (const unsigned lane : Lanes(theirs != 0 ? now.lanes_at(byte) : 0)) {
         const LaneMask unordered = theirs & unknown_to(lane);
         if (unordered == 0) continue;
         conflicting |= lane_bit(lane);
+        earlier_conflicting |= unordered;
         if (!conflict) conflict = Conflict{earlier, first_lane(unordered), lane, byte};
       }
     }
   }
   if (conflict) {
     conflict->lanes = conflicting;
+    conflict->earlier_lanes = earlier_conflicting;
     conflict->lacks_only_acquire = has_observed(earlier, conflict->earlier_lane, now.warp, conflict->lane);
   }
   return conflict;

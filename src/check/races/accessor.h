@@ -19,6 +19,9 @@ struct Conflict {
   unsigned lane = 0;
   std::uint64_t offset = 0;  // in the allocation or in shared memory
   LaneMask lanes = 0;        // all those of the later access that conflict with `earlier`
+  LaneMask earlier_lanes = lane_bit(earlier_lane);
+  // No race, but one kernel both writes the bytes and reads them through the read-only path.
+  bool is_ordered = false;
   // The later thread has read a flag that was raised after the earlier access, and lacks only the fence.
   bool lacks_only_acquire = false;
 };
@@ -40,7 +43,7 @@ class Accessor : public HistoryContext {
   // Whether all of `earlier` plainly precedes all of `now`. If not, it may still, lane by lane.
   bool follows(const Record& earlier, const Record& now) const {
     if (earlier.block == now.block) return block_ == nullptr || block_->orders(earlier, now);
-    return earlier.block < floor || follows_other_block(earlier);
+    return earlier.block < floor || follows_other_block(earlier, now.warp);
   }
 
   // Compares them lane by lane on `words` of the cell.
@@ -48,7 +51,7 @@ class Accessor : public HistoryContext {
   void add(const Conflict& conflict) const { conflicts_.push_back(conflict); }
 
  private:
-  bool follows_other_block(const Record& earlier) const;
+  bool follows_other_block(const Record& earlier, unsigned warp) const;
   LaneMask lanes_known(const VectorClock& knowledge, const Record& earlier) const;
   bool has_observed(const Record& earlier, unsigned earlier_lane, unsigned warp, unsigned lane) const;
 

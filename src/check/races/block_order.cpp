@@ -1,7 +1,6 @@
 #include "check/races/block_order.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 namespace margay::check::races {
@@ -32,6 +31,7 @@ void BlockOrder::start(WorkState& work, Serial serial, Serial cluster, unsigned 
   epoch_ = 1;
   barrier_epoch_ = 1;
   busy_warps_ = 0;
+  awaiting_warps_ = 0;
   has_fenced_ = false;
   published_ = false;
   std::fill_n(warp_epochs_.begin(), warps, 0);
@@ -57,7 +57,7 @@ void BlockOrder::end() {
     details.clear_clocks();
   }
   if (acquired.empty()) return;
-  const std::lock_guard lock(work_->acquired_lock);
+  const Lock lock(work_->acquired_lock);
   work_->acquired.join(acquired);
 }
 
@@ -101,7 +101,7 @@ ThreadClocks BlockOrder::gather(unsigned warp, LaneMask lanes) const {
     const ThreadClocks* const clocks = details.lane_clocks[lane].get();
     if (clocks != nullptr && clocks != std::exchange(previous, clocks)) all.join(*clocks);
   }
-  for (unsigned reach = 0; reach < kReaches; ++reach) {
+  for (unsigned reach = 0; reach < kFenceReaches; ++reach) {
     raise_lanes(all.fenced[reach], warp, only(details.fence_epochs[reach], lanes));
   }
   return all;
@@ -128,7 +128,7 @@ void BlockOrder::change_clocks(unsigned warp, LaneMask lanes, Change change) {
 }
 
 void BlockOrder::sync_block() {
-  barrier_epoch_ = ++epoch_;
+  barrier_epoch_ = tick();
   for (const unsigned warp : Lanes(detailed_warps_)) {
     WarpDetails& details = *details_[warp];
     details.lane_sync_epochs.reset();
@@ -141,7 +141,7 @@ void BlockOrder::sync_block() {
 }
 
 void BlockOrder::sync_warp(unsigned warp, LaneMask lanes) {
-  ++epoch_;
+  tick();
   if (lanes == kAllLanes) {
     warp_epochs_[warp] = epoch_;
     if (has_lane(detailed_warps_, warp)) details_[warp]->lane_sync_epochs.reset();
@@ -193,7 +193,7 @@ VectorClock BlockOrder::snapshot(unsigned warp, LaneMask lanes) {
   VectorClock knowledge = common_clock(warp);
   knowledge.join(gather(warp, lanes).known);
   PerLane<Epoch> epochs = lane_epochs_known_to(warp, lanes);
-  set_lanes(epochs, lanes, ++epoch_);
+  set_lanes(epochs, lanes, tick());
   raise_lanes(knowledge, warp, epochs);
   return knowledge;
 }
@@ -205,7 +205,7 @@ ThreadClocks BlockOrder::clocks_at_arrival(unsigned warp, LaneMask lanes, bool b
     clocks.known = snapshot(warp, lanes);
     publish();
   } else {
-    clocks.known.raise(keys::warp(serial_, warp), ++epoch_);
+    clocks.known.raise(keys::warp(serial_, warp), tick());
   }
   return clocks;
 }
@@ -215,11 +215,23 @@ void BlockOrder::learn(unsigned warp, LaneMask lanes, const ThreadClocks& clocks
   change_clocks(warp, lanes, [&](ThreadClocks& own, LaneMask /*alike*/) { own.join(clocks); });
 }
 
+void BlockOrder::await_prerequisites(unsigned warp, LaneMask lanes, bool whole_warp) {
+  if (work_->prerequisites.empty()) return;
+  learn(warp, lanes, {.known = work_->prerequisites});
+  if (whole_warp) awaiting_warps_ |= lane_bit(warp);
+}
+
+VectorClock BlockOrder::acquired(unsigned warp, unsigned lane) const {
+  VectorClock knowledge = clocks_.known;
+  if (const ThreadClocks* const own = clocks_of(warp, lane)) knowledge.join(own->known);
+  return knowledge;
+}
+
 void BlockOrder::fence(unsigned warp, LaneMask lanes, Reach reach, bool acquires, bool releases) {
   const VectorClock common = releases ? common_clock(warp) : VectorClock();
   WarpDetails& details = details_of(warp);
   const auto pass = [&](ThreadClocks& clocks, LaneMask alike) {
-    for (unsigned within = 0; acquires && within <= reach; ++within) {
+    for (unsigned within = 0; acquires && within <= std::min(reach, kDeviceReach); ++within) {
       clocks.known.join(clocks_.observed[within]);
       clocks.known.join(std::exchange(clocks.observed[within], {}));
     }
@@ -236,7 +248,7 @@ void BlockOrder::fence(unsigned warp, LaneMask lanes, Reach reach, bool acquires
   }
   if (!releases) return;
   has_fenced_ = true;
-  ++epoch_;
+  tick();
   if (!has_lane(busy_warps_, warp)) return;
   for (unsigned within = 0; within <= reach; ++within) set_lanes(details.fence_epochs[within], lanes, epoch_);
 }

@@ -20,7 +20,12 @@ class BlockOrder {
   WorkState& work() const { return *work_; }
   Serial serial() const { return serial_; }
   Serial cluster() const { return cluster_; }
-  Epoch epoch() const { return epoch_; }
+  // A block that has used up its epochs stamps its accesses as older than anything, so that none is blamed wrongly.
+  Epoch epoch() const { return is_out_of_epochs() ? 0 : epoch_; }
+  bool is_out_of_epochs() const { return epoch_ == UINT32_MAX; }
+  // Begins a new epoch, and returns it.
+  Epoch tick() { return epoch_ += is_out_of_epochs() ? 0 : 1; }
+  bool has_met_since(Epoch epoch) const { return epoch < barrier_epoch_; }
   // The warp has left a record.
   void note_access(unsigned warp) { busy_warps_ |= lane_bit(warp); }
   Reach reach_of(isa::Scope scope) const;
@@ -28,7 +33,9 @@ class BlockOrder {
   // Whether the barriers alone order `earlier`, one of this block's, before all of `now`.
   bool orders(const Record& earlier, const Record& now) const {
     if (earlier.epoch < barrier_epoch_) return true;
-    return earlier.warp == now.warp && (earlier.epoch < warp_epochs_[now.warp] || earlier.has_lanes_of(now));
+    if (earlier.warp != now.warp) return false;
+    return earlier.epoch < warp_epochs_[now.warp] || earlier.has_lanes_of(now) || earlier.mode.is_whole_warp() ||
+           now.mode.is_whole_warp();
   }
   // The lanes of `earlier`, one of this block's, that the lane follows by program order or __syncwarp.
   LaneMask lanes_synced_before(const Record& earlier, unsigned warp, unsigned lane) const;
@@ -46,10 +53,16 @@ class BlockOrder {
   ThreadClocks clocks_at_arrival(unsigned warp, LaneMask lanes, bool beyond_block);
   void learn(unsigned warp, LaneMask lanes, const ThreadClocks& clocks);
 
+  // griddepcontrol.wait. `whole_warp` is whether those are all of its live lanes.
+  void await_prerequisites(unsigned warp, LaneMask lanes, bool whole_warp);
+  bool has_awaited_prerequisites(unsigned warp) const { return has_lane(awaiting_warps_, warp); }
+
   void fence(unsigned warp, LaneMask lanes, Reach reach, bool acquires, bool releases);
   bool has_fenced() const { return has_fenced_; }
   // What a strong write by the lane releases, if it has no order of its own.
   VectorClock fenced(unsigned warp, unsigned lane, Reach reach) const;
+  // What the lane has acquired from other threads.
+  VectorClock acquired(unsigned warp, unsigned lane) const;
   // All that precedes the lanes' next instruction.
   VectorClock snapshot(unsigned warp, LaneMask lanes);
   // Another block or grid may come to know of this one.
@@ -61,7 +74,7 @@ class BlockOrder {
   // lanes can point to the same ThreadClocks.
   struct WarpDetails {
     PerLane<ClocksPtr> lane_clocks;
-    std::array<PerLane<Epoch>, kReaches> fence_epochs{};
+    std::array<PerLane<Epoch>, kFenceReaches> fence_epochs{};
     std::unique_ptr<PerLane<PerLane<Epoch>>> lane_sync_epochs;  // after a __syncwarp of only some lanes
     bool has_clocks = false;                                    // or fence epochs
 
@@ -85,6 +98,7 @@ class BlockOrder {
   std::uint32_t detailed_warps_ = 0;
   // Those with records since the last barrier. The others need no keys of their own, which keeps grid.sync() small.
   std::uint32_t busy_warps_ = 0;
+  std::uint32_t awaiting_warps_ = 0;
   bool has_fenced_ = false;
   bool published_ = false;
   PerLane<Epoch> warp_epochs_{};

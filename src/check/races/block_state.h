@@ -4,6 +4,7 @@
 #include <set>
 
 #include "check/races/detector_state.h"
+#include "check/races/recent_events.h"
 #include "check/races/shared_history.h"
 #include "check/races/stored_values.h"
 #include "exec/block.h"
@@ -29,6 +30,8 @@ struct WorkerState {
   std::vector<Conflict> conflicts;
   // Pairs of sites whose stores have been seen to differ, and need not be compared again.
   std::set<std::pair<std::uint32_t, std::uint32_t>> differing_stores;
+  // Pairs of a load through the read-only path and a store over its bytes, after which the value is not used.
+  std::set<std::pair<std::uint32_t, std::uint32_t>> harmless_overwrites;
   std::array<std::pair<std::uint64_t, GlobalHistory::WorkerLog*>, 64> logs{};
   SiteCache sites;
 };
@@ -39,6 +42,15 @@ struct BlockState {
   WorkerState* worker = nullptr;
   BlockOrder order;
   SharedHistory shared;
+  HeldLocks locks;
+
+  // For judging and explaining races.
+  PerLane<std::unique_ptr<RecentCollectives>> collectives;  // by warp
+  WordSet polled_words;
+  WordSet updated_words;  // by atomics whose result is used
+  const program::Instruction* last_barrier = nullptr;
+  bool has_read_flags = false;
+  bool has_triggered = false;  // the launch of the grid's dependents
 
   // Of each named barrier: the threads that it waits for, or 0 for all; and what bar.arrive has brought to it.
   std::array<unsigned, exec::kBarriers> barrier_counts{};

@@ -1,11 +1,15 @@
 #include "check/races/detector.h"
 
 #include "exec/caller.h"
+#include "sched/threads.h"
 
 namespace margay::check::races {
 namespace {
 
 using sched::WorkKind;
+
+// Enough for the copies and kernels of most tests.
+constexpr std::chrono::milliseconds kHeadStart{500};
 
 WorkStatePtr make_state(sched::Work& work) {
   if (work.kind() == WorkKind::kGrid) {
@@ -13,6 +17,7 @@ WorkStatePtr make_state(sched::Work& work) {
     auto state = std::make_shared<WorkState>(WorkState::Kind::kGrid, grid.shape().grid.volume());
     state->origin = grid.origin;
     state->is_tail = grid.origin->stream == exec::StreamKind::kTail;
+    for (const sched::WorkPtr& earlier : grid.may_overlap) state->overlapped.push_back(state_of(*earlier).first);
     return state;
   }
   if (work.kind() != WorkKind::kOperation) return std::make_shared<WorkState>(WorkState::Kind::kOther, 1);
@@ -20,14 +25,21 @@ WorkStatePtr make_state(sched::Work& work) {
   auto state = std::make_shared<WorkState>(WorkState::Kind::kOperation, 1);
   state->call = operation.action.call;
   state->place = std::make_unique<Place>(Place::of(operation));
+  if (operation.returns_once_staged) state->staged_bytes = operation.action.effects.front().extent.bytes();
   return state;
+}
+
+bool may_touch_memory(const sched::Work& work) {
+  return work.parent() == nullptr && work.kind() != WorkKind::kMarker && work.kind() != WorkKind::kHostFunction;
 }
 
 }  // namespace
 
 Detector::Detector(const Options& options, std::unique_ptr<RaceSink> sink) : WarpEvents(options, std::move(sink)) {
   if (!options.watches_host) return;
-  detector().host_watch = std::make_unique<HostWatch>([this](const HostWatch::Touch& touch) { on_host_touch(touch); });
+  detector().host_watch = std::make_unique<HostWatch>(
+      [this](const HostWatch::Touch& touch) { on_host_touch(touch); },
+      [this](std::string_view topic, const std::string& text) { detector().sink->on_caveat(topic, text); });
 }
 
 void Detector::on_allocate(const memory::AllocationPtr& allocation) {
@@ -59,27 +71,36 @@ void Detector::on_submit(sched::Work& work, std::span<const sched::WorkPtr> afte
   }
   detector().timeline.submit(state, !caller.on_device());
   if (caller.on_device() || !detector().host_watch || detector().host_watch->is_idle()) return;
-  forget_host_sites();
-  claim_host_memory(work, *state);
+  detector().host_watch->prepare();
+  if (!claim_host_memory(work, *state) || sched::on_own_thread()) return;
+  // Registered memory is watched only while no work runs. Work that is slow, or waits for the host, delays it once.
+  const Lock lock(mutex_);
+  if (const sched::WorkPtr earlier = awaited_.lock(); earlier && !earlier->is_complete()) return;
+  awaited_ = work.weak_from_this();
+  work.head_start = kHeadStart;
 }
 
-void Detector::claim_host_memory(sched::Work& work, const WorkState& state) {
+bool Detector::claim_host_memory(sched::Work& work, const WorkState& state) {
   HostWatch& watch = *detector().host_watch;
-  if (work.kind() == WorkKind::kGrid) watch.claim_reachable(static_cast<sched::Grid&>(work).parameters, state);
-  if (work.kind() != WorkKind::kOperation) return;
+  if (work.kind() == WorkKind::kGrid) return watch.claim_reachable(static_cast<sched::Grid&>(work).parameters, state);
+  if (work.kind() != WorkKind::kOperation) return false;
+  bool claims_registered = false;
   for (const sched::Effect& effect : sched::Operation::of(work).action.effects) {
     if (effect.use == sched::Use::kFree || !effect.fits() || !is_host_visible(effect.region.allocation->kind)) continue;
-    watch.claim(*effect.region.allocation, effect.start(), effect.span(), effect.writes(), state);
+    if (watch.claim(*effect.region.allocation, effect.start(), effect.span(), effect.writes(), state))
+      claims_registered = true;
   }
+  return claims_registered;
 }
 
 void Detector::on_start(sched::Work& work) {
   WorkState& state = state_of(work);
   detector().timeline.start(state, work.parent() != nullptr ? &state_of(*work.parent()) : nullptr);
+  if (detector().host_watch && may_touch_memory(work)) detector().host_watch->on_work_start();
   if (work.kind() == WorkKind::kHostFunction) {
     // It may tell any of the program's threads that its stream has come this far.
     detector().order_before_host(state.base);
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     ++running_host_functions_;
     host_sites_.clear();
   }
@@ -89,26 +110,24 @@ void Detector::on_complete(sched::Work& work) {
   WorkState& state = state_of(work);
   detector().timeline.complete(state);
   if (state.root == &state) detector().account_for_losses();
+  if (detector().host_watch && may_touch_memory(work)) detector().host_watch->on_work_end();
   if (work.kind() != WorkKind::kHostFunction) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   --running_host_functions_;
   host_sites_.clear();
 }
 
 void Detector::on_host_synchronize(sched::Work& work) {
-  const WorkState& state = state_of(work);
+  WorkState& state = state_of(work);
   if (state.first < detector().timeline.floor()) return;
-  detector().order_before_host(state.completion());
-  forget_host_sites();
+  // The first wait for a staged copy is its own call's, and that waits only for the stream's earlier work.
+  const bool only_staged = state.staged_bytes != 0 && state.returned_before == 0;
+  if (only_staged) state.returned_before = detector().timeline.next_serial();
+  detector().order_before_host(only_staged ? state.base : state.completion());
 }
 
 void Detector::on_process_exit() {
   detector().account_for_losses();
-}
-
-void Detector::forget_host_sites() {
-  const std::lock_guard lock(mutex_);
-  host_sites_.clear();
 }
 
 template <class Check>
@@ -153,29 +172,24 @@ void Detector::check_effect(const WorkState& state, const sched::Effect& effect)
                frees ? Race::Circumstance::kFree : Race::Circumstance::kNone, check);
 }
 
-// A fault does not give the width of the access, so only its first byte counts.
 void Detector::on_host_touch(const HostWatch::Touch& touch) {
-  if (touch.ends_stepping) {
-    detector().sink->on_caveat(
-        "host accesses",
-        "the host made many accesses to memory that running work might use, and only the first to each "
-        "page was checked for races from then on");
-  }
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
+  const std::uint64_t version = detector().timeline.host_version();
+  if (std::exchange(host_version_, version) != version) host_sites_.clear();
   // What a host function does precedes the rest of its stream, which was submitted before; it is checked and forgotten.
   const bool remembered = running_host_functions_ == 0;
   WorkStatePtr& known = host_sites_[touch.site];
-  if (!known) known = detector().timeline.host_access(Place::of_host(), remembered);
+  if (!known || touch.site == 0) known = detector().timeline.host_access(Place::of_host(), remembered);
   const WorkStatePtr state = known;
   lock.unlock();
   GlobalHistory& history = history_of(touch.allocation);
-  const Footprint byte = Footprint::range(touch.offset, 1);
+  const Footprint bytes = Footprint::range(touch.offset, touch.length);
   check_access(*state, touch.writes, touch.allocation, Race::Circumstance::kNone,
                [&](const Record& stamp, const Accessor& accessor) {
                  if (remembered) {
-                   history.access_range(stamp, byte, accessor);
+                   history.access_range(stamp, bytes, accessor);
                  } else {
-                   history.check_range(stamp, byte, accessor);
+                   history.check_range(stamp, bytes, accessor);
                  }
                });
 }

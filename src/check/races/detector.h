@@ -5,6 +5,8 @@
 //   timeline, work_state                           the order between grids, operations and the host
 //   block_order, releases                          the order between threads
 //   global_history, shared_history, shadow_cell    the accesses that could still race
+//   host_watch, critical_sections                  the host's accesses, and the orders that a lock did not take
+//   value_uses, recent_events                      evidence that a race is harmless
 //   judge, explain                                 what to make of two that do
 //
 // This class is the half that follows streams, operations and the host.
@@ -29,19 +31,21 @@ class Detector final : public WarpEvents {
   void on_process_exit() override;
 
  private:
-  void claim_host_memory(sched::Work& work, const WorkState& state);
+  // Returns whether any of it is registered memory.
+  bool claim_host_memory(sched::Work& work, const WorkState& state);
   void check_effect(const WorkState& state, const sched::Effect& effect);
   void on_host_touch(const HostWatch::Touch& touch);
   // Runs `check(stamp, accessor)` for an access that no device thread makes, and reports the conflicts.
   template <class Check>
   void check_access(const WorkState& work, bool writes, const memory::Allocation& allocation,
                     Race::Circumstance circumstance, Check check);
-  void forget_host_sites();
 
-  std::mutex mutex_;
-  unsigned running_host_functions_ = 0;
-  // The host's accesses from one place are one piece of work, until it next submits or waits.
-  std::map<std::uint64_t, WorkStatePtr> host_sites_;
+  Mutex mutex_;
+  unsigned running_host_functions_ MARGAY_GUARDED_BY(mutex_) = 0;
+  // The host's accesses from one place are one piece of work, until it next submits work or learns anything.
+  std::map<std::uint64_t, WorkStatePtr> host_sites_ MARGAY_GUARDED_BY(mutex_);
+  std::uint64_t host_version_ MARGAY_GUARDED_BY(mutex_) = 0;
+  std::weak_ptr<sched::Work> awaited_ MARGAY_GUARDED_BY(mutex_);  // the latest to be given a head start
 };
 
 }  // namespace margay::check::races

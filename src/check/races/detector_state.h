@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "check/races/critical_sections.h"
 #include "check/races/global_history.h"
 #include "check/races/host_watch.h"
 #include "check/races/race.h"
@@ -30,6 +31,7 @@ struct DetectorState {
   Budget budget;
   Timeline timeline{budget};
   AccessSites sites;
+  LockHistory locks;
   std::unique_ptr<HostWatch> host_watch;  // null if the host is not watched
   std::atomic<std::uint64_t> losses_told = 0;
 };

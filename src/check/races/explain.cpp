@@ -73,6 +73,11 @@ const char* agent_noun(const RacingAccess& access) {
 
 Diagnosis diagnose_host(const Race& race) {
   const RacingAccess& device = race.earlier.is_host() ? race.later : race.earlier;
+  if (const WorkState& work = *device.work; work.signals_host && work.has_wide_fence && !work.has_system_fence) {
+    return {fmt::format("the host has not synchronised with kernel {}, and __threadfence() does not reach the host",
+                        kernel_of(device)),
+            "use __threadfence_system() before the flag is set, or synchronise with the stream"};
+  }
   return {fmt::format("the host has not synchronised with {}, whether or not that has finished",
                       device.work->origin ? "kernel " + kernel_of(device) : actor_of(device)),
           "call cudaStreamSynchronize, cudaEventSynchronize or cudaDeviceSynchronize before the host's access"};
@@ -131,8 +136,56 @@ std::optional<Diagnosis> diagnose_fences(const Race& race, const AccessSites& si
         "use __threadfence() on both sides", Location{"fence", std::move(place), "does not reach the other block"}};
   }
   if (!lacks_acquire) return std::nullopt;
-  return Diagnosis{fmt::format("the {} has no fence between seeing the flag and its access", agent_noun(later)),
-                   "add __threadfence() after the load or atomic that sees the flag, or make that an acquire"};
+  return Diagnosis{
+      fmt::format("the {} has no fence between seeing the flag and its access", agent_noun(later)),
+      fmt::format(
+          "add one line, {}, after the load or atomic that sees the flag (in a last-block sum, first in the last "
+          "block's branch), or make that an acquire",
+          apart ? "__threadfence();" : "__threadfence_block();")};
+}
+
+// Races whose circumstances name their cause.
+std::optional<Diagnosis> diagnose_circumstance(const Race& race) {
+  switch (race.circumstance) {
+    case Circumstance::kCopyInFlight:
+      return Diagnosis{
+          "the asynchronous copy has not been waited for",
+          "wait for its group, pipeline stage or barrier first, and then synchronise with the thread that waited"};
+    case Circumstance::kLockLacksAcquire:
+      return Diagnosis{"a holder of the lock has no fence after taking it, and only happened to come first",
+                       "add __threadfence() after the atomic that takes the lock, in every thread"};
+    case Circumstance::kLockLacksRelease:
+      return Diagnosis{"a holder of the lock has no fence before freeing it, and only happened to come last",
+                       "add __threadfence() before the lock is freed, in every thread"};
+    default:
+      break;
+  }
+  if (race.follows_staged_copy()) {
+    return Diagnosis{
+        fmt::format("{} from pageable memory returns before its bytes have arrived, and this stream does "
+                    "not wait for them",
+                    actor_of(race.earlier)),
+        "copy with cudaMemcpyAsync in the stream that uses the data, or call cudaStreamSynchronize(0) first"};
+  }
+  if (!race.precedes_dependency_wait()) return std::nullopt;
+  return Diagnosis{
+      fmt::format("kernel {} is a programmatic dependent launch, and has not yet waited for the one before it",
+                  kernel_of(race.later)),
+      "call cudaGridDependencySynchronize() before this access, in each thread that makes it"};
+}
+
+// Threads of one block that use volatile mostly count on lockstep, and need a barrier rather than atomics.
+std::optional<Diagnosis> diagnose_volatile(const Race& race) {
+  const Mode earlier = race.earlier.mode;
+  const Mode later = race.later.mode;
+  if (!earlier.strong() || !later.strong()) return std::nullopt;
+  if (earlier.has(Mode::kVolatile) != later.has(Mode::kVolatile)) {
+    return Diagnosis{"nothing orders the store with the atomics, so it may undo some of them",
+                     "store before a barrier that all of them follow, or in an earlier kernel or memset"};
+  }
+  if (distance_of(race) < 2 && judge(race, false) == Verdict::kBug) return std::nullopt;
+  return Diagnosis{"volatile makes accesses neither atomic nor ordered",
+                   "use an atomic for a counter, cuda::atomic_ref for a flag, and a barrier or fences for data"};
 }
 
 Diagnosis diagnose_blocks(const Race& race) {
@@ -160,17 +213,11 @@ Diagnosis diagnose_blocks(const Race& race) {
 Diagnosis diagnose(const Race& race, const AccessSites& sites) {
   const RacingAccess& earlier = race.earlier;
   const RacingAccess& later = race.later;
-  if (race.circumstance == Circumstance::kCopyInFlight) {
-    return {"the asynchronous copy has not been waited for",
-            "wait for its group, pipeline stage or barrier first, and then synchronise with the thread that waited"};
-  }
+  if (std::optional<Diagnosis> diagnosis = diagnose_circumstance(race)) return *diagnosis;
   if (earlier.is_host() || later.is_host()) return diagnose_host(race);
   if (std::optional<Diagnosis> diagnosis = diagnose_fences(race, sites)) return *diagnosis;
   if (earlier.work != later.work) return diagnose_streams(earlier, later);
-  if (earlier.mode.strong() && later.mode.strong() && judge(race, false) != Verdict::kBug) {
-    return {"volatile makes accesses neither atomic nor ordered",
-            "use cuda::atomic_ref for a flag, and a barrier or a release and an acquire for data"};
-  }
+  if (std::optional<Diagnosis> diagnosis = diagnose_volatile(race)) return *diagnosis;
   if (earlier.block != later.block) return diagnose_blocks(race);
   if (earlier.thread / kWarpSize != later.thread / kWarpSize) {
     return {"no barrier " + between(race),
@@ -223,9 +270,56 @@ Finding explain_free(const Race& race) {
   return finding;
 }
 
+Finding explain_stale_value(const Race& race) {
+  const bool read_first = race.later.mode.writes();
+  const RacingAccess& read = read_first ? race.earlier : race.later;
+  const RacingAccess& write = read_first ? race.later : race.earlier;
+  Finding finding{.kind = Kind::kRestrictViolation, .identifying = 2};
+  finding.message = fmt::format(
+      "kernel {} writes {} and also reads it through the read-only path, {}", kernel_of(read), describe_memory(race),
+      read_first ? "and the old value is used after the write" : "which need not show the write");
+  finding.locations = {{"read", place_of(read), "reads it as memory that the kernel never writes"}, location_of(write)};
+  finding.hint =
+      "pass buffers that do not overlap, or take __restrict__ off these pointers and use no __ldg on what the kernel "
+      "writes";
+  Objects::of(*race.allocation).add_story_to(finding);
+  return finding;
+}
+
+// Races in one stretch between barriers want the same barrier, and those between two kernels the same wait.
+std::string group_of(const Race& race) {
+  const WorkState& earlier = *race.earlier.work;
+  const WorkState& later = *race.later.work;
+  if (&earlier != &later) {
+    const auto name = [](const RacingAccess& access) {
+      return access.work->origin ? kernel_of(access) : actor_of(access);
+    };
+    if (earlier.kind == WorkState::Kind::kOperation || later.kind == WorkState::Kind::kOperation) return {};
+    const auto [first, second] = std::minmax({name(race.earlier), name(race.later)});
+    return fmt::format("between {} and {}", first, second);
+  }
+  if (distance_of(race) == 2 || !later.origin || race.circumstance == Circumstance::kCopyInFlight) return {};
+  const std::string since = race.last_barrier != nullptr
+                                ? "the barrier at " + to_string(program::user_frame({race.last_barrier}))
+                                : "its start";
+  return fmt::format("within a {} of {}, after {}", distance_of(race) == 0 ? "warp" : "block", kernel_of(race.later),
+                     since);
+}
+
 }  // namespace
 
+Kind kind_of(const Race& race) {
+  if (race.circumstance == Circumstance::kStaleValue) return Kind::kRestrictViolation;
+  return race.circumstance == Circumstance::kFree ? Kind::kUseAfterFree : Kind::kDataRace;
+}
+
+unsigned distance_of(const Race& race) {
+  if (race.earlier.block != race.later.block) return 2;
+  return race.earlier.thread / kWarpSize != race.later.thread / kWarpSize ? 1 : 0;
+}
+
 Finding explain(const Race& race, const AccessSites& sites) {
+  if (race.circumstance == Circumstance::kStaleValue) return explain_stale_value(race);
   if (race.circumstance == Circumstance::kFree) return explain_free(race);
   const bool in_order = is_shown_first(race.earlier, race.later);
   const RacingAccess& first = in_order ? race.earlier : race.later;
@@ -242,6 +336,12 @@ Finding explain(const Race& race, const AccessSites& sites) {
   finding.locations = {location_of(first), location_of(second)};
   if (diagnosis.evidence) finding.locations.push_back(std::move(*diagnosis.evidence));
   finding.hint = std::move(diagnosis.hint);
+  if (race.circumstance == Circumstance::kUnusedValue)
+    finding.details.emplace_back("these threads never use what they read");
+  if (race.circumstance == Circumstance::kStoreWaitsForLoad)
+    finding.details.emplace_back("the value goes through a collective of the warp before the write");
+  finding.precedence = distance_of(race);
+  finding.group = group_of(race);
   finding.launch = deeper_launch(race);
   if (race.allocation != nullptr) Objects::of(*race.allocation).add_story_to(finding);
   return finding;

@@ -53,7 +53,7 @@ Shadow& GlobalHistory::shadow() const {
 }
 
 GlobalHistory::WorkerLog& GlobalHistory::log_of(const void* worker) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = std::ranges::find(logs_, worker, &WorkerLog::worker);
   WorkerLog& log = found != logs_.end() ? *found : logs_.emplace_back();
   log.worker = worker;
@@ -87,7 +87,7 @@ bool GlobalHistory::add_user(const WorkState& work, bool writes, Serial floor) {
 }
 
 void GlobalHistory::begin_use(WorkerLog& log, bool writes, const HistoryContext& context) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto is_past = [&](const User& user) { return user.root->first < context.floor; };
   if (last_unlisted_user_ < context.floor && std::ranges::all_of(users_, is_past)) releases.clear();
   const bool contested = has_concurrent_user(context.work, writes, context.floor);
@@ -98,20 +98,33 @@ void GlobalHistory::begin_use(WorkerLog& log, bool writes, const HistoryContext&
     log.writing_root = context.work.root->first;
     return;
   }
-  const std::lock_guard own_lock(log.lock);
+  const Lock own_lock(log.lock);
   if (log.latest_reader < context.floor) forget_reads(log);
   log.reading_root = context.work.root->first;
   log.is_full = false;
   log.defers_reads = !contested && !family_writes && size_ <= UINT32_MAX;
 }
 
+bool GlobalHistory::repeats_constant_read(WorkerLog& log, const WorkState& grid, const exec::Access& access) const {
+  if (std::exchange(log.constant_reader, grid.first) != grid.first) log.constant_bytes_read.assign(size_, 0);
+  bool repeats = true;
+  const LaneMask lanes = access.pattern == exec::Pattern::kUniform ? lane_bit(first_lane(access.lanes)) : access.lanes;
+  for (const unsigned lane : Lanes(lanes)) {
+    std::uint8_t& read = log.constant_bytes_read[access.offsets[lane]];
+    if (read >= access.bytes) continue;
+    read = std::min<std::uint32_t>(access.bytes, UINT8_MAX);
+    repeats = false;
+  }
+  return repeats;
+}
+
 void GlobalHistory::access(WorkerLog& log, const Record& stamp, const Footprint& footprint, const Accessor& accessor) {
   const bool writes = stamp.mode.writes();
   if ((writes ? log.writing_root : log.reading_root) != accessor.work.root->first) {
     begin_use(log, writes, accessor);
-    if (stamp.mode == Mode() && defer_read(log, accessor.work, stamp, footprint)) return;
+    if (stamp.mode.is_plain_read() && defer_read(log, accessor.work, stamp, footprint)) return;
   }
-  if (log.is_full && stamp.mode == Mode() && empty_full_backlog(log, accessor) &&
+  if (log.is_full && stamp.mode.is_plain_read() && empty_full_backlog(log, accessor) &&
       defer_read(log, accessor.work, stamp, footprint))
     return;
   shadow().access(stamp, footprint, accessor);
@@ -120,7 +133,7 @@ void GlobalHistory::access(WorkerLog& log, const Record& stamp, const Footprint&
 void GlobalHistory::access_range(const Record& stamp, const Footprint& range, const Accessor& accessor) {
   const WorkState& work = accessor.work;
   const bool writes = stamp.mode.writes();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   // The summary does not tell a family's members apart.
   const bool contested = work.root != &work || has_concurrent_user(work, writes, accessor.floor);
   add_user(work, writes, accessor.floor);
@@ -137,7 +150,7 @@ void GlobalHistory::access_range(const Record& stamp, const Footprint& range, co
 }
 
 void GlobalHistory::check_range(const Record& stamp, const Footprint& range, const Accessor& accessor) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (accessor.work.kind != WorkState::Kind::kGrid &&
       !has_concurrent_user(accessor.work, stamp.mode.writes(), accessor.floor))
     return;
@@ -164,7 +177,7 @@ void GlobalHistory::forget_reads(WorkerLog& log) {
 
 // Returns whether it may be used again.
 bool GlobalHistory::empty_full_backlog(WorkerLog& log, const HistoryContext& context) {
-  const std::lock_guard lock(log.lock);
+  const Lock lock(log.lock);
   if (!log.is_full.exchange(false)) return false;
   log.sealed_reads.follow(context.work, size_);
   ShadowWriter sort(shadow(), context);
@@ -179,7 +192,7 @@ bool GlobalHistory::empty_full_backlog(WorkerLog& log, const HistoryContext& con
 
 void GlobalHistory::drain_reads(const HistoryContext& context) {
   for (WorkerLog& log : logs_) {
-    const std::lock_guard lock(log.lock);
+    const Lock lock(log.lock);
     log.defers_reads = false;
     log.is_full = false;
     if (!log.reads.empty() && log.latest_reader >= context.floor) log.reads.drain(ShadowWriter(shadow(), context));

@@ -7,9 +7,9 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
 #include "base/lazy.h"
+#include "base/mutex.h"
 #include "check/races/backlog.h"
 #include "check/races/releases.h"
 #include "check/races/sealed_reads.h"
@@ -24,15 +24,18 @@ class GlobalHistory {
     const void* worker = nullptr;
     Serial reading_root = 0;
     Serial writing_root = 0;
+    // Of a __constant__ variable: how many bytes from each offset this grid is known to have read.
+    Serial constant_reader = 0;
+    std::vector<std::uint8_t> constant_bytes_read;
 
     std::atomic<bool> is_full = false;  // and that alone is why it defers no reads
 
-    SpinLock lock;  // for the rest
+    SpinLock lock;
     SealedReads sealed_reads;
-    bool defers_reads = false;
-    Backlog reads;
-    Serial latest_reader = 0;
-    std::size_t counted_bytes = 0;
+    bool defers_reads MARGAY_GUARDED_BY(lock) = false;
+    Backlog reads MARGAY_GUARDED_BY(lock);
+    Serial latest_reader MARGAY_GUARDED_BY(lock) = 0;
+    std::size_t counted_bytes MARGAY_GUARDED_BY(lock) = 0;
   };
 
   explicit GlobalHistory(std::uint64_t size);
@@ -41,10 +44,12 @@ class GlobalHistory {
   std::uint64_t id() const { return id_; }
   WorkerLog& log_of(const void* worker);
 
+  // For a __constant__ variable that no kernel can write: a grid's first read of each byte stands for the rest.
+  bool repeats_constant_read(WorkerLog& log, const WorkState& grid, const exec::Access& access) const;
   // True if the read needs no check.
   bool defer_read(WorkerLog& log, const WorkState& work, const Record& stamp, const Footprint& footprint) {
     if (log.reading_root != work.root->first) return false;
-    const std::lock_guard lock(log.lock);
+    const Lock lock(log.lock);
     if (!log.defers_reads || (log.reads.bytes() >= log.counted_bytes && !extend_backlog(log))) return false;
     log.reads.add(stamp, footprint);
     log.latest_reader = std::max<Serial>(log.latest_reader, stamp.block);
@@ -69,27 +74,27 @@ class GlobalHistory {
 
   Shadow& shadow() const;
   void begin_use(WorkerLog& log, bool writes, const HistoryContext& context);
-  bool has_concurrent_user(const WorkState& work, bool writes, Serial floor) const;
-  bool add_user(const WorkState& work, bool writes, Serial floor);
-  bool extend_backlog(WorkerLog& log);
+  bool has_concurrent_user(const WorkState& work, bool writes, Serial floor) const MARGAY_REQUIRES(mutex_);
+  bool add_user(const WorkState& work, bool writes, Serial floor) MARGAY_REQUIRES(mutex_);
+  bool extend_backlog(WorkerLog& log) MARGAY_REQUIRES(log.lock);
   bool empty_full_backlog(WorkerLog& log, const HistoryContext& context);
-  void drain_reads(const HistoryContext& context);
-  void drain_ranges(const HistoryContext& context);
-  void forget_reads(WorkerLog& log);
+  void drain_reads(const HistoryContext& context) MARGAY_REQUIRES(mutex_);
+  void drain_ranges(const HistoryContext& context) MARGAY_REQUIRES(mutex_);
+  void forget_reads(WorkerLog& log) MARGAY_REQUIRES(log.lock);
 
   const std::uint64_t size_;
   const std::uint64_t id_;
   Lazy<Shadow> shadow_;
   std::atomic<std::uint64_t> backlog_bytes_ = 0;
 
-  std::mutex mutex_;
-  std::vector<User> users_;
-  std::list<WorkerLog> logs_;
-  std::vector<Range> ranges_;
-  // Of the users that were dropped from a list that grew too long. They count as rivals until they fall below the
+  Mutex mutex_;
+  std::vector<User> users_ MARGAY_GUARDED_BY(mutex_);
+  std::list<WorkerLog> logs_ MARGAY_GUARDED_BY(mutex_);
+  std::vector<Range> ranges_ MARGAY_GUARDED_BY(mutex_);
+  // Of the users that were dropped from a list that grew too long. They count as concurrent until they fall below the
   // floor.
-  Serial last_unlisted_user_ = 0;
-  Serial last_unlisted_writer_ = 0;
+  Serial last_unlisted_user_ MARGAY_GUARDED_BY(mutex_) = 0;
+  Serial last_unlisted_writer_ MARGAY_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace margay::check::races

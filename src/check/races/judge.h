@@ -6,7 +6,13 @@
 
 namespace margay::check::races {
 
-enum class Verdict : std::uint8_t { kAllowed, kExcused, kNote, kBug };
+enum class Verdict : std::uint8_t {
+  kAllowed,
+  kUnknown,  // they may be ordered in a way that we cannot see
+  kExcused,  // a note, but a library's own business
+  kNote,
+  kBug,
+};
 
 Verdict judge(const Race& race, bool strict);
 

@@ -7,6 +7,8 @@ namespace margay::check::races {
 
 // Numbers every block of every grid, and every other piece of work, in the order of submission.
 using Serial = std::uint64_t;
+inline constexpr unsigned kSerialBits = 40;
+inline constexpr Serial kMostSerials = Serial{1} << kSerialBits;
 
 namespace keys {
 

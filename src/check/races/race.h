@@ -23,10 +23,16 @@ struct RacingAccess {
 struct Race {
   enum class Circumstance : std::uint8_t {
     kNone,
-    kSameValue,         // two stores of the same bytes
-    kLacksOnlyAcquire,  // see Conflict
-    kCopyInFlight,      // the earlier is an asynchronous copy that has not been waited for
-    kFree,              // the later frees the memory
+    kSameValue,          // two stores of the same bytes
+    kUnusedValue,        // the threads that read do nothing with the value
+    kStoreWaitsForLoad,  // the loaded value goes through a collective of the warp, and the store follows that
+    kLacksOnlyAcquire,   // see Conflict
+    kPolledWord,         // the later is a strong access to a word that its block has polled
+    kLockLacksAcquire,   // they held a lock in the other order, and the later has no fence after taking it
+    kLockLacksRelease,   // likewise, but the earlier has none before freeing it
+    kCopyInFlight,       // the earlier is an asynchronous copy that has not been waited for
+    kFree,               // the later frees the memory
+    kStaleValue,         // they are ordered, but one is a read through the read-only path
   };
 
   RacingAccess earlier;
@@ -36,6 +42,19 @@ struct Race {
   const exec::Launch* launch = nullptr;            // of shared memory
   std::uint64_t offset = 0;
   unsigned count = 1;
+  // Of the later's block.
+  const program::Instruction* last_barrier = nullptr;
+  bool later_has_read_flags = false;
+
+  // Whether the earlier is a copy whose call had returned, with the bytes only staged, before the later was submitted.
+  bool follows_staged_copy() const {
+    const Serial returned = earlier.work->returned_before;
+    return returned != 0 && later.work->root->first >= returned;
+  }
+  // Whether the earlier is in a grid that the later's was allowed to overlap.
+  bool precedes_dependency_wait() const {
+    return later.site != nullptr && earlier.work->is_known_to(later.work->prerequisites);
+  }
 };
 
 class RaceSink {

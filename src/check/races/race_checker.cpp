@@ -34,10 +34,18 @@ class ReportingSink final : public races::RaceSink {
   void on_race(const Race& race, const races::AccessSites& sites) override {
     const Verdict verdict = judge(race, strict_);
     if (verdict == Verdict::kAllowed) return;
+    if (verdict == Verdict::kUnknown) {
+      if (!told_of_polling_.exchange(true)) {
+        reporter_.caveat("polled host",
+                         "a kernel polled the host's memory, so what the host wrote while it ran was "
+                         "not checked for races");
+      }
+      return;
+    }
     const bool note = verdict != Verdict::kBug;
-    const Key key{race.circumstance == Race::Circumstance::kFree ? Kind::kUseAfterFree : Kind::kDataRace,
-                  code_of(race.earlier), code_of(race.later),
-                  ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 4) + static_cast<unsigned>(verdict)};
+    const std::uint64_t variant = (races::distance_of(race) * 8) + static_cast<unsigned>(verdict);
+    const Key key{races::kind_of(race), code_of(race.earlier), code_of(race.later),
+                  ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 32) + variant};
     reporter_.report(key, race.count, [&] {
       Finding finding = explain(race, sites);
       if (race.allocation != nullptr) {
@@ -56,6 +64,7 @@ class ReportingSink final : public races::RaceSink {
  private:
   Reporter& reporter_;
   bool strict_;
+  std::atomic<bool> told_of_polling_ = false;
 };
 
 }  // namespace

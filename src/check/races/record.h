@@ -13,6 +13,7 @@ namespace margay::check::races {
 inline constexpr unsigned kCellBytes = 128;
 inline constexpr unsigned kWordBytes = 4;
 inline constexpr unsigned kWholeWord = 0xf;
+inline constexpr unsigned kSiteBits = 24;
 
 // A bit for each word of a cell.
 using WordMask = std::uint32_t;
@@ -29,16 +30,28 @@ class Mode {
     kObserves = 1 << 5,  // a read-modify-write whose result is used
   };
 
+  // Of a weak access, which has no scope.
+  enum class Path : std::uint8_t {
+    kOrdinary,
+    kWholeWarp,    // the warp moves a matrix, and which lane has which bytes is our own choice
+    kNonCoherent,  // ld.global.nc
+  };
+
   constexpr Mode() = default;
   constexpr explicit Mode(unsigned flags, isa::Scope scope = isa::Scope::kCta)
       : bits_(flags | static_cast<unsigned>(scope)) {}
+  constexpr Mode(unsigned flags, Path path) : bits_(flags | static_cast<unsigned>(path)) {}
 
   constexpr bool has(Flag flag) const { return (bits_ & flag) != 0; }
   constexpr bool writes() const { return has(kWrites); }
   constexpr bool strong() const { return (bits_ & (kAtomic | kVolatile)) != 0; }
+  constexpr bool is_plain_read() const { return !writes() && !strong(); }
   constexpr bool is_plain_write() const { return writes() && !strong(); }
   constexpr bool is_strong_read() const { return !writes() && strong(); }
   constexpr isa::Scope scope() const { return static_cast<isa::Scope>(bits_ & kScopeBits); }
+  constexpr Path path() const { return strong() ? Path::kOrdinary : static_cast<Path>(bits_ & kScopeBits); }
+  constexpr bool is_whole_warp() const { return path() == Path::kWholeWarp; }
+  constexpr bool is_non_coherent() const { return path() == Path::kNonCoherent; }
   constexpr bool narrow() const { return strong() && scope() < isa::Scope::kGpu; }
   constexpr Mode without(Flag flag) const { return Mode(bits_ & ~flag); }
   constexpr bool operator==(const Mode&) const = default;
@@ -60,7 +73,7 @@ constexpr bool may_conflict(Mode a, Mode b, bool same_block) {
 }
 
 struct Record {
-  Serial block : 40;
+  Serial block : kSerialBits;
   std::uint64_t warp : 5;
   std::uint64_t first : 7;    // where in the cell the first of `lanes` begins
   std::uint64_t stride : 7;   // from one lane to the next; 0 if all touch the same bytes
@@ -68,7 +81,7 @@ struct Record {
   WordMask words;             // less those that a later access has superseded
   LaneMask lanes;
   Epoch epoch;
-  std::uint32_t site : 24;
+  std::uint32_t site : kSiteBits;
   Mode mode;
 
   ByteSet bytes() const {

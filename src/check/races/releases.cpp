@@ -23,7 +23,7 @@ bool sees(const exec::Access& access, Mode mode) {
 
 void Releases::acquire(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode) {
   if (!in_use_ || !sees(access, mode)) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (access.pattern == exec::Pattern::kUniform) {
     acquire_lanes(block, warp, access, access.lanes);
     return;
@@ -54,7 +54,7 @@ VectorClock Releases::release(BlockOrder& block, unsigned warp, const exec::Acce
   if (access.kind == exec::AccessKind::kRead) return {};
   const bool gives = isa::releases(access.order) || block.has_fenced();
   if (!gives && (!in_use_ || access.kind == exec::AccessKind::kAtomic)) return {};
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   VectorClock all;
   for (const unsigned lane : Lanes(access.lanes)) {
     // A lane of an atomic sees what the lanes before it have released.
@@ -90,12 +90,16 @@ VectorClock Releases::release_lane(BlockOrder& block, unsigned warp, const exec:
       if (!given[reach].empty()) location.by_audience[audience(block, reach)].join(given[reach]);
     }
   }
-  return given[kDeviceReach];
+  if (ordered || access.scope != isa::Scope::kSys) return everything;
+  VectorClock for_host = block.fenced(warp, lane, kHostReach);
+  // The last block often raises the flag for others that have fenced for the system themselves.
+  if (block.work().has_system_fence) for_host.join(block.acquired(warp, lane));
+  return for_host;
 }
 
 void Releases::clear() {
   if (!in_use_) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   in_use_ = false;
   locations_.clear();
 }

@@ -5,9 +5,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <unordered_map>
 
+#include "base/mutex.h"
 #include "check/races/block_order.h"
 #include "exec/observer.h"
 
@@ -17,7 +17,7 @@ class Releases {
  public:
   // A strong access does its acquiring before it is checked, and its releasing after.
   void acquire(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode);
-  // Returns what it released at system scope.
+  // Returns what it released to the host.
   VectorClock release(BlockOrder& block, unsigned warp, const exec::Access& access, Mode mode);
   void clear();
 
@@ -29,12 +29,14 @@ class Releases {
     VectorClock::Key releasing_thread = 0;
   };
 
-  void acquire_lanes(BlockOrder& block, unsigned warp, const exec::Access& access, LaneMask lanes) const;
-  VectorClock release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane);
+  void acquire_lanes(BlockOrder& block, unsigned warp, const exec::Access& access, LaneMask lanes) const
+      MARGAY_REQUIRES(mutex_);
+  VectorClock release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane)
+      MARGAY_REQUIRES(mutex_);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<bool> in_use_ = false;
-  std::unordered_map<std::uint64_t, Location> locations_;
+  std::unordered_map<std::uint64_t, Location> locations_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::check::races

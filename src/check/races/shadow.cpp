@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <mutex>
 #include <new>
 
 namespace margay::check::races {
@@ -47,7 +46,7 @@ void Shadow::for_each_cell(const Record& stamp, const Footprint& footprint, Visi
     ShadowCell& cell = cells_[number];
     // Taking a lock stalls until its cache line comes, and the next warp most likely wants one of the next cells.
     __builtin_prefetch(&cell + 4, 1);
-    const std::lock_guard lock(cell.lock);
+    const Lock lock(cell.lock);
     visit(cell, piece, number * kCellBytes);
     if (cell.has_overflow() && !has_overflows_.load(std::memory_order_relaxed)) has_overflows_ = true;
   });

@@ -11,6 +11,22 @@ bool always_supersedes(Mode now, Mode earlier) {
   return now == earlier && now.writes() && now.has(Mode::kVolatile);
 }
 
+// The read-only path need not show what the kernel has written. A thread that overwrites what it has read through it
+// is safe unless the compiler goes on to use the old value.
+bool may_go_stale(const Record& earlier, const Record& now, const WorkState& grid) {
+  if (now.mode.is_non_coherent()) return grid.owns(earlier.block);
+  return earlier.mode.is_non_coherent() && earlier.block == now.block && earlier.warp == now.warp;
+}
+
+Conflict ordered_conflict(const Record& earlier, const Record& now, std::uint64_t start) {
+  const unsigned byte =
+      (first_lane(earlier.words & now.words) * kWordBytes) + first_lane(earlier.pattern & now.pattern);
+  Conflict conflict{earlier, first_lane(earlier.lanes_at(byte)), first_lane(now.lanes_at(byte)), start + byte,
+                    now.lanes};
+  conflict.is_ordered = true;
+  return conflict;
+}
+
 void take_words(Record& earlier, const Record& now) {
   if ((earlier.pattern & ~now.pattern) == 0) earlier.words &= ~now.words;
 }
@@ -42,7 +58,8 @@ void take_words(Record& earlier, const Record& now) {
 void ShadowCell::check(const Record& now, const Accessor& accessor, std::uint64_t start) const {
   const auto check_record = [&](const Record& earlier) {
     if (!earlier.overlaps(now) || !may_conflict(earlier.mode, now.mode, earlier.block == now.block)) return;
-    if (!accessor.follows(earlier, now)) check_one(earlier, now, accessor, start);
+    const bool races = !accessor.follows(earlier, now) && check_one(earlier, now, accessor, start);
+    if (!races && may_go_stale(earlier, now, accessor.work)) accessor.add(ordered_conflict(earlier, now, start));
   };
   for (unsigned i = 0; i < count_; ++i) check_record(records_[i]);
   for (const OverflowList* overflow = overflows_.get(); overflow != nullptr; overflow = overflow->next.get()) {
@@ -52,27 +69,36 @@ void ShadowCell::check(const Record& now, const Accessor& accessor, std::uint64_
   }
 }
 
-[[gnu::noinline]] void ShadowCell::check_one(const Record& earlier, const Record& now, const Accessor& accessor,
+[[gnu::noinline]] bool ShadowCell::check_one(const Record& earlier, const Record& now, const Accessor& accessor,
                                              std::uint64_t start) const {
   std::optional<Conflict> conflict = accessor.find_conflict(earlier, now, now.words);
-  if (conflict && earlier.mode.strong() && earlier.mode.writes() && !now.mode.is_strong_read()) {
-    conflict = accessor.find_conflict(earlier, now, ~words_seen_before(now, accessor));
+  if (conflict && earlier.mode.writes()) {
+    if (const WordMask seen = words_seen_before(earlier, now, accessor))
+      conflict = accessor.find_conflict(earlier, now, ~seen);
   }
-  if (!conflict) return;
+  if (!conflict) return false;
   conflict->offset += start;
   accessor.add(*conflict);
+  return true;
 }
 
-// PTX's observation order: a strong write precedes whatever follows a strong read that saw it, with no fence.
-WordMask ShadowCell::words_seen_before(const Record& now, const Accessor& accessor) const {
+// A write precedes whatever follows a read that has seen it, with no fence, in two cases: both are strong, which is
+// PTX's observation order, or the writer's whole warp has loaded the bytes as part of a matrix.
+WordMask ShadowCell::words_seen_before(const Record& write, const Record& now, const Accessor& accessor) const {
+  const auto may_see = [&](Mode read) {
+    if (read.is_strong_read()) return write.mode.strong() && !now.mode.is_strong_read();
+    return read.is_whole_warp() && !read.writes();
+  };
   WordMask seen = 0;
   const auto consider = [&](const Record& read) {
-    if (!read.mode.is_strong_read() || !read.overlaps(now) || !accessor.work.owns(read.block)) return;
+    if (!may_see(read.mode) || !read.overlaps(now) || !accessor.work.owns(read.block)) return;
+    const bool by_writers_warp = read.block == write.block && read.warp == write.warp && read.epoch > write.epoch;
+    if (read.mode.is_whole_warp() && !by_writers_warp) return;
     if (accessor.follows(read, now) || !accessor.find_conflict(read, now, now.words)) seen |= read.words;
   };
   for (unsigned i = 0; i < count_; ++i) consider(records_[i]);
   for (const OverflowList* overflow = overflows_.get(); overflow != nullptr; overflow = overflow->next.get()) {
-    if (!overflow->mode().is_strong_read()) continue;
+    if (!may_see(overflow->mode())) continue;
     for (const Record& read : overflow->records()) consider(read);
   }
   return seen;

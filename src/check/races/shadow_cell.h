@@ -27,8 +27,9 @@ class alignas(64) ShadowCell {
 
  private:
   void write_together(Record now, const Accessor& accessor, std::uint64_t start);
-  void check_one(const Record& earlier, const Record& now, const Accessor& accessor, std::uint64_t start) const;
-  WordMask words_seen_before(const Record& now, const Accessor& accessor) const;
+  // Returns whether they race.
+  bool check_one(const Record& earlier, const Record& now, const Accessor& accessor, std::uint64_t start) const;
+  WordMask words_seen_before(const Record& write, const Record& now, const Accessor& accessor) const;
   void supersede(const Record& now, const Accessor& accessor);
   void supersede_in_overflows(const Record& now, const Accessor& accessor);
   OverflowList* overflow_of(Mode mode) const;

@@ -48,7 +48,7 @@ SharedHistory::Zones SharedHistory::zones_of(const Footprint& footprint) const {
 bool SharedHistory::defer(const Record& stamp, const Footprint& footprint) {
   const Zones zones = zones_of(footprint);
   const Mode mode = stamp.mode;
-  const bool reads = mode == Mode();
+  const bool reads = mode.is_plain_read();
   const bool adds = mode == Mode(Mode::kWrites | Mode::kAtomic, isa::Scope::kSys);
   const Zones hostile = reads ? added_to_ | changed_ : read_ | changed_;
   if (reads) {

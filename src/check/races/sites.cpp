@@ -1,95 +1,89 @@
 #include "check/races/sites.h"
 
 #include <algorithm>
-#include <string_view>
 
+#include "base/invariant.h"
 #include "base/text.h"
+#include "check/races/value_uses.h"
 #include "program/function.h"
 
 namespace margay::check::races {
 namespace {
 
-using program::CodePlace;
-using program::Instruction;
+// Half of what a record can name. Only recursion makes so many places, and those past it go without their callers.
+constexpr std::size_t kMostSitesWithCallers = 1 << (kSiteBits - 1);
 
-// What Record::site can hold. Only recursion makes so many places, and those past it go without their callers.
-constexpr std::size_t kMostSitesWithCallers = 1 << 23;
-
-bool is_in_library_kernel(CodePlace place) {
+bool is_in_library_kernel(program::CodePlace place) {
   while (place.caller != nullptr) place = *place.caller;
   const std::string name = plain_name(place.instruction->site->function->name());
   return is_algorithm_library(hostcode::owner_of(name, ""));
 }
 
-bool is_dead_result(const Instruction& instruction) {
-  const program::Code& code = instruction.site->function->code();
-  const std::uint32_t index = code.index_of(instruction);
-  return std::ranges::any_of(code.registers, [&](const program::Code::Register& candidate) {
-    return candidate.live_from == index && candidate.live_to == index &&
-           candidate.row.register_offset() == instruction.operands[0].register_offset();
-  });
-}
-
-bool is_only_returned(const Instruction& instruction) {
-  const Instruction* const next = &instruction + 1;
-  return next->kind == isa::Kind::kStore && next->frame_relative && next[1].kind == isa::Kind::kReturn;
-}
-
-// nvcc writes atom even when the result is not wanted, and leaves it to ptxas to make that a red. With -G the result
-// comes back through the functions of CUDA's headers first.
-bool result_is_used(CodePlace place) {
-  const Instruction* producer = place.instruction;
-  if (producer->kind != isa::Kind::kAtomic || producer->result_count == 0) return false;
-  for (const CodePlace* call = place.caller; call != nullptr && is_only_returned(*producer); call = call->caller) {
-    producer = call->instruction + 1;
-    if (producer->kind != isa::Kind::kLoad || !producer->frame_relative) return true;
-  }
-  return !is_dead_result(*producer);
-}
-
-// A loop that also stores through volatile is taken to be computing, not waiting.
-bool is_in_polling_loop(const Instruction& instruction) {
-  const program::Code& code = instruction.site->function->code();
-  const std::uint32_t index = code.index_of(instruction);
-  return std::ranges::any_of(code.loops, [&](const program::Loop& loop) {
-    if (!loop.may_poll || index < loop.header || index > loop.latch) return false;
-    return std::none_of(&code.instructions[loop.header], &code.instructions[loop.latch], [](const Instruction& other) {
-      return other.kind == isa::Kind::kStore && other.memory.order == isa::Order::kVolatile;
-    });
-  });
+Mode::Path path_of(const program::Instruction& instruction) {
+  if (instruction.kind == isa::Kind::kMatrixMemory) return Mode::Path::kWholeWarp;
+  return instruction.site->operation.has(isa::Modifier::kNc) ? Mode::Path::kNonCoherent : Mode::Path::kOrdinary;
 }
 
 }  // namespace
 
 const SiteTraits& AccessSite::traits() const {
-  return lazy_traits.get([&] {
+  return traits_.get([&] {
     auto found = std::make_unique<SiteTraits>();
     const std::vector<program::SourceFrame> frames = program::source_frames(place);
     found->in_library_kernel = is_in_library_kernel(place);
     found->in_library = program::is_inside(place, hostcode::is_header_library);
-    found->user_frame = program::user_frame(place);
+    found->has_user_frame = std::ranges::any_of(frames, program::is_user_frame);
     found->has_lines = std::ranges::any_of(frames, [](const auto& frame) { return !frame.file.empty(); });
     if (!found->has_lines) found->in_library = found->in_library_kernel;
-    found->polls = is_in_polling_loop(*place.instruction);
+    const program::Instruction& instruction = *place.instruction;
+    const bool reads = instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kAtomic;
+    found->polls = reads && instruction.memory.order != isa::Order::kWeak && is_poll(place);
     return found;
   });
 }
 
-const AccessSite& AccessSites::intern(CodePlace place) {
-  const std::lock_guard lock(mutex_);
+bool AccessSite::is_guess_for_swap() const {
+  return is_guess_.get([&] { return std::make_unique<bool>(races::is_guess_for_swap(place)); });
+}
+
+LaneMask AccessSite::lanes_using(Dim3 block_shape, unsigned warp) const {
+  const Lock lock(mutex_);
+  const auto [known, is_new] = lanes_using_.try_emplace({block_shape.x, block_shape.y, block_shape.z, warp});
+  if (is_new) known->second = races::lanes_using(place, block_shape, warp);
+  return known->second;
+}
+
+bool AccessSite::feeds(const AccessSite& collective) const {
+  const Lock lock(mutex_);
+  const auto [known, is_new] = by_other_site_.try_emplace(collective.id);
+  if (is_new) known->second = races::feeds(place, collective.place);
+  return known->second;
+}
+
+bool AccessSite::is_reused_after(const AccessSite& store) const {
+  const Lock lock(mutex_);
+  const auto [known, is_new] = by_other_site_.try_emplace(store.id);
+  if (is_new) known->second = races::is_reused_after(place, store.place);
+  return known->second;
+}
+
+const AccessSite& AccessSites::intern(program::CodePlace place) {
+  const Lock lock(mutex_);
   if (sites_.size() >= kMostSitesWithCallers) place.caller = nullptr;
   const AccessSite*& known = by_place_[place];
   if (known != nullptr) return *known;
   AccessSite& site = sites_.emplace_back();
+  invariant(sites_.size() >> kSiteBits == 0, "a program has fewer instructions than a record can number");
   site.id = sites_.size();
   site.place = place;
+  site.path = path_of(*place.instruction);
   site.result_is_used = result_is_used(place);
   known = &site;
   return site;
 }
 
 const AccessSite& AccessSites::at(std::uint32_t id) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return sites_[id - 1];
 }
 

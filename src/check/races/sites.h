@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <deque>
 #include <map>
-#include <mutex>
 
 #include "base/lazy.h"
+#include "base/mutex.h"
+#include "check/races/record.h"
 #include "exec/warp.h"
 
 namespace margay::check::races {
@@ -15,19 +17,36 @@ namespace margay::check::races {
 struct SiteTraits {
   bool in_library = false;         // in CUB, Thrust, libcu++ or cooperative groups, and not merely in an intrinsic
   bool in_library_kernel = false;  // the kernel is CUB's or Thrust's, though the place may be a functor of the user's
-  program::SourceFrame user_frame;
+  bool has_user_frame = false;
   bool has_lines = false;
-  bool polls = false;  // in a loop that waits for another thread
+  bool polls = false;
 };
 
-struct AccessSite {
+class AccessSite {
+ public:
   std::uint32_t id = 0;
   program::CodePlace place;
+  Mode::Path path = Mode::Path::kOrdinary;
   bool result_is_used = false;  // of an atomic
 
-  const SiteTraits& traits() const;
+  // What it has been seen to do.
+  mutable std::atomic<bool> frees_lock = false;          // a volatile store to a word that its block took atomically
+  mutable std::atomic<bool> accumulates = false;         // an atomic that does more than look or swap
+  mutable std::atomic<bool> runs_after_trigger = false;  // once its block has let dependent grids start
 
-  Lazy<SiteTraits> lazy_traits;
+  const SiteTraits& traits() const;
+  // These remember the answers of value_uses.h.
+  bool is_guess_for_swap() const;
+  LaneMask lanes_using(Dim3 block_shape, unsigned warp) const;
+  bool feeds(const AccessSite& collective) const;
+  bool is_reused_after(const AccessSite& store) const;
+
+ private:
+  Lazy<SiteTraits> traits_;
+  Lazy<bool> is_guess_;
+  mutable Mutex mutex_;
+  mutable std::map<std::array<unsigned, 4>, LaneMask> lanes_using_ MARGAY_GUARDED_BY(mutex_);
+  mutable std::map<std::uint32_t, bool> by_other_site_ MARGAY_GUARDED_BY(mutex_);
 };
 
 class AccessSites {
@@ -37,9 +56,9 @@ class AccessSites {
   const AccessSite& at(std::uint32_t id) const;
 
  private:
-  mutable std::mutex mutex_;
-  std::deque<AccessSite> sites_;
-  std::map<program::CodePlace, const AccessSite*> by_place_;
+  mutable Mutex mutex_;
+  std::deque<AccessSite> sites_ MARGAY_GUARDED_BY(mutex_);
+  std::map<program::CodePlace, const AccessSite*> by_place_ MARGAY_GUARDED_BY(mutex_);
 };
 
 // One worker's.

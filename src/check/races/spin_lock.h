@@ -4,14 +4,18 @@
 #include <atomic>
 #include <thread>
 
+#include "base/mutex.h"
+
 namespace margay::check::races {
 
-class SpinLock {
+class MARGAY_THREAD_SAFETY(capability("mutex")) SpinLock {
  public:
-  void lock() {
+  void lock() MARGAY_THREAD_SAFETY(acquire_capability()) MARGAY_UNCHECKED_LOCKING {
     while (held_.exchange(true, std::memory_order_acquire)) wait();
   }
-  void unlock() { held_.store(false, std::memory_order_release); }
+  void unlock() MARGAY_THREAD_SAFETY(release_capability()) MARGAY_UNCHECKED_LOCKING {
+    held_.store(false, std::memory_order_release);
+  }
 
  private:
   // Longer than any section, unless its holder has lost the core.
@@ -29,5 +33,10 @@ class SpinLock {
 
   std::atomic<bool> held_ = false;
 };
+
+// For a flag that many workers set: writing it each time would pass its cache line between them.
+inline void set_once(std::atomic<bool>& flag) {
+  if (!flag.load(std::memory_order_relaxed)) flag = true;
+}
 
 }  // namespace margay::check::races

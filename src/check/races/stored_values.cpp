@@ -41,13 +41,13 @@ bool compare(const exec::Warp& warp, const exec::Access& access, const Record& s
 }  // namespace
 
 StoredValues::Storer& StoredValues::add_storer() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return storers_.emplace_back();
 }
 
 // False if another worker is comparing too, and so holds back a store of its own.
 bool StoredValues::await_others(const Storer& own) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto deadline = std::chrono::steady_clock::now() + kLongestStore;
   for (Storer& other : storers_) {
     std::uint64_t store = other.state_.load(std::memory_order_acquire);

@@ -5,8 +5,8 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "check/races/accessor.h"
 #include "exec/warp.h"
 
@@ -38,8 +38,8 @@ class StoredValues {
  private:
   bool await_others(const Storer& own);
 
-  std::mutex mutex_;
-  std::list<Storer> storers_;
+  Mutex mutex_;
+  std::list<Storer> storers_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::check::races

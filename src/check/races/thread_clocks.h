@@ -9,23 +9,24 @@
 
 namespace margay::check::races {
 
-// How far a fence or a strong access reaches. System scope orders what device scope does, and the host besides.
-enum Reach : std::uint8_t { kBlockReach, kClusterReach, kDeviceReach, kReaches };
+// How far a fence or a strong access reaches. Between threads of the device, system scope is device scope; it differs
+// only in what a fence makes ready for the host.
+enum Reach : std::uint8_t { kBlockReach, kClusterReach, kDeviceReach, kHostReach };
+inline constexpr unsigned kReaches = kDeviceReach + 1;
+inline constexpr unsigned kFenceReaches = kHostReach + 1;
 
 using ByReach = std::array<VectorClock, kReaches>;
 
 // Barriers pass all three on, because one thread commonly raises or polls the flag for a block that fences.
 struct ThreadClocks {
   VectorClock known;
-  ByReach fenced;    // what a strong write would release
-  ByReach observed;  // what strong reads have seen, and a fence would acquire
+  std::array<VectorClock, kFenceReaches> fenced;  // what a strong write would release
+  ByReach observed;                               // what strong reads have seen, and a fence would acquire
 
   void join(const ThreadClocks& other) {
     known.join(other.known);
-    for (unsigned reach = 0; reach < kReaches; ++reach) {
-      fenced[reach].join(other.fenced[reach]);
-      observed[reach].join(other.observed[reach]);
-    }
+    for (unsigned reach = 0; reach < kFenceReaches; ++reach) fenced[reach].join(other.fenced[reach]);
+    for (unsigned reach = 0; reach < kReaches; ++reach) observed[reach].join(other.observed[reach]);
   }
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/invariant.h"
+
 namespace margay::check::races {
 namespace {
 
@@ -27,6 +29,7 @@ void ensure_chain(WorkState& work) {
 }  // namespace
 
 void Timeline::enlist(const WorkStatePtr& work) {
+  invariant(next_ + work->blocks < kMostSerials, "a process runs fewer blocks than a record can number");
   work->first = next_;
   next_ += work->blocks;
   kept_.push_back(work);
@@ -43,15 +46,16 @@ void Timeline::forget_oldest() {
 }
 
 void Timeline::submit(const WorkStatePtr& work, bool by_host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   enlist(work);
   if (!by_host) return;
+  ++host_version_;
   work->base = host_;
   open_.insert(work->first);
 }
 
 void Timeline::start(WorkState& work, WorkState* parent) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (parent != nullptr) {
     work.parent = parent->shared_from_this();
     work.root = parent->root;
@@ -63,7 +67,13 @@ void Timeline::start(WorkState& work, WorkState* parent) {
   }
   for (const WorkStatePtr& predecessor : std::exchange(work.predecessors, {})) {
     if (predecessor->first < floor()) continue;
-    work.base.join(predecessor->completion());
+    if (std::ranges::count(work.overlapped, predecessor->first) == 0) {
+      work.base.join(predecessor->completion());
+    } else {
+      work.prerequisites.join(predecessor->completion());
+      work.base.join(predecessor->base);
+      if (predecessor->waits_before_trigger) work.base.join(predecessor->prerequisites);
+    }
     follow_in_chain(work, *predecessor);
   }
   ensure_chain(work);
@@ -81,20 +91,22 @@ void Timeline::start_tail(WorkState& work, WorkState& parent) {
 }
 
 void Timeline::complete(WorkState& work) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
+  invariant(!work.complete && work.place_in_chain != 0, "work starts, and then completes once");
   work.complete = true;
   work.body_ended = true;
   work.last_tail.reset();
   open_.erase(work.first);
   if (work.parent && !work.acquired.empty()) {
-    const std::lock_guard parent_lock(work.parent->acquired_lock);
+    const Lock parent_lock(work.parent->acquired_lock);
     work.parent->acquired.join(work.acquired);
   }
 }
 
 void Timeline::order_before_host(const VectorClock& knowledge) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   host_.join(knowledge);
+  ++host_version_;
   retire();
 }
 
@@ -114,8 +126,13 @@ void Timeline::retire() {
   last_host_access_.reset();
 }
 
+Serial Timeline::next_serial() const {
+  const Lock lock(mutex_);
+  return next_;
+}
+
 VectorClock Timeline::host_clock() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return host_;
 }
 
@@ -124,7 +141,7 @@ WorkStatePtr Timeline::host_access(Place place, bool remembered) {
   work->place = std::make_unique<Place>(std::move(place));
   work->complete = true;
   work->body_ended = true;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   work->base = host_;
   if (!remembered) return work;
   enlist(work);
@@ -136,7 +153,7 @@ WorkStatePtr Timeline::host_access(Place place, bool remembered) {
 }
 
 WorkStatePtr Timeline::find(Serial serial) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto after = std::ranges::upper_bound(kept_, serial, {}, &WorkState::first);
   return after == kept_.begin() ? nullptr : *std::prev(after);
 }
@@ -150,15 +167,22 @@ WorkCache::Entry& WorkCache::entry_for(Serial serial) {
   return entry;
 }
 
-bool WorkCache::precedes(Serial serial, const WorkState& work) {
-  if (work.owns(serial)) return false;
+const WorkCache::Entry& WorkCache::ask(Serial serial, const WorkState& asker) {
   Entry& entry = entry_for(serial);
-  if (!entry.work) return true;
-  if (entry.asker != work.first || work.first == 0) {
-    entry.asker = work.first;
-    entry.precedes_asker = entry.work->is_known_to(work.base);
+  if (entry.asker != asker.first || asker.first == 0) {
+    entry.asker = asker.first;
+    entry.precedes_asker = !entry.work || entry.work->is_known_to(asker.base);
+    entry.is_askers_prerequisite = !entry.work || entry.work->is_known_to(asker.prerequisites);
   }
-  return entry.precedes_asker;
+  return entry;
+}
+
+bool WorkCache::precedes(Serial serial, const WorkState& work) {
+  return !work.owns(serial) && ask(serial, work).precedes_asker;
+}
+
+bool WorkCache::is_prerequisite(Serial serial, const WorkState& work) {
+  return !work.owns(serial) && ask(serial, work).is_askers_prerequisite;
 }
 
 }  // namespace margay::check::races

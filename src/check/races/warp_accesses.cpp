@@ -12,7 +12,7 @@ using exec::AccessKind;
 
 Mode mode_of(const exec::Access& access, const BlockOrder& order, const AccessSite& site) {
   const unsigned writes = access.kind != AccessKind::kRead ? Mode::kWrites : 0;
-  if (access.order == isa::Order::kWeak) return Mode(writes);
+  if (access.order == isa::Order::kWeak) return {writes, site.path};
   if (access.order == isa::Order::kVolatile) return Mode(writes | Mode::kVolatile, isa::Scope::kSys);
   const unsigned flags = writes | Mode::kAtomic | (site.result_is_used ? Mode::kObserves : 0);
   // A scope that includes all who can reach the memory is as good as the widest.
@@ -30,27 +30,49 @@ Record stamp_of(const exec::Warp& warp, const BlockOrder& order, std::uint32_t s
   return stamp;
 }
 
-bool is_store(const RacingAccess& access) {
-  return access.site != nullptr && access.site->place.instruction->kind == isa::Kind::kStore;
+// What a strong access shows about its site and its block.
+void note_habits(const exec::Warp& warp, const exec::Access& access, Mode mode, const AccessSite& site,
+                 BlockState& block) {
+  const program::Instruction& instruction = *access.instruction;
+  const unsigned lane = first_lane(access.lanes);
+  if (mode.is_strong_read()) {
+    block.has_read_flags = true;
+    if (site.traits().polls) block.polled_words.add(access);
+  } else if (mode.has(Mode::kVolatile)) {
+    if (block.updated_words.has(access.at(lane))) set_once(site.frees_lock);
+  } else if (mode.has(Mode::kObserves)) {
+    block.updated_words.add(access);
+    const bool swaps =
+        instruction.memory.atomic == isa::AtomicOp::kCas || instruction.memory.atomic == isa::AtomicOp::kExch;
+    if (!swaps && instruction.source(1).get(warp.registers(), lane) != 0) set_once(site.accumulates);
+    if (!site.accumulates && site.traits().polls) block.polled_words.add(access);
+  }
 }
 
 }  // namespace
 
 void WarpEvents::on_access(exec::Warp& warp, const exec::Access& access) {
-  if (access.owner == nullptr && (access.allocation == nullptr || access.allocation->read_only)) return;
+  if (access.owner == nullptr && access.allocation == nullptr) return;
   BlockState& block = BlockState::of(warp.block());
   WorkerState& worker = *block.worker;
   worker.storer.end_store();
+  if (access.owner == nullptr && access.allocation->kind == memory::Kind::kConstantVariable &&
+      access.allocation->read_only) {
+    GlobalHistory& history = history_of(*access.allocation);
+    if (history.repeats_constant_read(worker.log_of(history), block.order.work(), access)) return;
+  }
   const SiteCache::Entry& site = worker.sites.find(warp, *access.instruction);
   const Record stamp = stamp_of(warp, block.order, site.id, mode_of(access, block.order, *site.site));
   if (warp.block().cluster().async_copies) [[unlikely]] {
     check_copies_in_flight(warp, access, stamp);
   }
-  if (stamp.mode.strong() || access.instruction->kind == isa::Kind::kMatrixMemory) {
-    access_uncommonly(warp, access, block, stamp);
-  } else {
-    access_memory(warp, access, block, stamp);
+  if (block.has_triggered) set_once(site.site->runs_after_trigger);
+  if (stamp.mode.strong()) {
+    access_strongly(warp, access, block, stamp, *site.site);
+    return;
   }
+  if (!block.locks.empty()) block.locks.on_plain_access(block.order, access, stamp);
+  access_memory(warp, access, block, stamp);
 }
 
 void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp) {
@@ -70,7 +92,7 @@ void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, Blo
     const memory::Allocation& allocation = *access.allocation;
     GlobalHistory& history = history_of(allocation);
     GlobalHistory::WorkerLog& log = worker.log_of(history);
-    if (stamp.mode == Mode() && history.defer_read(log, work, stamp, footprint)) return;
+    if (stamp.mode.is_plain_read() && history.defer_read(log, work, stamp, footprint)) return;
     const bool first_use = log.reading_root != work.root->first && log.writing_root != work.root->first;
     if (first_use && detector_.host_watch && is_host_visible(allocation.kind)) {
       detector_.host_watch->claim(allocation, 0, allocation.size, true, *work.root);
@@ -78,57 +100,28 @@ void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, Blo
     if (stamp.mode.writes()) worker.storer.begin_store();
     history.access(log, stamp, footprint, accessor());
   }
-  if (!worker.conflicts.empty()) report_conflicts(warp, access, worker, stamp);
+  if (!worker.conflicts.empty()) report_conflicts(warp, access, block, stamp);
 }
 
-void WarpEvents::access_uncommonly(exec::Warp& warp, const exec::Access& access, BlockState& block,
-                                   const Record& stamp) {
+void WarpEvents::access_strongly(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
+                                 const AccessSite& site) {
   BlockOrder& order = block.order;
-  // The whole warp moves a matrix, and which lane has which bytes is our own choice.
-  if (!stamp.mode.strong()) {
-    order.sync_warp(warp.index(), kAllLanes);
-    access_memory(warp, access, block, stamp_of(warp, order, stamp.site, stamp.mode));
-    order.sync_warp(warp.index(), kAllLanes);
-    return;
-  }
+  note_habits(warp, access, stamp.mode, site, block);
+  const bool may_take_lock = stamp.mode.has(Mode::kObserves) &&
+                             access.instruction->memory.atomic != isa::AtomicOp::kAdd && site.traits().polls;
+  if (may_take_lock || (stamp.mode.writes() && !block.locks.empty()))
+    follow_locks(warp, access, block, stamp, may_take_lock);
   Releases& releases =
       access.owner != nullptr ? BlockState::of(*access.owner).shared.releases : history_of(*access.allocation).releases;
   const bool signals_host =
       access.allocation != nullptr && is_host_visible(access.allocation->kind) && access.scope == isa::Scope::kSys;
   if (signals_host && (!stamp.mode.writes() || stamp.mode.has(Mode::kObserves))) order.work().root->polls_host = true;
-  if (stamp.mode.is_strong_read() && !order.work().reads_flags) order.work().reads_flags = true;
+  if (signals_host && stamp.mode.writes()) set_once(order.work().signals_host);
   releases.acquire(order, warp.index(), access, stamp.mode);
   access_memory(warp, access, block, stamp);
   const VectorClock released = releases.release(order, warp.index(), access, stamp.mode);
   // We cannot see when the host reads the flag, so it is taken to have done so at once.
   if (signals_host && !released.empty()) detector_.order_before_host(released);
-}
-
-[[gnu::noinline]] void WarpEvents::report_conflicts(exec::Warp& warp, const exec::Access& access, WorkerState& worker,
-                                                    const Record& stamp) {
-  for (Conflict& conflict : worker.conflicts) {
-    std::optional<RacingAccess> earlier = detector_.access_of(conflict.earlier, conflict.earlier_lane);
-    std::optional<RacingAccess> later = detector_.access_of(stamp, conflict.lane);
-    if (!earlier || !later) continue;
-    Race race{*earlier, *later,
-              conflict.lacks_only_acquire ? Race::Circumstance::kLacksOnlyAcquire : Race::Circumstance::kNone};
-    const std::pair<std::uint32_t, std::uint32_t> sites(+conflict.earlier.site, +stamp.site);
-    if (is_store(*earlier) && is_store(*later) && !worker.differing_stores.contains(sites)) {
-      if (stored_values_.are_same(worker.storer, warp, access, stamp, conflict)) {
-        race.circumstance = Race::Circumstance::kSameValue;
-      } else {
-        worker.differing_stores.insert(sites);
-        race.earlier.thread = (conflict.earlier.warp * kWarpSize) + conflict.earlier_lane;
-        race.later.thread = warp.thread_rank(conflict.lane);
-      }
-    }
-    race.allocation = access.allocation;
-    race.launch = &warp.launch();
-    race.offset = conflict.offset;
-    race.count = lane_count(conflict.lanes);
-    detector_.sink->on_race(race, detector_.sites);
-  }
-  worker.conflicts.clear();
 }
 
 // A copy is recorded as an ordinary access when it is issued, which leaves only this to check.

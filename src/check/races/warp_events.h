@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "base/mutex.h"
 #include "check/races/detector_state.h"
 #include "check/races/stored_values.h"
 #include "sched/tool.h"
@@ -29,6 +30,7 @@ class WarpEvents : public sched::Tool {
   void on_cluster_arrive(exec::Warp& warp, const program::Instruction& barrier, LaneMask lanes,
                          std::uint64_t phase) override;
   void on_cluster_wait_end(exec::Warp& warp, LaneMask lanes, std::uint64_t phase) override;
+  void on_grid_dependency(exec::Warp& warp, LaneMask lanes, bool waits) override;
   void on_exit(exec::Warp& warp, LaneMask lanes) override;
   void on_device_synchronize(exec::Warp& warp, LaneMask lanes, std::span<const sched::WorkPtr> children) override;
 
@@ -40,15 +42,18 @@ class WarpEvents : public sched::Tool {
 
  private:
   WorkerState& worker_of(const exec::Environment& environment);
-  void access_uncommonly(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
+  void access_strongly(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
+                       const AccessSite& site);
+  void follow_locks(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
+                    bool may_take_one);
   void access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
-  void report_conflicts(exec::Warp& warp, const exec::Access& access, WorkerState& worker, const Record& stamp);
+  void report_conflicts(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
   void check_copies_in_flight(exec::Warp& warp, const exec::Access& access, const Record& stamp);
 
   DetectorState detector_;
   StoredValues stored_values_;
-  std::mutex mutex_;
-  std::list<WorkerState> workers_;
+  Mutex mutex_;
+  std::list<WorkerState> workers_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace margay::check::races

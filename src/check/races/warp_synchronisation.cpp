@@ -1,4 +1,5 @@
 // The events of WarpEvents that make edges.
+#include "check/flow/control_flow.h"
 #include "check/races/block_state.h"
 #include "check/races/warp_events.h"
 #include "exec/cluster.h"
@@ -13,6 +14,16 @@ BlockState& cluster_state_of(const exec::Warp& warp) {
   BlockState& state = BlockState::of(warp.block().cluster().block(0));
   state.used_cluster_barrier = true;
   return state;
+}
+
+// Lowering makes the warp meet before it moves a matrix, with a bar.warp.sync that the program did not write.
+bool is_written_syncwarp(const program::Instruction& collective) {
+  if (collective.memory.order == isa::Order::kWeak) return false;
+  const program::Instruction* const end = std::to_address(flow::code_of(collective).instructions.end());
+  for (const auto* part = &collective; part != end && part->site->written == collective.site->written; ++part) {
+    if (part->kind == isa::Kind::kMatrixMemory) return false;
+  }
+  return true;
 }
 
 // Before an arrival in a later phase is mixed in.
@@ -33,7 +44,7 @@ BlockOrder& WarpEvents::order_of(const exec::Warp& warp) {
 }
 
 WorkerState& WarpEvents::worker_of(const exec::Environment& environment) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = std::ranges::find(workers_, &environment, &WorkerState::environment);
   return found != workers_.end() ? *found : workers_.emplace_back(environment, detector_, stored_values_.add_storer());
 }
@@ -46,6 +57,12 @@ void WarpEvents::on_block_start(exec::Block& block) {
   const Serial cluster_serial = cluster.size() > 1 ? work.first + cluster.block(0).rank() : 0;
   state.order.start(work, work.first + block.rank(), cluster_serial, block.warp_count());
   state.shared.start(block.shared_bytes());
+  if (!state.locks.empty()) state.locks.clear();
+  state.polled_words.clear();
+  state.updated_words.clear();
+  state.last_barrier = nullptr;
+  state.has_read_flags = false;
+  state.has_triggered = false;
   state.brought_to_barriers.clear();
   state.children_awaited = 0;
   state.children_completion = {};
@@ -59,16 +76,24 @@ void WarpEvents::on_block_end(exec::Block& block) {
   BlockState& state = BlockState::of(block);
   state.worker->storer.end_store();
   state.order.end();
+  if (!state.order.is_out_of_epochs()) return;
+  detector_.sink->on_caveat("epochs",
+                            "a block synchronised more than four billion times, and its later accesses were not all "
+                            "checked for races");
 }
 
 void WarpEvents::on_fence(exec::Warp& warp, const program::Instruction& fence, LaneMask lanes) {
   BlockState& state = BlockState::of(warp.block());
   const isa::MemoryForm& form = fence.memory;
   const Reach reach = state.order.reach_of(form.scope);
-  state.order.fence(warp.index(), lanes, reach, isa::acquires(form.order), isa::releases(form.order));
+  const bool reaches_host = form.scope == isa::Scope::kSys;
+  state.order.fence(warp.index(), lanes, reaches_host ? kHostReach : reach, isa::acquires(form.order),
+                    isa::releases(form.order));
+  if (!state.locks.empty()) state.locks.on_fence(state.order, warp.index(), lanes, form);
   WorkState& work = state.order.work();
+  if (reaches_host) set_once(work.has_system_fence);
   if (reach == kDeviceReach) {
-    if (!work.has_wide_fence) work.has_wide_fence = true;
+    set_once(work.has_wide_fence);
   } else if (work.narrow_fence == 0) {
     work.narrow_fence = state.worker->sites.find(warp, fence).id;
   }
@@ -80,10 +105,13 @@ void WarpEvents::on_fence(exec::Warp& warp, const program::Instruction& fence, L
 void WarpEvents::on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes,
                                std::byte* registers, const isa::Operand* operands) {
   BlockState& state = BlockState::of(warp.block());
-  if (collective.memory.order == isa::Order::kWeak) {
-    const SiteTraits& traits = state.worker->sites.find(warp, collective).site->traits();
-    if (traits.has_lines && !traits.in_library) {
+  if (!is_written_syncwarp(collective)) {
+    const AccessSite& site = *state.worker->sites.find(warp, collective).site;
+    if (site.traits().has_lines && !site.traits().in_library) {
       state.order.share_clocks(warp.index(), lanes);
+      std::unique_ptr<RecentCollectives>& recent = state.collectives[warp.index()];
+      if (!recent) recent = std::make_unique<RecentCollectives>();
+      recent->add({&site, state.order.serial(), state.order.tick(), lanes});
       return;
     }
   }
@@ -95,6 +123,7 @@ void WarpEvents::on_barrier_arrive(exec::Warp& warp, const program::Instruction&
                                    unsigned number) {
   BlockState& state = BlockState::of(warp.block());
   state.worker->storer.end_store();
+  state.last_barrier = &barrier;
   const BarrierModes modes = BarrierModes::from(barrier.modes);
   state.barrier_counts[number] = modes.counted ? barrier.source(1).get(warp.registers(), first_lane(lanes)) : 0;
   if (modes.op != isa::BarrierOp::kArrive) return;
@@ -137,6 +166,18 @@ void WarpEvents::on_cluster_wait_end(exec::Warp& warp, LaneMask lanes, std::uint
   BlockState& cluster = cluster_state_of(warp);
   close_phases(cluster, phase + 1);
   order_of(warp).learn(warp.index(), lanes, cluster.cluster_knows);
+}
+
+void WarpEvents::on_grid_dependency(exec::Warp& warp, LaneMask lanes, bool waits) {
+  BlockState& state = BlockState::of(warp.block());
+  WorkState& grid = state.order.work();
+  if (!waits) {
+    state.has_triggered = true;
+    set_once(grid.triggers);
+    return;
+  }
+  state.order.await_prerequisites(warp.index(), lanes, lanes == warp.live());
+  if (!state.has_triggered) set_once(grid.waits_before_trigger);
 }
 
 void WarpEvents::on_exit(exec::Warp& warp, LaneMask lanes) {

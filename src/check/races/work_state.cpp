@@ -43,6 +43,7 @@ bool WorkState::is_known_to(const VectorClock& knowledge) const {
 VectorClock WorkState::completion() const {
   VectorClock knowledge = base;
   knowledge.join(acquired);
+  knowledge.join(prerequisites);
   knowledge.raise(keys::chain(chain), place_in_chain);
   return knowledge;
 }

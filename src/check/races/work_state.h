@@ -51,7 +51,9 @@ struct WorkState : std::enable_shared_from_this<WorkState> {
   // The site of a fence that reaches only its block or cluster, and whether any reaches further.
   std::atomic<std::uint32_t> narrow_fence = 0;
   std::atomic<bool> has_wide_fence = false;
-  std::atomic<bool> reads_flags = false;
+  std::atomic<bool> has_system_fence = false;
+  // It has made a strong write, at system scope, to memory that the host can read.
+  std::atomic<bool> signals_host = false;
   // Of a root: its family has polled memory that the host can write, so it may know more of the host than we do.
   std::atomic<bool> polls_host = false;
 
@@ -63,7 +65,19 @@ struct WorkState : std::enable_shared_from_this<WorkState> {
   Serial chain = 0;
   Epoch place_in_chain = 0;
 
-  // What its threads and descendants have learnt by acquiring.
+  // Programmatic dependent launch: the grids that this one may overlap, and what it knows once it has waited for them.
+  std::vector<Serial> overlapped;
+  VectorClock prerequisites;
+  // Whether any block lets its dependents start early, and whether any has waited before it did so or ended.
+  std::atomic<bool> triggers = false;
+  std::atomic<bool> waits_before_trigger = false;
+
+  // Of a copy from pageable memory whose call returns once the bytes are staged: how many there are, and the serial of
+  // the first work that was submitted after it returned.
+  std::uint64_t staged_bytes = 0;
+  std::atomic<Serial> returned_before = 0;
+
+  // What its threads and descendants have learnt by acquiring. Once they have ended it is read without the lock.
   SpinLock acquired_lock;
   VectorClock acquired;
   // It is complete, or has only tail launches left.

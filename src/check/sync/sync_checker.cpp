@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "check/flow/control_flow.h"
+#include "check/sync/loop_passes.h"
 #include "check/sync/mbarrier_hangs.h"
 #include "exec/waits.h"
 #include "isa/barriers.h"
@@ -25,6 +27,13 @@ constexpr std::size_t kMostWaitersShown = 4;
 struct FirstArrival {
   CodePlace place;
   Dim3 thread;
+  LoopPasses::Counts passes;
+};
+
+// The last kernel that a block ran, so that its warps need not ask whether to count passes.
+struct KnownKernel {
+  const program::Function* function = nullptr;
+  bool counts_passes = false;
 };
 
 // PTX lets a barrier that is not .aligned meet from anywhere, but cooperative groups promise __syncthreads.
@@ -35,7 +44,6 @@ bool must_converge(CodePlace place) {
          });
 }
 
-// The compiler may copy one barrier of the source.
 bool same_in_source(CodePlace a, CodePlace b) {
   const auto position = [](const program::SourceFrame& frame) {
     return std::tuple(frame.file, frame.line, frame.column);
@@ -44,15 +52,49 @@ bool same_in_source(CodePlace a, CodePlace b) {
   return !frames.front().file.empty() && std::ranges::equal(frames, program::source_frames(b), {}, position, position);
 }
 
+// Unrolling or unswitching a loop copies its barriers, and threads with different trip counts then meet at different
+// copies. Anywhere else, two instructions are two barriers, even if a macro has put them on one line.
+bool may_be_copies(CodePlace a, CodePlace b) {
+  if (!same_in_source(a, b)) return false;
+  while (a.caller != b.caller && a.caller != nullptr && b.caller != nullptr) {
+    a = *a.caller;
+    b = *b.caller;
+  }
+  const program::Code& code = flow::code_of(*a.instruction);
+  if (&code != &flow::code_of(*b.instruction)) return true;
+  const auto [first, second] = std::minmax({code.index_of(*a.instruction), code.index_of(*b.instruction)});
+  const program::Loop* const loop = flow::innermost_loop(code, first);
+  return loop != flow::innermost_loop(code, second) ||
+         (loop != nullptr && flow::reachable_forwards(code, first)[second]);
+}
+
 class SyncChecker final : public sched::Tool {
  public:
   explicit SyncChecker(const Context& context) : reporter_(context.reporter) {}
 
-  void on_block_start(exec::Block& block) override { block.attachments.find_or_attach<FirstArrival>() = {}; }
+  void on_block_start(exec::Block& block) override {
+    block.attachments.find_or_attach<FirstArrival>() = {};
+    KnownKernel& known = block.attachments.find_or_attach<KnownKernel>();
+    const program::Function& kernel = block.launch().kernel().function;
+    if (known.function != &kernel) known = {&kernel, loop_passes_.counts_in(kernel)};
+  }
+
+  void on_warp_start(Warp& warp) override {
+    LoopPasses::on_warp_start(warp);
+    if (warp.block().attachments.find<KnownKernel>()->counts_passes) count_passes(warp, warp.frame(), warp.live());
+  }
+
+  void on_call(Warp& warp, exec::Frame& frame, LaneMask lanes) override {
+    if (loop_passes_.counts_in(*frame.function)) count_passes(warp, frame, lanes);
+  }
+
+  void on_instruction(Warp& warp, const Instruction& instruction, LaneMask active) override {
+    if (instruction.kind == isa::Kind::kLatch) LoopPasses::on_latch(warp, instruction, active);
+  }
 
   void on_barrier_complete(exec::Block& block, unsigned number, std::uint32_t /*arrived*/,
                            std::uint32_t /*released*/) override {
-    if (number == 0) on_block_start(block);
+    if (number == 0) block.attachments.find<FirstArrival>()->place = {};
   }
 
   // Named and counted barriers are made for meeting from different places.
@@ -60,13 +102,18 @@ class SyncChecker final : public sched::Tool {
     if (number != 0 || isa::BarrierModes::from(barrier.modes).counted) return;
     FirstArrival& first = *warp.block().attachments.find<FirstArrival>();
     const CodePlace here = warp.place_of(barrier);
-    if (first.place.instruction == nullptr) first = {here, warp.thread_index(first_lane(lanes))};
-    if (first.place == here || !diverge(first.place, here)) return;
+    if (first.place.instruction == nullptr)
+      first = {here, warp.thread_index(first_lane(lanes)), LoopPasses::of(warp, barrier, first_lane(lanes))};
+    if (first.place == here && !first.passes.empty()) check_passes(warp, barrier, lanes, first);
+    if (first.place == here || !diverge(first.place, here, !first.passes.empty())) return;
     const auto [low, high] = std::minmax(first.place, here);
     reporter_.report({Kind::kBarrierDivergence, low, high}, lane_count(lanes), [&] {
       const Place late = Place::of(warp, barrier, first_lane(lanes));
       return Finding{.kind = Kind::kBarrierDivergence,
-                     .message = "the threads of one block wait at different __syncthreads",
+                     .message = same_in_source(first.place, here)
+                                    ? "the threads of one block wait at different __syncthreads of one line: in two "
+                                      "arms of a macro, or in different iterations of a loop"
+                                    : "the threads of one block wait at different __syncthreads",
                      .locations = {{"barrier", {first.place, late.origin, late.block, first.thread}, "waits here"},
                                    {"barrier", late, "waits here instead"}},
                      .identifying = 2,
@@ -125,10 +172,41 @@ class SyncChecker final : public sched::Tool {
   }
 
  private:
-  bool diverge(CodePlace a, CodePlace b) {
-    const std::lock_guard lock(mutex_);
+  void count_passes(Warp& warp, const exec::Frame& frame, LaneMask lanes) {
+    loop_passes_.on_enter(warp, frame, lanes);
+    warp.trace(*this, true);
+  }
+
+  void check_passes(Warp& warp, const Instruction& barrier, LaneMask lanes, const FirstArrival& first) {
+    for (const unsigned lane : Lanes(lanes)) {
+      const LoopPasses::Counts passes = LoopPasses::of(warp, barrier, lane);
+      const auto [theirs, ours] = std::ranges::mismatch(first.passes, passes);
+      if (theirs == first.passes.end() || ours == passes.end()) continue;
+      if (!must_converge(first.place)) return;
+      const auto label = [](std::uint32_t completed) {
+        return fmt::format("waits here in iteration {}", completed + 1);
+      };
+      const std::array labels{label(*theirs), label(*ours)};
+      reporter_.report({Kind::kBarrierDivergence, first.place, first.place}, lane_count(lanes), [&] {
+        const Place late = Place::of(warp, barrier, lane);
+        return Finding{.kind = Kind::kBarrierDivergence,
+                       .message = "the threads of one block meet at a __syncthreads in different iterations of a loop",
+                       .locations = {{"barrier", {first.place, late.origin, late.block, first.thread}, labels[0]},
+                                     {"barrier", late, labels[1]}},
+                       .identifying = 2,
+                       .hint =
+                           "every live thread must reach the barrier in every iteration: turn a continue into an if "
+                           "around the work"};
+      });
+      return;
+    }
+  }
+
+  // Where a thread can skip a barrier and go round again, copies of it belong to different iterations.
+  bool diverge(CodePlace a, CodePlace b, bool may_be_skipped) {
+    const Lock lock(mutex_);
     const auto [entry, added] = verdicts_.try_emplace({a, b});
-    if (added) entry->second = must_converge(a) && must_converge(b) && !same_in_source(a, b);
+    if (added) entry->second = must_converge(a) && must_converge(b) && (may_be_skipped || !may_be_copies(a, b));
     return entry->second;
   }
 
@@ -172,8 +250,9 @@ class SyncChecker final : public sched::Tool {
   }
 
   Reporter& reporter_;
-  std::mutex mutex_;
-  std::map<std::pair<CodePlace, CodePlace>, bool> verdicts_;
+  LoopPasses loop_passes_;
+  Mutex mutex_;
+  std::map<std::pair<CodePlace, CodePlace>, bool> verdicts_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -49,7 +49,7 @@ std::optional<Finding> Origins::unless_excused(Key key, Finding finding) {
 }
 
 Taint Origins::remember(const Key& key, const std::function<std::optional<Finding>()>& make) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto known = known_.find(key); known != known_.end()) return known->second;
   if (findings_.size() == Taint::kMostOrigins) {
     reporter_.caveat("origins", fmt::format("unwritten bytes were followed from only the first {} places",
@@ -135,7 +135,7 @@ Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle,
 }
 
 void Origins::report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const Finding& origin = findings_[taint.origin()];
   lock.unlock();
   const auto make = [&] {

@@ -32,9 +32,9 @@ class Origins {
   Taint remember(const Key& key, const std::function<std::optional<Finding>()>& make);
 
   Reporter& reporter_;
-  std::mutex mutex_;
-  std::map<Key, Taint> known_;
-  std::deque<Finding> findings_;  // by Taint::origin(), each still without its use
+  Mutex mutex_;
+  std::map<Key, Taint> known_ MARGAY_GUARDED_BY(mutex_);
+  std::deque<Finding> findings_ MARGAY_GUARDED_BY(mutex_);  // by Taint::origin(), each still without its use
 };
 
 }  // namespace margay::check

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <new>
+#include <string_view>
 
 #include "base/address.h"
 #include "memory/storage.h"
@@ -92,6 +93,18 @@ Taint ShadowMemory::at(std::uint64_t offset) const {
   return state == kUnset ? Taint::unset() : Taint();
 }
 
+std::vector<Taint> ShadowMemory::computed_values(std::uint64_t offset, std::uint64_t length) const {
+  std::vector<Taint> found;
+  if (!may_hold_taints()) return found;
+  const std::string_view states(reinterpret_cast<const char*>(states_), offset + length);
+  for (std::size_t next = states.find(char{kTainted}, offset); next != std::string_view::npos;
+       next = states.find(char{kTainted}, next + 1)) {
+    const Taint taint = at(next).in_bits(UINT8_MAX);
+    if (taint.is_computed() && std::ranges::find(found, taint) == found.end()) found.push_back(taint);
+  }
+  return found;
+}
+
 std::uint64_t ShadowMemory::define_uncounted(std::uint64_t offset, std::uint64_t length) {
   if (all_defined()) return 0;
   std::uint8_t* const states = states_ + offset;
@@ -134,14 +147,14 @@ void ShadowMemory::set(std::uint64_t offset, std::uint64_t length, Taint taint) 
 
 void ShadowMemory::materialize() {
   if (materialized_.load(std::memory_order_acquire)) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!materialized_) std::memset(states_, kDefined, size_);
   materialized_ = true;
 }
 
 Taint* ShadowMemory::taints() {
   if (Taint* const existing = taints_.load(std::memory_order_acquire)) return existing;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!taint_storage_) taint_storage_.reset(zeroed<Taint>(capacity_));
   return taints_ = taint_storage_.get();
 }

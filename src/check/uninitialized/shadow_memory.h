@@ -7,8 +7,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <memory>
-#include <mutex>
+#include <vector>
 
+#include "base/mutex.h"
 #include "check/uninitialized/taint.h"
 
 namespace margay::check {
@@ -28,6 +29,8 @@ class ShadowMemory {
 
   bool is_defined(std::uint64_t offset, std::uint64_t length) const;
   Taint at(std::uint64_t offset) const;
+  // One for each origin of the computed values that the range holds.
+  std::vector<Taint> computed_values(std::uint64_t offset, std::uint64_t length) const;
 
   // Returns how many bytes were undefined, for count_defined: counting once for a whole warp spares the cache line.
   std::uint64_t define_uncounted(std::uint64_t offset, std::uint64_t length);
@@ -55,7 +58,7 @@ class ShadowMemory {
   std::unique_ptr<std::uint8_t, Free> state_storage_;  // null if the states are borrowed
   std::unique_ptr<Taint, Free> taint_storage_;
   std::atomic<Taint*> taints_ = nullptr;
-  std::mutex mutex_;
+  Mutex mutex_;  // for making the two arrays while workers run
 };
 
 }  // namespace margay::check

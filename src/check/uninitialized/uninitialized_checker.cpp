@@ -1,6 +1,8 @@
 // What happens to definedness outside warps: allocation, operations and launches.
 #include "check/uninitialized/uninitialized_checker.h"
 
+#include <fmt/core.h>
+
 #include "check/objects.h"
 #include "check/uninitialized/leftovers.h"
 #include "check/uninitialized/traced_outputs.h"
@@ -41,6 +43,23 @@ class UninitializedChecker final : public WarpTracker {
     shadow.memory.reset(allocation->size,
                         managed || kind == memory::Kind::kGlobalVariable || kind == memory::Kind::kInternal);
     shadow.awaits_first_access = managed;
+    if (kind == memory::Kind::kInternal) return;
+    const Lock lock(mutex_);
+    live_[allocation->address] = allocation;
+  }
+
+  void on_release(const memory::AllocationPtr& allocation) override {
+    if (allocation->kind == memory::Kind::kInternal) return;
+    report_results_left_in(*allocation, Objects::of(*allocation).freed.value_or(Place()), "when that is freed");
+    const Lock lock(mutex_);
+    live_.erase(allocation->address);
+  }
+
+  void on_process_exit() override {
+    Lock lock(mutex_);
+    const std::map<Address, memory::AllocationPtr> live = live_;
+    lock.unlock();
+    for (const auto& [address, allocation] : live) report_results_left_in(*allocation, {}, "when the program ends");
   }
 
   void on_marked_initialized(const Allocation& allocation, std::uint64_t offset, std::uint64_t size) override {
@@ -210,7 +229,7 @@ class UninitializedChecker final : public WarpTracker {
 
   // The host may have written them since.
   void forget_untouched_pages() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     for (const memory::AllocationPtr& allocation : std::exchange(partly_unset_, {})) {
       allocation->attachments.find<GlobalShadow>()->memory.define(0, allocation->size);
     }
@@ -219,7 +238,7 @@ class UninitializedChecker final : public WarpTracker {
   void note_first_access(exec::Warp& warp, const Allocation& allocation) {
     GlobalShadow& shadow = *allocation.attachments.find<GlobalShadow>();
     if (!shadow.awaits_first_access.load(std::memory_order_acquire)) return;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!shadow.awaits_first_access) return;
     find_untouched_pages(allocation, shadow.memory);
     if (memory::AllocationPtr held = warp.environment().space.find(allocation.address))
@@ -240,21 +259,24 @@ class UninitializedChecker final : public WarpTracker {
 
   void report_computed(const sched::Operation& operation, const ShadowMemory& from, std::uint64_t start,
                        std::uint64_t length) {
-    if (!from.may_hold_taints()) return;
-    Taint last;
-    for (std::uint64_t index = 0; index < length; ++index) {
-      const Taint taint = from.at(start + index);
-      if (!taint.is_computed() || std::exchange(last, taint) == taint) continue;
-      report_reaching_host(operation, taint);
-    }
+    for (const Taint taint : from.computed_values(start, length)) report_reaching_host(operation, taint);
   }
 
   void report_reaching_host(const sched::Operation& operation, Taint taint) {
     origins().report(taint, [&] { return Objects::place_of(operation); }, "reaches the host", 1);
   }
 
-  std::mutex mutex_;
-  std::vector<memory::AllocationPtr> partly_unset_;
+  // Results that stay on the device are as wrong as those that are copied back.
+  void report_results_left_in(const Allocation& allocation, const Place& place, std::string_view when) {
+    const GlobalShadow* const shadow = allocation.attachments.find<GlobalShadow>();
+    if (shadow == nullptr) return;
+    for (const Taint taint : shadow->memory.computed_values(0, allocation.size))
+      origins().report(taint, [&] { return place; }, fmt::format("is still in device memory {}", when), 1);
+  }
+
+  Mutex mutex_;
+  std::vector<memory::AllocationPtr> partly_unset_ MARGAY_GUARDED_BY(mutex_);
+  std::map<Address, memory::AllocationPtr> live_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -166,24 +166,63 @@ void WarpTracker::load_parameter(Warp& warp, const Instruction& instruction, Lan
 void WarpTracker::on_collective(Warp& warp, const Instruction& collective, LaneMask lanes, std::byte* registers,
                                 const Operand* operands) {
   WarpShadow& shadow = shadow_of(warp);
-  // Lanes that had to wait for each other meet in scratch rows, which have no shadow.
   if (operands != collective.operands) {
-    warp.for_each_group([&](const exec::Group& group) {
-      ShadowRegisters* const own = (group.lanes & lanes) != 0 ? shadow.find(*group.frame) : nullptr;
-      if (own != nullptr) own->clear_results(*group.waits_at, group.lanes);
-    });
+    meet_across(warp, collective, lanes, registers, operands);
     return;
   }
   if (ShadowRegisters* const own = shadow.find(warp.frame())) own->propagate(collective, registers, lanes);
-  if (collective.site->flow != isa::Flow::kShuffle || lanes == kAllLanes) return;
+  const auto [strays, taint] = stray_lanes(warp, collective, lanes, registers, operands);
+  for (const unsigned lane : Lanes(strays)) start_tracing(warp).add(operands[0], lane, UINT32_MAX, taint);
+}
+
+std::pair<LaneMask, Taint> WarpTracker::stray_lanes(Warp& warp, const Instruction& collective, LaneMask lanes,
+                                                    std::byte* registers, const Operand* operands) {
+  if (collective.site->flow != isa::Flow::kShuffle || lanes == kAllLanes) return {};
+  LaneMask strays = 0;
   Taint taint;
   for (const unsigned lane : Lanes(lanes)) {
     const unsigned source = isa::shuffle_source(registers, operands, collective.modes, lane);
     if (has_lane(lanes, source)) continue;
-    if (!taint) taint = origins_.of_shuffle(warp, collective, lane, source, lanes);
-    if (!taint) return;
-    start_tracing(warp).add(operands[0], lane, UINT32_MAX, taint);
+    // Lanes that meet from several places may be in other frames than the running one.
+    if (!taint && warp.running().lanes != 0 && collective.site->function == warp.frame().function)
+      taint = origins_.of_shuffle(warp, collective, lane, source, lanes);
+    if (!taint) return {};
+    strays |= lane_bit(lane);
   }
+  return {strays, taint};
+}
+
+// Lanes that had to wait for each other meet in scratch rows. Their shadows are gathered and dealt out in the same way.
+void WarpTracker::meet_across(Warp& warp, const Instruction& collective, LaneMask lanes, std::byte* registers,
+                              const Operand* operands) {
+  WarpShadow& shadow = shadow_of(warp);
+  const auto [strays, stray_taint] = stray_lanes(warp, collective, lanes, registers, operands);
+  if (shadow.frames.empty() && strays == 0) return;
+  const Operand& last = operands[collective.operand_count - 1];
+  ShadowRegisters scratch(last.register_offset() + (last.lane_bytes() * kWarpSize));
+  const auto copy = [](const ShadowRegisters& from, const Operand& from_row, ShadowRegisters& to, const Operand& to_row,
+                       LaneMask among) {
+    for (const unsigned lane : Lanes(from.tainted_lanes(from_row) & among))
+      to.add(to_row, lane, from.undefined_bits(from_row, lane), from.taint_of(from_row, lane));
+  };
+  warp.for_each_group([&](const exec::Group& group) {
+    const ShadowRegisters* const own = (group.lanes & lanes) != 0 ? shadow.find(*group.frame) : nullptr;
+    for (unsigned i = collective.result_count; own != nullptr && i < collective.operand_count; ++i)
+      copy(*own, group.waits_at->operands[i], scratch, operands[i], group.lanes);
+  });
+  Instruction on_scratch = collective;
+  on_scratch.operands = operands;
+  scratch.propagate(on_scratch, registers, lanes);
+  for (const unsigned lane : Lanes(strays)) scratch.add(operands[0], lane, UINT32_MAX, stray_taint);
+  warp.for_each_group([&](const exec::Group& group) {
+    if ((group.lanes & lanes) == 0) return;
+    ShadowRegisters& own = shadow.registers_of(*group.frame);
+    own.clear_results(*group.waits_at, group.lanes);
+    for (unsigned i = 0; i < collective.result_count; ++i)
+      copy(scratch, operands[i], own, group.waits_at->operands[i], group.lanes);
+  });
+  std::erase_if(shadow.frames, [](const auto& entry) { return entry.second.empty(); });
+  if (!shadow.frames.empty() && !std::exchange(shadow.traced, true)) warp.trace(*this, true);
 }
 
 void WarpTracker::on_access(Warp& warp, const Access& access) {

@@ -34,6 +34,11 @@ class WarpTracker : public sched::Tool {
                  const isa::Operand& row, LaneMask active, std::string_view use);
   void check_uses(exec::Warp& warp, const program::Instruction& instruction, const ShadowRegisters& registers,
                   LaneMask active);
+  // The lanes of a shuffle whose source is not taking part.
+  std::pair<LaneMask, Taint> stray_lanes(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes,
+                                         std::byte* registers, const isa::Operand* operands);
+  void meet_across(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes, std::byte* registers,
+                   const isa::Operand* operands);
   void load_parameter(exec::Warp& warp, const program::Instruction& instruction, LaneMask active);
 
   std::vector<Taint> read_taints(exec::Warp& warp, const exec::Access& access, const AccessShadow& shadow,

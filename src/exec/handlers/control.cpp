@@ -78,6 +78,12 @@ After sleep(Warp& warp, const Instruction& instruction, LaneMask active) {
   return After::kContinue;
 }
 
+After grid_dependency(Warp& warp, const Instruction& instruction, LaneMask active) {
+  for (Observer* observer : warp.environment().observers)
+    observer->on_grid_dependency(warp, active, instruction.modes != 0);
+  return After::kContinue;
+}
+
 After nothing(Warp& /*warp*/, const Instruction& /*instruction*/, LaneMask /*active*/) {
   return After::kContinue;
 }
@@ -89,6 +95,7 @@ void add_control_handlers(HandlerRegistry& registry) {
   registry.add(isa::Kind::kBranchIndexed, branch_indexed);
   registry.add(isa::Kind::kExit, exit_threads);
   registry.add(isa::Kind::kTrap, trap);
+  registry.add(isa::Kind::kGridDependency, grid_dependency);
   registry.add(isa::Kind::kSleep, sleep);
   registry.add(isa::Kind::kNothing, nothing);
 }

@@ -81,6 +81,8 @@ bool translate_counted(Emitter& emitter) {
     case Kind::kSharedAddress:
     case Kind::kAddressSpace:
       return translate_address(emitter);
+    case Kind::kGridDependency:
+      return !emitter.target().observed;
     default:
       return emitter.instruction().kind == Kind::kNothing;
   }

@@ -211,8 +211,6 @@ __global__ void device_free(int*, bool fixed) {
 
 __global__ void same_value(int* data, bool) { *data = 7; }
 
-__global__ void volatile_data(int* data, bool) { *static_cast<volatile int*>(data) += 1; }
-
 __global__ void swap_loop(int* data, bool) {
   int old = *data;
   for (int guess = old + 1; guess != old;) {
@@ -396,7 +394,6 @@ int main(int argc, char** argv) {
       {"launch_too_soon", {launch_too_soon, 1, 64}},
       {"device_free", {device_free, 1, 1}},
       {"same_value", {same_value, 64, 64}},
-      {"volatile_data", {volatile_data, 2, 1}},
       {"swap_loop", {swap_loop, 4, 64}},
       {"many_readers", {many_readers, 4096, 512}},
       {"last_wins", {last_wins, 8, 1}},

@@ -55,7 +55,8 @@ class Writer {
     line("mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; and.b32 %l, %t, 31; shr.u32 %w, %t, 5;");
     line("mov.u32 %v, 1; mov.u64 %big, 1; mov.u32 %sum, 0;");
     for (unsigned steps = 4 + below(20); steps > 0; --steps) write_step();
-    line("ret; }}");
+    // Makes all that was loaded matter, though no sum is ever this.
+    line("setp.eq.u32 %p, %sum, 0x7ffffffb; @%p trap; ret; }}");
   }
 
   void write_step() {
@@ -130,6 +131,7 @@ class Writer {
       line("@%p st.{}.u{} [%a], {};", space, width * 8, value);
     } else {
       line("@%p ld.{}.u{} {}, [%a];", space, width * 8, value);
+      line("cvt.u32.u64 %x, %big; xor.b32 %x, %x, %v; add.u32 %sum, %sum, %x;");
     }
   }
 
