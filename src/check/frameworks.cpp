@@ -90,8 +90,8 @@ bool is_in_frameworks_kernel(const Place& place) {
 }
 
 // A bad address or an unset input may come from the user's arguments, and a race between launches from the user's
-// streams. How the threads of one launch get along is the kernel's own business.
-bool is_frameworks_own_business(const Finding& finding) {
+// streams. How the threads of one launch synchronise is up to the kernel's authors alone.
+bool is_internal_to_kernel(const Finding& finding) {
   const bool among_threads = finding.kind == Kind::kDataRace || finding.kind == Kind::kBarrierDivergence ||
                              finding.kind == Kind::kInvalidWarpMask || finding.kind == Kind::kRestrictViolation;
   const auto places =
@@ -108,10 +108,11 @@ void adapt_to_framework(Finding& finding) {
   const hostcode::Stack call = host_call_of(finding.locations.front().place);
   if (!call.is_interpreted()) return;
   const Framework framework = framework_of(call);
-  const bool is_own_probe = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
+  // Frameworks try driver calls to learn what the driver has.
+  const bool is_expected_failure = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
   // Triton gives several threads a copy of one element, and its user has no say in what the copies do.
   const bool is_tritons_choice = framework == Framework::kTriton && finding.kind == Kind::kDataRace && finding.note;
-  if (is_own_probe || is_tritons_choice || is_frameworks_own_business(finding)) finding.excused = true;
+  if (is_expected_failure || is_tritons_choice || is_internal_to_kernel(finding)) finding.excused = true;
 
   for (const Spelling& spelling : kSpellings) {
     if (spelling.framework != framework) continue;

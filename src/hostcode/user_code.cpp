@@ -56,9 +56,10 @@ bool in_toolkit_includes(std::string_view path) {
 bool in_framework(std::string_view path) {
   constexpr std::string_view kPackages = "-packages/";
   if (const std::size_t at = path.rfind(kPackages); at != std::string_view::npos) {
-    return starts_with_any(path.substr(at + kPackages.size()),
-                           {"torch/", "triton/", "cupy", "numba", "cuda/", "pycuda/", "jax", "_pytest/", "pluggy/",
-                            "xdist/", "execnet/", "pytest/"});
+    return starts_with_any(
+        path.substr(at + kPackages.size()),
+        {"torch/", "triton/", "cupy/", "cupyx/", "cupy_backends/", "numba/", "numba_cuda/", "cuda/", "pycuda/", "jax/",
+         "jaxlib/", "jax_plugins/", "_pytest/", "pytest/", "pluggy/", "xdist/", "execnet/"});
   }
   return path.starts_with("<frozen ") || contains_any(path, {"/lib/python3.", "/lib64/python3.", "/margay_hooks/"});
 }

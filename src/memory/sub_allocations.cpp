@@ -70,9 +70,9 @@ bool SubAllocations::allocate(SubAllocation block) {
     if (begin) empty_blocks_.insert(begin);
     return true;
   }
-  const PoolLayout::Range* const home = layout_.find(begin);
-  if (home == nullptr) return false;
-  std::shared_ptr<const Pool> pool = home->value->pool;
+  const PoolLayout::Range* const holder = layout_.find(begin);
+  if (holder == nullptr) return false;
+  std::shared_ptr<const Pool> pool = holder->value->pool;
   block.serial = ++blocks_made_;
   block.leftovers = take_over(begin, end);
   // Else a later touch of the outer block would unset what this one holds.

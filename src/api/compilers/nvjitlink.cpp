@@ -15,7 +15,7 @@ namespace nvjitlink {
 
 // An nvJitLinkResult is 0 for success.
 using Handle = void*;
-constexpr int kNullInput = 9;
+constexpr int kNullInput = 10;
 
 enum class InputType : int { kCubin = 1, kPtx, kLtoIr, kFatBinary, kObject, kLibrary, kAny = 10 };
 

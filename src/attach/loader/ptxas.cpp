@@ -1,7 +1,8 @@
 // When a ptxas of the run has written a cubin, the cubin gets the PTX that it was made from. Triton, JAX and PyCUDA
 // hand the driver such cubins, and so does a program that runs nvcc -cubin.
 //
-// What nvcc goes on to link or embed is left as it is, so that a build under margay makes the same programs.
+// Relocatable code and nvcc's temporary files are left as they are, so that an ordinary build under margay makes the
+// same programs.
 #include <algorithm>
 #include <cstdio>
 #include <memory>
@@ -67,7 +68,8 @@ void add_ptx_to(const std::string& output) {
   const std::string_view program = command_line.front();
   if (!program.substr(program.rfind('/') + 1).starts_with("ptxas")) return;
   const std::string output = output_path();
-  if (output.find("/tmpxft_") == std::string::npos && !has_option("--compile-only")) add_ptx_to(output);
+  const bool will_be_linked = has_option("--compile-only") || has_option("-c");
+  if (output.find("/tmpxft_") == std::string::npos && !will_be_linked) add_ptx_to(output);
 }
 
 }  // namespace

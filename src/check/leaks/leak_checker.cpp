@@ -64,8 +64,6 @@ class LeakChecker final : public sched::Tool {
     std::map<Key, std::vector<ObjectPtr>> by_place;
     for (const ObjectPtr& object : objects_.live()) {
       if (how_to_free(object->kind).empty() || has_failed(object->device)) continue;
-      // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
-      if (is_frameworks_call(object->made.host_stack)) continue;
       const bool outlives_reset = object->kind == memory::Kind::kStreamOrdered;
       if (resetting != nullptr && (resetting->ordinal != object->device || outlives_reset)) continue;
       const std::uint64_t other = object->made.host_stack.hash() + (resetting != nullptr ? 1 : 0);
@@ -75,6 +73,8 @@ class LeakChecker final : public sched::Tool {
     std::map<Address, const decltype(by_place)::value_type*> ordered;
     for (const auto& entry : by_place) ordered[entry.second.front()->address] = &entry;
     for (const auto& [address, entry] : ordered) {
+      // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
+      if (is_frameworks_call(entry->second.front()->made.host_stack)) continue;
       reporter_.report(entry->first, entry->second.size(),
                        [&] { return explain(entry->second, resetting != nullptr); });
     }

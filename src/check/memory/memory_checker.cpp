@@ -248,13 +248,13 @@ class MemoryChecker final : public sched::Tool {
 
   void check_global_root(Warp& warp, const exec::Access& access, Address root) {
     if (!memory::AddressSpace::in_window(root)) return;
-    const auto* home = warp.environment().translations.find(0, root.value(), 1);
-    if (home == nullptr) return;
+    const auto* rooted = warp.environment().translations.find(0, root.value(), 1);
+    if (rooted == nullptr) return;
     // Mappings into one reserved range are meant to be used as one.
-    if (home->allocation->reservation && home->allocation->reservation == access.allocation->reservation) return;
+    if (rooted->allocation->reservation && rooted->allocation->reservation == access.allocation->reservation) return;
     const BadAccess bad = stray(warp, access, access.allocation->address.value());
     reporter_.report(key_of(Kind::kOutOfBounds, bad.place), lane_count(access.lanes), [&] {
-      Finding finding = explain_global(bad, &Objects::of(*home->allocation));
+      Finding finding = explain_global(bad, &Objects::of(*rooted->allocation));
       finding.details.push_back("it lands inside " + Objects::of(*access.allocation).describe());
       add_overflow_to(finding, warp, *access.instruction, first_lane(access.lanes));
       return finding;

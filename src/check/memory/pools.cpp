@@ -37,8 +37,8 @@ const SubAllocation* neighbour_of(const memory::PoolLayout& pools, Address addre
 }
 
 // Whether a pointer into a live block can be meant for nothing but that block.
-bool belongs_to_block(Address root, const Span& home) {
-  return home.pool->blocks_only || (root == home.block->address && root != home.pool->address);
+bool belongs_to_block(Address root, const Span& root_span) {
+  return root_span.pool->blocks_only || (root == root_span.block->address && root != root_span.pool->address);
 }
 
 memory::Rights right_for(exec::AccessKind kind) {
@@ -73,15 +73,15 @@ std::optional<PoolChecker::Verdict> PoolChecker::judge(const Annotations& annota
   const SubAllocation* const live = here != nullptr ? here->live_block() : nullptr;
   if (live != nullptr && !live->contains(address, bytes)) return Verdict{live};
 
-  const Span* const home = annotations.span_at(root);
-  const SubAllocation* const own = home != nullptr ? home->live_block() : nullptr;
+  const Span* const root_span = annotations.span_at(root);
+  const SubAllocation* const own = root_span != nullptr ? root_span->live_block() : nullptr;
   if (live != nullptr || here == nullptr) {
     // The end of a block is also the start of the next.
     if (own == nullptr || own->contains(address, bytes) || (live != nullptr && live->end() == root))
       return std::nullopt;
-    return Verdict{own, live, belongs_to_block(root, *home)};
+    return Verdict{own, live, belongs_to_block(root, *root_span)};
   }
-  if (own != nullptr && (!here->block || belongs_to_block(root, *home))) return Verdict{own};
+  if (own != nullptr && (!here->block || belongs_to_block(root, *root_span))) return Verdict{own};
   return Verdict{here->block ? &*here->block : neighbour_of(annotations.pools, address)};
 }
 

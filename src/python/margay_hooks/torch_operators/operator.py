@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import itertools
 import math
 import threading
@@ -56,6 +57,18 @@ def drawing_from(seed: int | None) -> Iterator[None]:
             yield
         finally:
             torch.default_generator.set_state(saved)
+
+
+@contextlib.contextmanager
+def no_collection() -> Iterator[None]:
+    """Collecting a tensor calls CUDA, which a worker that runs a graph must not do."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -222,7 +235,7 @@ class Call:
         def replay() -> None:
             self.seed = next(replay_seeds) if self.operator.is_random else None
             try:
-                with only_cpu_kernels(), torch.no_grad():
+                with only_cpu_kernels(), torch.no_grad(), no_collection():
                     fresh, _ = self.invoke(View.on_cpu)
                     for view, output in zip(self.results, leaves(fresh, torch.Tensor), strict=True):
                         view.on_cpu().copy_(output)

@@ -159,7 +159,7 @@ def copy(own_copy: Any, keys: Any, to: torch.Tensor, source: Any, non_blocking: 
     return to.copy_(source.resolve_conj().resolve_neg().contiguous().cpu())
 
 
-def finishing(replay: Function) -> Function:
+def waiting_after(replay: Function) -> Function:
     """A graph's operators need the interpreter's lock, so the program must not go on to hold it while it waits."""
 
     @functools.wraps(replay)
@@ -189,4 +189,4 @@ def install() -> None:
         for name, function in unfused.OPERATORS.items():
             library.impl(name, function, "AutogradCUDA")
             library.impl(name, function, "CUDA")
-    torch.cuda.CUDAGraph.replay = finishing(torch.cuda.CUDAGraph.replay)  # type: ignore[method-assign]
+    torch.cuda.CUDAGraph.replay = waiting_after(torch.cuda.CUDAGraph.replay)  # type: ignore[method-assign]
