@@ -93,6 +93,11 @@ const std::vector<Frame>& Stack::frames() const {
   return record_->frames.get([&] { return std::make_unique<const std::vector<Frame>>(frames_of(*record_)); });
 }
 
+// Callers add hashes together, and the addresses of records lie too evenly for that.
+std::uint64_t Stack::hash() const {
+  return empty() ? 0 : std::hash<std::string_view>()({reinterpret_cast<const char*>(&record_), sizeof(void*)});
+}
+
 bool Stack::is_interpreted() const {
   return !empty() && record_->provider != nullptr;
 }

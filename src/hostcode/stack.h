@@ -38,7 +38,7 @@ class Stack {
 
   bool empty() const { return record_ == nullptr; }
   // Equal for equal stacks, within a process.
-  std::uint64_t hash() const { return reinterpret_cast<std::uintptr_t>(record_); }
+  std::uint64_t hash() const;
   auto operator<=>(const Stack&) const = default;
 
   // Innermost first, with a frame for each inlined call, and as far as main. Launch stubs and the system's frames are
