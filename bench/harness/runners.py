@@ -1,6 +1,7 @@
 """The ways to run one kernel: margay, each PoCL, Oclgrind and the plain loop."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,8 +40,10 @@ class Runners:
     def margay_command(self, mode: str, threads: int | None = None) -> list[str]:
         return [self.margay_path, mode, "--threads", str(threads or self.threads), *self.margay_flags]
 
-    def margay(self, mode: str, kernel: str, scale: float, threads: int | None = None) -> Sample:
-        command = [*self.margay_command(mode, threads), built("cuda")]
+    def margay(
+        self, mode: str, kernel: str, scale: float, threads: int | None = None, flags: Sequence[str] = ()
+    ) -> Sample:
+        command = [*self.margay_command(mode, threads), *flags, built("cuda")]
         return self._run(f"margay {mode}", command, kernel, scale, {})
 
     def each_pocl(self, kernel: str, scale: float) -> list[Sample]:

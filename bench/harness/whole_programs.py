@@ -33,7 +33,7 @@ def wait_for_compiler(cache: str) -> None:
 def app(runners: Runners, name: str, _scale: float) -> Cells:
     program = built(name)
     plain = min(timed([program, "cpu"])[1] for _ in range(PLAIN_RUNS))
-    cells = {"C++ ms": plain * 1e3}
+    cells: Cells = {"C++ ms": plain * 1e3}
     for mode in ("run", "check"):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
             for state in ("cold", "warm"):
@@ -52,7 +52,7 @@ def cliff(runners: Runners, case: str, _scale: float) -> Cells:
     margay = runners.margay_command("run", threads=1)
     ours = nanoseconds([*margay, built("cliffs")], case)
     if case in PORTABLE_CLIFFS:
-        peer = {"/ g++": Ratio(ours / nanoseconds([built("cliffs-native")], case))}
+        peer: Cells = {"/ g++": Ratio(ours / nanoseconds([built("cliffs-native")], case))}
     else:
         peer = {"/ plain": ours / nanoseconds([*margay, built("cliffs")], "plain")}
     return {

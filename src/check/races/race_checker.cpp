@@ -43,7 +43,9 @@ class ReportingSink final : public races::RaceSink {
       return;
     }
     const bool note = verdict != Verdict::kBug;
-    const std::uint64_t variant = (races::distance_of(race) * 8) + static_cast<unsigned>(verdict);
+    // What is excused within one launch must not hide a race between two.
+    const unsigned distance = race.earlier.work != race.later.work ? 3 : races::distance_of(race);
+    const std::uint64_t variant = (distance * 8) + static_cast<unsigned>(verdict);
     const Key key{races::kind_of(race), code_of(race.earlier), code_of(race.later),
                   ((host_hash_of(race.earlier) + (3 * host_hash_of(race.later))) * 32) + variant};
     reporter_.report(key, race.count, [&] {

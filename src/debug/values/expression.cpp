@@ -13,7 +13,6 @@
 namespace margay::debug {
 namespace {
 
-
 // Bounds the depth of the tree, and so the stack that parsing and evaluating it take.
 constexpr unsigned kMostOperands = 400;
 
@@ -83,7 +82,8 @@ class Parser {
 
   Expression whole() {
     if (peek() == '\0') throw Error("Argument required (expression to compute).");
-    if (std::optional<TypeName> type = sure_type('\0')) return {.kind = Expression::Kind::kType, .type = std::move(*type)};
+    if (std::optional<TypeName> type = sure_type('\0'))
+      return {.kind = Expression::Kind::kType, .type = std::move(*type)};
     Expression expression = assignment();
     skip_blanks();
     if (!rest_.empty()) fail();
@@ -228,7 +228,8 @@ class Parser {
       if (std::optional<TypeName> type = cast()) return {.kind = Expression::Kind::kSizeOf, .type = std::move(*type)};
       return node({.kind = Expression::Kind::kSizeOf}, unary());
     }
-    if (std::optional<TypeName> type = cast()) return node({.kind = Expression::Kind::kCast, .type = std::move(*type)}, unary());
+    if (std::optional<TypeName> type = cast())
+      return node({.kind = Expression::Kind::kCast, .type = std::move(*type)}, unary());
     return postfix(primary());
   }
 

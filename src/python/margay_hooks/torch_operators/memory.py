@@ -17,7 +17,7 @@ def span(tensor: torch.Tensor) -> int:
     """The elements from a tensor's first to its last, with the gaps."""
     if tensor.numel() == 0:
         return 0
-    return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return 1 + sum(int(size - 1) * int(stride) for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
 
 
 @dataclass
@@ -42,6 +42,9 @@ class View:
     """Where a device tensor's elements are."""
 
     def __init__(self, tensor: torch.Tensor) -> None:
+        self.follow(tensor)
+
+    def follow(self, tensor: torch.Tensor) -> None:
         storage = tensor.untyped_storage()
         self.storage = Storage(storage.data_ptr(), storage.nbytes())
         self.dtype, self.offset, self.shape, self.strides = (
@@ -55,7 +58,7 @@ class View:
 
     @property
     def address(self) -> int:
-        return self.storage.address + int(self.offset) * self.dtype.itemsize
+        return self.storage.address + int(self.offset * self.dtype.itemsize)
 
     def within(self, storage: torch.UntypedStorage) -> torch.Tensor:
         tensor = torch.empty(0, dtype=self.dtype, device=CPU)

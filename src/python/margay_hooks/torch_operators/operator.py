@@ -167,13 +167,13 @@ class Call:
         storages = {view.storage.address: view.storage.on_cpu() for _, view in self.views}
         trials = self.try_unset({address for address, (_, may_be_unset) in storages.items() if may_be_unset})
         fresh, written = self.invoke(lambda view: view.within(storages[view.storage.address][0]))
-        before = list(self.written)
+        in_place = [view for view, output in zip(self.written, written, strict=True) if output.shape == view.shape]
         result = self.allocate(fresh, written)
 
         traced = {}
         outputs = zip(self.written + self.results, written + leaves(fresh, torch.Tensor), strict=True)
         for position, (view, output) in enumerate(outputs):
-            if view not in before:
+            if view not in in_place:
                 view.on_cpu().copy_(output)
             judged = trials.judge(position, output, view) if trials else None
             if judged is not None:
@@ -197,15 +197,9 @@ class Call:
 
     def allocate(self, fresh: list[Any], written: list[torch.Tensor]) -> Any:
         """Makes room on the device for the results, and for the out= arguments that the operator has resized."""
-        for position, (view, output) in enumerate(zip(self.written, written, strict=True)):
+        for view, output in zip(self.written, written, strict=True):
             if output.shape != view.shape:
-                resized = View(self.tensors[view].resize_(output.shape))
-                self.written[position] = resized
-                self.views = [(name, resized if each is view else each) for name, each in self.views]
-                self.arguments = {
-                    name: mapped(value, lambda each, old=view, new=resized: new if each is old else each)
-                    for name, value in self.arguments.items()
-                }
+                view.follow(self.tensors[view].resize_(output.shape))
 
         def on_device(output: Any) -> Any:
             if not isinstance(output, torch.Tensor):

@@ -189,4 +189,4 @@ def install() -> None:
         for name, function in unfused.OPERATORS.items():
             library.impl(name, function, "AutogradCUDA")
             library.impl(name, function, "CUDA")
-    torch.cuda.CUDAGraph.replay = waiting_after(torch.cuda.CUDAGraph.replay)  # type: ignore[method-assign]
+    torch.cuda.CUDAGraph.replay = waiting_after(torch.cuda.CUDAGraph.replay)
