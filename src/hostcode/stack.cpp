@@ -4,6 +4,7 @@
 #include <atomic>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "base/lazy.h"
 #include "base/mutex.h"
