@@ -121,7 +121,7 @@ std::vector<Option> with_checker_options(std::vector<Option> own) {
           {"gen-suppressions", "FILE", "add entries for this run's findings to this file"},
           {"stop-at-fault", "", "fail the kernel at its first bad access, rather than skip the access and carry on"},
           {"strict-races", "", "make findings of the races that are notes: same-value writes, volatile, and the like"},
-          {"show-excused", "", "show as notes what is excused as the own business of a library such as CUB"},
+          {"show-excused", "", "show as notes what is excused because it lies inside a library such as CUB"},
           {"race-memory", "MIB", "the race history kept beyond the shadow memory; default: an eighth of the machine's"},
           {"no-host-races", "", "do not watch the host's accesses, which protects managed and pinned pages"},
       });

@@ -31,9 +31,14 @@ class ImportingFile {
       for (const Elf64_Rela& each : std::span(table<Elf64_Rela>(start), value_of(size) / sizeof(Elf64_Rela))) {
         const auto type = ELF64_R_TYPE(each.r_info);
         if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
-        const std::string_view name = names + symbols[ELF64_R_SYM(each.r_info)].st_name;
-        const auto found = std::ranges::find(replacements, name, &Replacement::name);
-        if (found != replacements.end()) all_written &= write(base_ + each.r_offset, found->function);
+        const Elf64_Sym& symbol = symbols[ELF64_R_SYM(each.r_info)];
+        const auto found =
+            std::ranges::find(replacements, std::string_view(names + symbol.st_name), &Replacement::name);
+        if (found == replacements.end()) continue;
+        // An import with a value lends its stub as the function's address, so the replacement would call itself.
+        const bool is_import = symbol.st_shndx == SHN_UNDEF;
+        if (is_import ? symbol.st_value != 0 : !found->in_its_own_file) continue;
+        all_written &= write(base_ + each.r_offset, found->function);
       }
     }
     return all_written;
@@ -65,13 +70,16 @@ class ImportingFile {
   bool write(std::uintptr_t address, void* function) const {
     const std::atomic_ref slot(*reinterpret_cast<void**>(address));
     if (slot == function) return true;
+    // Until it is relocated, a slot holds nothing or an offset in the file.
+    if (base_ != 0 && (slot == nullptr || holds(static_cast<const char*>(slot.load()) + base_))) return false;
+    // The page stays writable, since the loader may not have finished with it.
     const Elf64_Phdr* const sealed = segment(PT_GNU_RELRO);
     const bool is_sealed = sealed != nullptr && address >= base_ + sealed->p_vaddr &&
                            address < ((base_ + sealed->p_vaddr + sealed->p_memsz) & kPageMask);
     void* const page = reinterpret_cast<void*>(address & kPageMask);
     if (is_sealed && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return false;
     slot = function;
-    return !is_sealed || mprotect(page, 1, PROT_READ) == 0;
+    return true;
   }
 
   std::uintptr_t base_;

@@ -47,10 +47,10 @@ bool holds(T a, T b) {
 
 template <class T, Relations... Sets>
 std::optional<Form> one_of(Relations relations, std::integer_sequence<Relations, Sets...> /*sets*/ = {}) {
-  LaneFunction function = nullptr;
-  ((function = relations == Sets ? hot_function<holds<T, Sets>>() : function), ...);
-  if (function == nullptr) return std::nullopt;
-  return lifting::form_of<holds<T, kEqual>>(function, 0);
+  Form (*make)(Modes) = nullptr;
+  ((make = relations == Sets ? &hot<holds<T, Sets>> : make), ...);
+  if (make == nullptr) return std::nullopt;
+  return make(0);
 }
 
 // What compilers emit: one result, and no predicate to combine it with.

@@ -58,7 +58,8 @@ bool Runner::prepare(exec::Block& block) {
   context_.nctaid = triple(shape.grid);
   context_.waiting = waiting_at_depth(0);
   function_ = nullptr;
-  return choose(launch.kernel().function) != nullptr && target_.may_run_in_step();
+  return choose(launch.kernel().function) != nullptr && target_.may_run_in_step() &&
+         environment_.polled_words == nullptr;
 }
 
 void Runner::lay_out(Dim3 block) {
@@ -82,7 +83,8 @@ After Runner::run_group(Warp& warp, std::int32_t& budget) {
   const MachineFunction run = choose(*frame.function);
   if (run == nullptr) return interpret_and_warm(warp, budget);
   const Plan& plan = *variant_->plan;
-  const bool traced = !warp.tracers().empty();
+  // Only the interpreter tells the scheduler which words are polled.
+  const bool traced = !warp.tracers().empty() || environment_.polled_words != nullptr;
   const LaneMask lanes = warp.running().lanes;
   if (const auto* barrier = static_cast<const Exit*>(std::exchange(frame.packed, nullptr))) {
     if (!traced) return enter(warp, run, barrier->block + 1, lanes, budget);

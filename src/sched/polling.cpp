@@ -24,12 +24,10 @@ bool Worker::should_learn_polls(const Resident& resident) const {
 exec::Stop Worker::run_learning_polls(Resident& resident) {
   exec::Cluster& cluster = *resident.cluster;
   auto words = std::make_unique<exec::PolledWords>();
-  std::unique_ptr<exec::Tier> set_aside = std::move(tier);
   polled_words = words.get();
   const auto warps = static_cast<std::int32_t>(cluster.size() * cluster.block(0).warp_count());
   const exec::Stop stop = cluster.run(kLearningBudgetPerWarp * warps);
   polled_words = nullptr;
-  tier = std::move(set_aside);
   if (words->is_usable()) resident.polled = std::move(words);
   return stop;
 }

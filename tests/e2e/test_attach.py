@@ -81,7 +81,8 @@ def test_a_process_without_cuda_does_not_load_the_emulator():
 def test_the_core_exports_only_its_entry():
     symbols = execute("nm", "-D", "--defined-only", "-j", MARGAY.parent.parent / "lib/margay/libmargay.so").out.split()
     assert symbols
-    assert all(name.startswith("margay_") for name in symbols)
+    # NVTX looks for this one by name.
+    assert [name for name in symbols if not name.startswith("margay_")] == ["InitializeInjectionNvtxExtension"]
 
 
 def test_stripped_with_the_shared_runtime(tmp_path):

@@ -212,3 +212,11 @@ def test_an_unknown_word_is_refused():
     run = margay("run", build("tiers.cu"), "turns", env={"MARGAY_JIT": "on"})
     assert run.status == 125
     assert "Use off, eager or verbose" in run.err
+
+
+def test_a_warp_that_waits_at_a_barrier_keeps_its_registers_while_its_block_is_polled():
+    """Which worker retries which block varies, so it takes several runs to be sure."""
+    source = ROOT / "tests/conformance/coop_launch_limits.cu"
+    for _ in range(5):
+        run = margay("run", "--threads", 2, build(source), env=EAGER)
+        assert (run.status, run.out) == (0, source.with_suffix(".out").read_text()), run.err

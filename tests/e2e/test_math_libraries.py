@@ -61,7 +61,9 @@ def differences(out, source):
 @pytest.mark.parametrize("source", RECORDED, ids=lambda source: source.stem)
 def test_prints_what_the_gpu_printed_and_check_finds_nothing(source):
     run = margay_json("check", build(source), *QUICK, timeout=600)
-    assert (run.status, run.kinds()) == (0, []), run.err
+    # rand.cpp tries curandGenerateSeeds in a capture, which that spoils, as it does on a GPU.
+    expected = (66, ["escaped-capture"]) if source.stem == "rand" else (0, [])
+    assert (run.status, run.kinds()) == expected, run.err
     assert differences(run.out, source) == []
 
 

@@ -152,7 +152,7 @@ class HazardReport {
   const ClusterLog& log_;
   const MbarrierRules& mbarriers_;
   const Groups& groups_;
-  Finding finding_{.kind = Kind::kDataRace, .identifying = 2};
+  Finding finding_{.kind = Kind::kDataRace, .identifying = 2, .precedence = kKnowsTheCause};
 };
 
 }  // namespace

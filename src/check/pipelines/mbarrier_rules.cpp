@@ -82,7 +82,8 @@ void MbarrierRules::check_set_up(const MbarrierRecord& mbarrier, const State& st
                      .locations = {{"write", log_.place_of(state.set_up), "sets it up"},
                                    {"read", log_.place_of(use), "uses it, with nothing between"}},
                      .identifying = 2,
-                     .hint = fmt::format("put {} after the mbarrier.init at {}", remedy(), log_.line_of(state.set_up))};
+                     .hint = fmt::format("put {} after the mbarrier.init at {}", remedy(), log_.line_of(state.set_up)),
+                     .precedence = kKnowsTheCause};
     });
   }
 }

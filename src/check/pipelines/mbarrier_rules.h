@@ -6,6 +6,9 @@
 
 namespace margay::check::pipelines {
 
+// The race detector may see the same two lines, and knows less of why they race.
+inline constexpr unsigned kKnowsTheCause = UINT32_MAX;
+
 class MbarrierRules {
  public:
   // The last test by one warp that passed.

@@ -1,8 +1,6 @@
 #include "check/races/system_calls.h"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -13,7 +11,8 @@
 #include <span>
 #include <string_view>
 
-#include "memory/storage.h"
+#include "base/address.h"
+#include "hostcode/imports.h"
 
 namespace margay::check::races {
 namespace {
@@ -125,66 +124,6 @@ constexpr std::array<AnyFunction, sizeof...(Numbers)> make_wrappers(std::index_s
 }
 constexpr auto kWrappers = make_wrappers(std::make_index_sequence<kIoFunctions.size()>());
 
-// The imports of one loaded file.
-class Imports {
- public:
-  explicit Imports(const dl_phdr_info& file) : base_(file.dlpi_addr) {
-    for (const Elf64_Phdr& segment : std::span(file.dlpi_phdr, file.dlpi_phnum)) {
-      const Word start = base_ + segment.p_vaddr;
-      size_ = std::max(size_, segment.p_vaddr + segment.p_memsz);
-      if (segment.p_type == PT_GNU_RELRO) read_only_ = {page_start(start), page_start(start + segment.p_memsz)};
-      if (segment.p_type == PT_LOAD && Address::of(&the_lender).value() - start < segment.p_memsz) is_margay_ = true;
-      if (segment.p_type != PT_DYNAMIC) continue;
-      for (const auto* entry = pointer_at<const Elf64_Dyn>(start); entry->d_tag != DT_NULL; ++entry) {
-        if (entry->d_tag >= 0 && entry->d_tag < DT_NUM) dynamic_[entry->d_tag] = entry->d_un.d_val;
-      }
-    }
-  }
-
-  // False if another thread is still loading the file.
-  bool redirect() const { return is_margay_ || (redirect(DT_JMPREL, DT_PLTRELSZ) && redirect(DT_RELA, DT_RELASZ)); }
-
- private:
-  static Word page_start(Word address) { return address / memory::kPageBytes * memory::kPageBytes; }
-
-  // The loader makes these addresses absolute where it can write to the dynamic section.
-  template <class T>
-  const T* table(int tag) const {
-    return pointer_at<const T>(dynamic_[tag] < base_ ? base_ + dynamic_[tag] : dynamic_[tag]);
-  }
-
-  bool redirect(int table_tag, int size_tag) const {
-    for (const Elf64_Rela& each : std::span(table<Elf64_Rela>(table_tag), dynamic_[size_tag] / sizeof(Elf64_Rela))) {
-      const Word type = ELF64_R_TYPE(each.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
-      const Elf64_Sym& symbol = table<Elf64_Sym>(DT_SYMTAB)[ELF64_R_SYM(each.r_info)];
-      // An import with a value lends its stub as the function's address, so the wrapper would call itself.
-      if (symbol.st_shndx != SHN_UNDEF || symbol.st_value != 0) continue;
-      const std::string_view name = table<char>(DT_STRTAB) + symbol.st_name;
-      const std::size_t number = std::ranges::find(kIoFunctions, name, &IoFunction::name) - kIoFunctions.begin();
-      if (number == kIoFunctions.size() || originals[number] == nullptr) continue;
-      // Until it is relocated, a slot holds nothing or an offset in the file.
-      if (*pointer_at<Word>(base_ + each.r_offset) < size_ && base_ != 0) return false;
-      write(base_ + each.r_offset, kWrappers[number]);
-    }
-    return true;
-  }
-
-  // The page stays writable, since the loader may not have finished with it.
-  void write(Word slot, AnyFunction wrapper) const {
-    if (*pointer_at<AnyFunction>(slot) == wrapper) return;
-    const bool is_read_only = read_only_.first <= slot && slot < read_only_.second;
-    if (!is_read_only || mprotect(pointer_at<void>(page_start(slot)), memory::kPageBytes, PROT_READ | PROT_WRITE) == 0)
-      *pointer_at<AnyFunction>(slot) = wrapper;
-  }
-
-  Word base_;
-  Word size_ = 0;
-  std::array<Word, DT_NUM> dynamic_{};
-  std::pair<Word, Word> read_only_;
-  bool is_margay_ = false;
-};
-
 }  // namespace
 
 SystemCalls::SystemCalls(BufferLender& lender) {
@@ -194,21 +133,14 @@ SystemCalls::SystemCalls(BufferLender& lender) {
 }
 
 void SystemCalls::redirect() {
-  struct Files {
-    Word seen;
-    Word loaded = 0;
-    bool all_done = true;
-  };
-  const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* data) {
-    Files& files = *static_cast<Files*>(data);
-    files.loaded = file->dlpi_adds;
-    if (files.loaded == files.seen) return 1;
-    files.all_done = Imports(*file).redirect() && files.all_done;
-    return 0;
-  };
-  Files files{files_seen_};
-  dl_iterate_phdr(visit, &files);
-  if (files.all_done) files_seen_ = files.loaded;
+  const std::uint64_t loaded = hostcode::files_ever_loaded();
+  if (loaded == files_seen_) return;
+  std::vector<hostcode::Replacement> replacements;
+  for (std::size_t number = 0; number < kIoFunctions.size(); ++number) {
+    if (originals[number] == nullptr) continue;
+    replacements.push_back({kIoFunctions[number].name, reinterpret_cast<void*>(kWrappers[number]), false});
+  }
+  if (replace_imports(replacements)) files_seen_ = loaded;
 }
 
 }  // namespace margay::check::races

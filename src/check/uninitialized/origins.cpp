@@ -134,6 +134,11 @@ Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle,
   });
 }
 
+bool Origins::began_in_kernel(Taint taint) {
+  const Lock lock(mutex_);
+  return findings_[taint.origin()].locations.front().place.on_device();
+}
+
 void Origins::report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count) {
   Lock lock(mutex_);
   const Finding& origin = findings_[taint.origin()];

@@ -12,7 +12,7 @@ class Origins {
  public:
   explicit Origins(Reporter& reporter) : reporter_(reporter) {}
 
-  // For the first load of unset bytes. Defined, if that is a library's own business.
+  // For the first load of unset bytes. Defined, if that is excused as a library's.
   Taint of_load(exec::Warp& warp, const exec::Access& access, unsigned lane);
   // For an operation that reads unset bytes, the first of them at `offset` in their allocation.
   Taint of_argument(const sched::Operation& operation, const sched::Effect& effect, std::uint64_t offset);
@@ -26,6 +26,8 @@ class Origins {
 
   // `use` completes "a value ...": "decides a branch".
   void report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count);
+  // Whether a kernel first read the unset bytes, and not a library call or an operator.
+  bool began_in_kernel(Taint taint);
 
  private:
   std::optional<Finding> unless_excused(Key key, Finding finding);

@@ -57,7 +57,8 @@ TEST(Stack, ProvidedFramesReplaceTheInterpretersAndTellStacksApart) {
   EXPECT_NE(stacks[0], stacks[1]);
   const std::vector<Frame>& frames = stacks[1].frames();
   EXPECT_EQ(frames.back().line, 8);
-  EXPECT_TRUE(frames.end()[-2].function.ends_with("::inner"));
+  EXPECT_TRUE(std::ranges::none_of(frames, [](const Frame& frame) { return frame.function.ends_with("::outer"); }));
+  EXPECT_TRUE(frames.back().is_users());
   EXPECT_EQ(stacks[2].frames().back().function, "main");
 }
 
