@@ -121,7 +121,7 @@ std::optional<ExactIndex> exact_result_of(const program::Instruction& instructio
     return std::nullopt;
   if (operation.op == Op::kSelp) return as_it_is(sources[sources[2].bits != 0 ? 0 : 1]);
 
-  const ExactIndex unknown{.stage = Stage::kUnknown};
+  ExactIndex unknown{.stage = Stage::kUnknown};
   const ExactIndex* const leading = leading_source(sources);
   const bool is_plain = operation.type && ptx::size_of(*operation.type) >= 4 && instruction.result_count == 1 &&
                         sources.size() <= 3 &&

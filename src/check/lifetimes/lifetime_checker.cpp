@@ -33,8 +33,9 @@ void fill_holes(const memory::Allocation& range) {
   const std::uint64_t first = range.address.value() / memory::kPageBytes * memory::kPageBytes;
   for (std::uint64_t page = first; page < range.address.value() + range.size; page += memory::kPageBytes) {
     // This fails where a page is mapped, which is as it should be.
-    (void)mmap(Address(page).as_pointer(), memory::kPageBytes, PROT_READ | PROT_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    [[maybe_unused]] const void* const mapped =
+        mmap(Address(page).as_pointer(), memory::kPageBytes, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
   }
 }
 

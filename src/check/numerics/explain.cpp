@@ -45,6 +45,7 @@ std::string expression_of(const Birth& birth) {
   }
   std::vector<std::string> x;
   const unsigned count = instruction.source_count();
+  x.reserve(count);
   for (unsigned i = 0; i < count; ++i)
     x.push_back(operand_text(program::source_type(site.operation, i, count), birth.sources[i]));
   switch (site.operation.op) {

@@ -37,7 +37,7 @@ class Detector final : public WarpEvents {
   void on_host_touch(const HostWatch::Touch& touch);
   // Runs `check(stamp, accessor)` for an access that no device thread makes, and reports the conflicts.
   template <class Check>
-  void check_access(const WorkState& work, bool writes, const memory::Allocation& allocation,
+  void check_access(const WorkState& state, bool writes, const memory::Allocation& allocation,
                     Race::Circumstance circumstance, Check check);
 
   Mutex mutex_;

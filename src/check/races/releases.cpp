@@ -67,7 +67,7 @@ VectorClock Releases::release(BlockOrder& block, unsigned warp, const exec::Acce
 
 VectorClock Releases::release_lane(BlockOrder& block, unsigned warp, const exec::Access& access, unsigned lane) {
   const bool ordered = isa::releases(access.order);
-  const VectorClock everything = ordered ? block.snapshot(warp, lane_bit(lane)) : VectorClock();
+  VectorClock everything = ordered ? block.snapshot(warp, lane_bit(lane)) : VectorClock();
   ByReach given;
   for (unsigned reach = 0; reach <= block.reach_of(access.scope); ++reach) {
     if (!applies(block, reach)) continue;

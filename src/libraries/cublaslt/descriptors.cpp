@@ -81,6 +81,7 @@ std::vector<Field> fields_of(Preference& p) {
 
 std::vector<Field> fields_of(Algorithm& algorithm) {
   std::vector<Field> all;
+  all.reserve(std::size(algorithm.settings) + std::size(algorithm.shapes));
   for (int& setting : algorithm.settings) all.push_back(bytes_of(setting));
   for (std::uint16_t& shape : algorithm.shapes) all.push_back(bytes_of(shape));
   return all;

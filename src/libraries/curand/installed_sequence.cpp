@@ -28,6 +28,7 @@ std::vector<fs::path> library_folders() {
   std::vector<Dl_serinfo> search((size.dls_size / sizeof size) + 1, size);
   dlinfo(program, RTLD_DI_SERINFO, search.data());
   const Dl_serpath* paths = search.front().dls_serpath;
+  folders.reserve(folders.size() + size.dls_cnt);
   for (unsigned i = 0; i < size.dls_cnt; ++i) folders.emplace_back(paths[i].dls_name);
 
   // Python's packages keep NVIDIA's libraries together, and open them by path.

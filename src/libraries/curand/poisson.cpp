@@ -45,7 +45,8 @@ Poisson::Poisson(double mean) : lambda(mean) {
 }
 
 std::uint32_t Poisson::from_normal(float normal) const {
-  return static_cast<std::uint32_t>((std::sqrt(lambda) * normal) + lambda + 0.5);
+  const double shifted = (std::sqrt(lambda) * normal) + lambda + 0.5;
+  return static_cast<std::uint32_t>(shifted);
 }
 
 std::uint32_t Poisson::from_bits(std::uint32_t bits) const {

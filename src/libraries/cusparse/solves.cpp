@@ -93,7 +93,7 @@ void analyse(const void* handle, Op op_a, Op op_b, const void* /*alpha*/, const 
   require(get<SparseMatrix>(a).rows == get<SparseMatrix>(a).columns, "matA is not square");
   auto& analysis = get<Analysis>(descriptor);
   analysis.result = std::make_shared<Analysis::Result>();
-  analysis.matrix = get<SparseMatrix>(a);
+  analysis.matrix = static_cast<const Sparse&>(get<SparseMatrix>(a));
   analysis.op = op_a;
   analysis.buffer = buffer;
   submit_analysis(get<Handle>(handle), analysis, true);
