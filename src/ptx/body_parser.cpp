@@ -37,6 +37,7 @@ class BodyParser {
   using Position = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>;
 
   void parse_statement() {
+    note_inline_asm();
     if (lexer_.accept("{")) {
       body_.statements.emplace_back(OpenScope{});
     } else if (lexer_.accept("}")) {
@@ -101,6 +102,26 @@ class BodyParser {
     return Position{number(), number(), number()};
   }
 
+  // Compilers mark an asm statement with comments.
+  void note_inline_asm() {
+    if (lexer_.last_end() == nullptr) return;
+    const std::string_view comments(lexer_.last_end(), lexer_.rest().data());
+    const std::size_t mark = comments.rfind(" inline asm");
+    if (mark == std::string_view::npos) return;
+    in_inline_asm_ = comments.substr(0, mark).ends_with("begin");
+    asm_position_.reset();
+  }
+
+  // Recent LLVM counts the lines of an asm statement's text on from the statement's line, as if they were in the
+  // source.
+  bool only_counts_asm_lines(Position position) {
+    if (!in_inline_asm_) return false;
+    if (!asm_position_) asm_position_ = position;
+    const auto [file, line, column] = *asm_position_;
+    return position != *asm_position_ && std::get<0>(position) == file && std::get<2>(position) == column &&
+           std::get<1>(position) > line;
+  }
+
   // inlined_at names a position, whose own caller is that of the latest .loc there.
   void parse_location() {
     const Position position = parse_position();
@@ -117,7 +138,7 @@ class BodyParser {
         location.inlined_at = latest_.contains(caller) ? latest_[caller] : add(caller, location_at(caller));
       }
     }
-    current_ = add(position, location);
+    if (!only_counts_asm_lines(position)) current_ = add(position, location);
   }
 
   static Location location_at(Position position) {
@@ -185,6 +206,8 @@ class BodyParser {
   std::unordered_map<std::string_view, std::uint32_t> strides_;  // of the variables declared so far
   std::optional<std::uint32_t> current_;
   std::map<Position, std::uint32_t> latest_;
+  bool in_inline_asm_ = false;
+  std::optional<Position> asm_position_;  // the first in the asm statement at hand
 };
 
 }  // namespace

@@ -45,10 +45,16 @@ def test_a_framework_that_is_too_old_or_too_new_is_named(tmp_path):
         (tmp_path / "triton.py").write_text(f"__version__ = '{version}'")
         return margay_json("check", sys.executable, "-B", "-c", "import triton", cwd=tmp_path)
 
-    old, new = importing("2.1.0"), importing("99.0")
-    assert (old.status, new.status) == (125, 0)
-    assert "Triton 2.1.0 is too old" in old.err
-    assert any("Triton 99.0 is newer" in caveat for caveat in new.json["caveats"])
+    for version in ("2.1.0", "99.0"):
+        assert any(f"may miss bugs with {version}" in caveat for caveat in importing(version).json["caveats"])
+    assert not any("Triton" in caveat for caveat in importing("3.9.0").json["caveats"])
+
+
+def test_a_framework_that_the_hooks_cannot_handle_fails_the_run(tmp_path):
+    (tmp_path / "triton.py").touch()
+    run = margay("run", sys.executable, "-B", "-c", "import triton", cwd=tmp_path)
+    assert run.status == 125
+    assert "this version of triton differs" in run.err
 
 
 def test_a_cubin_that_is_made_under_margay_runs(tmp_path):

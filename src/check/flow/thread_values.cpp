@@ -44,7 +44,17 @@ const Instruction* only_writer(const Instruction& reader, const Operand& row) {
 
 std::optional<bool> ThreadValues::predicate(const Instruction& reader, const Operand& row, unsigned lane) {
   const std::optional<Row> values = value(reader, row, 0);
-  return values ? std::optional((*values)[lane] != 0) : std::nullopt;
+  if (values) return (*values)[lane] != 0;
+  // One side may settle a conjunction or a disjunction, as when Triton masks a store with "is not a spare copy".
+  const Instruction* const writer = row.is_register() ? only_writer(reader, row) : nullptr;
+  if (writer == nullptr || writer >= &reader || writer->site->operation.type != ptx::Type::kPred) return std::nullopt;
+  const isa::Op op = writer->site->operation.op;
+  if (op != isa::Op::kAnd && op != isa::Op::kOr) return std::nullopt;
+  const bool settling = op == isa::Op::kOr;
+  for (unsigned side = 0; side < writer->source_count(); ++side) {
+    if (predicate(*writer, writer->source(side), lane) == settling) return settling;
+  }
+  return std::nullopt;
 }
 
 std::optional<ThreadValues::Row> ThreadValues::value(const Instruction& reader, const Operand& row, unsigned depth) {

@@ -71,11 +71,9 @@ def refuse(text: str) -> None:
     library().margay_refuse(text.encode())
 
 
-def require_version(name: str, version: str, oldest: str, newest: str) -> None:
-    if run.release_of(version) < run.release_of(oldest):
-        refuse(f"{name} {version} is too old for margay. Install {oldest} or newer")
-    elif run.release_of(version) > run.release_of(newest):
-        caveat(f"{name} {version} is newer than {newest}, the last that margay was tested with, so it may miss bugs")
+def note_version(name: str, version: str, oldest: str, newest: str) -> None:
+    if not run.release_of(oldest) <= run.release_of(version) <= run.release_of(newest):
+        caveat(f"margay's hooks are for {name} {oldest} to {newest}, and may miss bugs with {version}")
 
 
 def take_findings() -> list[dict[str, Any]]:

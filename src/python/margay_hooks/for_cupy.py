@@ -12,7 +12,7 @@ def before_import() -> None:
 
 
 def after_import(cupy: ModuleType) -> None:
-    core.require_version("CuPy", cupy.__version__, oldest="13.0", newest="14.2")
+    core.note_version("CuPy", cupy.__version__, oldest="13.0", newest="14.2")
     if not run.is_checking():
         return
     set_allocator = cupy.cuda.set_allocator

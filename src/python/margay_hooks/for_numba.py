@@ -16,7 +16,7 @@ def before_import() -> None:
 
 def after_import(cuda: ModuleType) -> None:
     if getattr(cuda, "implementation", None) == "NVIDIA":
-        core.require_version("numba-cuda", importlib.import_module("numba_cuda").__version__, "0.20", "0.30")
+        core.note_version("numba-cuda", importlib.import_module("numba_cuda").__version__, "0.20", "0.30")
     if not hasattr(cuda, "dispatcher"):
         return  # Numba's own simulator, which uses no CUDA
     dispatcher = cuda.dispatcher.CUDADispatcher

@@ -24,7 +24,7 @@ def before_import() -> None:
 def after_import(torch: ModuleType) -> None:
     if torch.version.cuda is None:
         return
-    core.require_version("PyTorch", torch.__version__, oldest="2.9", newest="2.16")
+    core.note_version("PyTorch", torch.__version__, oldest="2.9", newest="2.16")
     torch.backends.cudnn.enabled = False
     for backend in ("flash", "mem_efficient", "cudnn"):
         getattr(torch.backends.cuda, f"enable_{backend}_sdp")(False)

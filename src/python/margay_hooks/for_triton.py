@@ -13,4 +13,4 @@ def before_import() -> None:
 
 
 def after_import(triton: ModuleType) -> None:
-    core.require_version("Triton", triton.__version__, oldest="3.5", newest="3.9")
+    core.note_version("Triton", triton.__version__, oldest="3.5", newest="3.9")
