@@ -6,6 +6,8 @@
 function(margay_instrument target variant)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FLAGS;SOURCES")
   target_compile_options(${target} PRIVATE ${arg_FLAGS})
+  # A pattern may name part of a directory, whose plain code is one object. The instrumented code comes first, and wins.
+  target_link_options(${target} PRIVATE LINKER:--allow-multiple-definition)
   foreach(pattern IN LISTS arg_SOURCES)
     string(REGEX REPLACE "/.*" "" folder ${pattern})
     string(MAKE_C_IDENTIFIER margay_${pattern}_${variant} objects)

@@ -190,9 +190,9 @@ std::mutex& strong_access_order(const memory::Allocation& allocation) {
   struct alignas(64) Stripe {
     std::mutex mutex;
   };
-  static auto* const stripes = new std::array<Stripe, kStripes>;  // never destroyed: kernels may run during exit
+  static constinit std::array<Stripe, kStripes> stripes;
   // Several mappings may share their bytes.
-  return (*stripes)[allocation.kind == memory::Kind::kMapped ? 0 : allocation.address.value() % kStripes].mutex;
+  return stripes[allocation.kind == memory::Kind::kMapped ? 0 : allocation.address.value() % kStripes].mutex;
 }
 
 void copy_from(const Access& access, unsigned lane, void* to) {

@@ -22,9 +22,10 @@ target_link_libraries(threads_unit PRIVATE GTest::gmock_main)
 target_link_options(threads_unit PRIVATE -fsanitize=thread)
 set_target_properties(threads_unit PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-add_library(threads_core MODULE EXCLUDE_FROM_ALL $<TARGET_OBJECTS:margay_core>)
+add_library(threads_core MODULE EXCLUDE_FROM_ALL)
 margay_instrument(threads_core threads FLAGS ${flags} SOURCES ${threaded})
-target_link_libraries(threads_core PRIVATE $<TARGET_PROPERTY:margay_core,LINK_LIBRARIES>)
+# After the instrumented objects, so that the linker keeps their copies of templates such as shared_ptr's.
+target_link_libraries(threads_core PRIVATE $<TARGET_OBJECTS:margay_core> $<TARGET_PROPERTY:margay_core,LINK_LIBRARIES>)
 target_link_options(threads_core PRIVATE $<TARGET_PROPERTY:margay_core,LINK_OPTIONS> -fsanitize=thread -shared-libsan)
 set_target_properties(threads_core PROPERTIES LINKER_LANGUAGE CXX)
 

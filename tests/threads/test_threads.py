@@ -12,7 +12,9 @@ COMMANDS = ["run", "check", "profile"]
 
 
 def assert_no_race(command, *words, before=("--threads", "4"), env=None):
-    options = "TSAN_OPTIONS=halt_on_error=1 report_thread_leaks=0"  # the workers are never joined
+    # The workers are never joined. The host watch allocates in the handler of a fault, which interrupts only an access
+    # to the program's own buffer, and so never the allocator.
+    options = "TSAN_OPTIONS=halt_on_error=1 report_thread_leaks=0 report_signal_unsafe=0"
     preload = f"LD_PRELOAD={os.environ['TSAN_RUNTIME']}"
     run = margay(command, *before, "env", preload, options, *words, env=env, timeout=300)
     assert run.status == 0, run.err

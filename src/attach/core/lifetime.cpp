@@ -6,15 +6,13 @@
 #include "session/member.h"
 
 // The linker sends the core's own calls of __cxa_atexit and atexit here, so that its statics are never destroyed.
-extern "C" int __real___cxa_atexit(void (*function)(void*), void* argument, void* library);
-
 extern "C" int __wrap___cxa_atexit(void (* /*function*/)(void*), void* /*argument*/, void* /*library*/) {
   return 0;
 }
 
 extern "C" int __wrap_atexit(void (*function)()) {
-  const auto call = [](void* argument) { reinterpret_cast<void (*)()>(argument)(); };
-  return __real___cxa_atexit(call, reinterpret_cast<void*>(function), nullptr);
+  const auto call = [](int /*status*/, void* argument) { reinterpret_cast<void (*)()>(argument)(); };
+  return on_exit(call, reinterpret_cast<void*>(function));
 }
 
 namespace margay::attach {

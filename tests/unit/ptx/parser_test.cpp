@@ -27,6 +27,24 @@ TEST(Parser, ReadsTheHeaderAndEscapedPaths) {
   EXPECT_EQ(module->files.at(2), "/café/a.cu");
 }
 
+TEST(Parser, AllOfAnAsmStatementIsAtItsOwnLine) {
+  const auto module = parse(R"(.entry k() {
+    // begin inline asm
+    .loc 1 16 19
+    mov.u32 r, 0;
+    .loc 1 17 19
+    ld.u32 r, [p];
+    // end inline asm
+    .loc 1 17 19
+    ret; })");
+  const Body body = parse_body(*module, module->functions.front());
+  std::vector<std::uint32_t> lines;
+  lines.reserve(body.statements.size());
+  for (const Statement& each : body.statements)
+    lines.push_back(body.locations[*std::get<Instruction>(each).location].line);
+  EXPECT_THAT(lines, ElementsAre(16, 16, 17));
+}
+
 TEST(Parser, AnUnknownDirectiveFailsOnlyItsFunction) {
   const auto module = parse(R"(
     .entry before() .novel 3, (4, 5) .maxntid 64 { ret; }
