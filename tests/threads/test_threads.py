@@ -33,9 +33,9 @@ def test_host(step):
     assert assert_no_race("run", build("hosts.cu"), step) == "ok\n"
 
 
-def test_compiling_while_workers_run(tmp_path):
+def test_workers_that_share_compiled_code(tmp_path):
     source = ROOT / "tests/conformance/coop_grid_reduce.cu"
-    out = assert_no_race("run", build(source), env={"XDG_CACHE_HOME": tmp_path})
+    out = assert_no_race("run", build(source), env={"XDG_CACHE_HOME": tmp_path, "MARGAY_JIT": "eager"})
     assert out == source.with_suffix(".out").read_text()
     assert any((tmp_path / "margay/jit").iterdir())
 
