@@ -36,6 +36,9 @@ add_custom_target(threads
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_BINARY_DIR}/bin ${tree}/bin
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_BINARY_DIR}/lib ${tree}/lib
   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:threads_core> ${tree}/${MARGAY_LIBRARY_FOLDER}/libmargay.so
-  COMMAND ${CMAKE_COMMAND} -E env MARGAY=${tree}/bin/margay TSAN_RUNTIME=${runtime} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e
+  # The helper's date is part of the key of cached code.
+  COMMAND touch --no-create --reference=${PROJECT_BINARY_DIR}/${MARGAY_LIBRARY_FOLDER}/margay-jit
+          ${tree}/${MARGAY_LIBRARY_FOLDER}/margay-jit
+  COMMAND ${CMAKE_COMMAND} -E env PLAIN_MARGAY=$<TARGET_FILE:margay> MARGAY=${tree}/bin/margay TSAN_RUNTIME=${runtime} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e
           ${MARGAY_PYTEST} -q ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS margay threads_core threads_unit USES_TERMINAL VERBATIM)

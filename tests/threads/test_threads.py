@@ -5,10 +5,13 @@ import os
 
 import pytest
 
-from harness import ROOT, build, margay
+from harness import ROOT, build, execute, margay
 
 CONFORMANCE = ["api_streams_events", "cdp_launch_order", "cdp_octree", "cdp_streams_events", "coop_cluster_shared"]
 COMMANDS = ["run", "check", "profile"]
+
+# ThreadSanitizer cannot follow the clone that starts the compiler's helper.
+INTERPRETING = {"MARGAY_JIT": "off"}
 
 
 def assert_no_race(command, *words, before=("--threads", "4"), env=None):
@@ -16,7 +19,7 @@ def assert_no_race(command, *words, before=("--threads", "4"), env=None):
     # to the program's own buffer, and so never the allocator.
     options = "TSAN_OPTIONS=halt_on_error=1 report_thread_leaks=0 report_signal_unsafe=0"
     preload = f"LD_PRELOAD={os.environ['TSAN_RUNTIME']}"
-    run = margay(command, *before, "env", preload, options, *words, env=env, timeout=300)
+    run = margay(command, *before, "env", preload, options, *words, env=env or INTERPRETING, timeout=300)
     assert run.status == 0, run.err
     return run.out
 
@@ -33,11 +36,14 @@ def test_host(step):
     assert assert_no_race("run", build("hosts.cu"), step) == "ok\n"
 
 
-def test_workers_that_share_compiled_code(tmp_path):
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_workers_that_share_compiled_code(command, tmp_path):
+    """The plain build fills the cache, from which the workers then race to translate and install the code."""
     source = ROOT / "tests/conformance/coop_grid_reduce.cu"
-    out = assert_no_race("run", build(source), env={"XDG_CACHE_HOME": tmp_path, "MARGAY_JIT": "eager"})
-    assert out == source.with_suffix(".out").read_text()
+    variables = {"XDG_CACHE_HOME": tmp_path, "MARGAY_JIT": "eager"}
+    assert execute(os.environ["PLAIN_MARGAY"], command, build(source), env=variables).status == 0
     assert any((tmp_path / "margay/jit").iterdir())
+    assert assert_no_race(command, build(source), env=variables) == source.with_suffix(".out").read_text()
 
 
 def test_debugging():
