@@ -25,6 +25,7 @@ HOST = ["host/main.cpp", "host/workloads.cpp"]
 APPS = ("denoise", "kmers", "raytrace", "search", "spelling", "transformer")
 # PTX alone, which is all that margay reads, halves the time to build.
 NVCC_PTX = ["nvcc", "-std=c++17", "-O3", "-gencode", "arch=compute_90,code=compute_90"]
+TENSOR_GEMM = [*NVCC[:3], "-gencode=arch=compute_90a,code=compute_90a", "programs/wgmma_gemm.cu", "-lcuda"]
 RECIPES = {
     **{app: [*NVCC_PTX, "-lineinfo", f"apps/{app}.cu"] for app in APPS},
     "denoise": [*NVCC_PTX, "-lineinfo", "--use_fast_math", "apps/denoise.cu"],
@@ -39,7 +40,8 @@ RECIPES = {
     "grid_sync": [*NVCC, "programs/grid_sync.cu"],
     "sgemm": [*NVCC, "programs/sgemm.cpp", "-lcublas"],
     "sgemm_direct": [*CXX, "-DDIRECT", "programs/sgemm.cpp", "-lopenblas"],
-    "wgmma_gemm": [*NVCC[:3], "-gencode=arch=compute_90a,code=compute_90a", "programs/wgmma_gemm.cu", "-lcuda"],
+    "wgmma_gemm": TENSOR_GEMM,
+    "mma_gemm": [*TENSOR_GEMM, "-DMMA"],
     "wgmma_peer": [*CXX, "-DPEER", "-x", "c++", "programs/wgmma_gemm.cu", "-lopenblas"],
     "vector_add": [*NVCC, "programs/vector_add.cu"],
 }

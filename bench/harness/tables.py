@@ -152,9 +152,10 @@ def libraries(runners: Runners, row: str, _scale: float) -> Cells:
     return {"OpenBLAS ms": peer * 1e3, "run / it": Ratio(ran / peer), "check / it": Ratio(checked / peer)}
 
 
-def wgmma(runners: Runners, size: str, _scale: float) -> Cells:
+def wgmma(runners: Runners, instruction: str, _scale: float) -> Cells:
+    size = "1024"
     peer = sample([built("wgmma_peer"), size], {"OPENBLAS_NUM_THREADS": str(runners.threads)})
-    ours = sample([*runners.margay_command("run"), built("wgmma_gemm"), size])
+    ours = sample([*runners.margay_command("run"), built(f"{instruction}_gemm"), size])
     if not ours.agrees_with(peer):
         raise BenchError("margay and OpenBLAS give different results")
     return {
@@ -195,6 +196,6 @@ TABLES = {
     "profile": Table("margay profile beside margay run", KERNELS, profile),
     "engine": Table("launches and grid syncs", tuple(ENGINE_ROWS), engine),
     "libraries": Table("a library call beside the CPU library that does its arithmetic", ("sgemm",), libraries),
-    "wgmma": Table("a cubic product of halves by TMA and wgmma, beside OpenBLAS's SGEMM", ("1024",), wgmma),
+    "wgmma": Table("a 1,024-cube product of halves on tensor cores, beside OpenBLAS's SGEMM", ("wgmma", "mma"), wgmma),
     "startup": Table("a vector addition from start to exit", ("vector-add",), startup),
 }

@@ -1,5 +1,5 @@
-// A product of two square matrices of halves, by TMA and wgmma. With -DPEER it is the CPU BLAS's SGEMM of the same
-// numbers. Usage: PROGRAM SIZE, a multiple of 128.
+// A product of two square matrices of halves, by TMA and wgmma, or with -DMMA by ldmatrix and mma.sync. With -DPEER it
+// is the CPU BLAS's SGEMM of the same numbers. Usage: PROGRAM SIZE, a multiple of 128.
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -96,6 +96,49 @@ __global__ void gemm(const __grid_constant__ CUtensorMap a, const __grid_constan
   write_sums(c + (blockIdx.y * kTile + first_row) * n + blockIdx.x * kTile, n, sums);
 }
 
+// Eight warps, each with 64 by 32 of a tile's sums.
+__global__ void gemm_by_mma(const __half* a, const __half* b, float* c, int n) {
+  __shared__ alignas(16) __half tiles[2][kTile][64 + 8];
+  const int lane = threadIdx.x % 32, row = threadIdx.x / 128 * 64, column = threadIdx.x / 32 % 4 * 32;
+  const __half* const factors[] = {a + blockIdx.y * kTile * n, b + blockIdx.x * kTile * n};
+  const auto load = [](unsigned (&to)[4], const __half* from) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(static_cast<unsigned>(__cvta_generic_to_shared(from))));
+  };
+  float sums[4][4][4] = {};
+  for (int start = 0; start < n; start += 64) {
+    for (int f = 0; f < 2; ++f) {
+      for (int i = threadIdx.x; i < kTile * 8; i += 256) {
+        *reinterpret_cast<uint4*>(&tiles[f][i / 8][i % 8 * 8]) =
+            *reinterpret_cast<const uint4*>(factors[f] + i / 8 * n + start + i % 8 * 8);
+      }
+    }
+    __syncthreads();
+    for (int k = 0; k < 64; k += 16) {
+      unsigned of_a[4][4], of_b[2][4];
+      for (int i = 0; i < 4; ++i) load(of_a[i], &tiles[0][row + 16 * i + lane % 16][k + lane / 16 * 8]);
+      for (int j = 0; j < 2; ++j) load(of_b[j], &tiles[1][column + 16 * j + lane % 16][k + lane / 16 * 8]);
+      for (int i = 0; i < 4; ++i) {
+        for (int j = 0; j < 4; ++j) {
+          float* const d = sums[i][j];
+          asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+              : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+              : "r"(of_a[i][0]), "r"(of_a[i][1]), "r"(of_a[i][2]), "r"(of_a[i][3]), "r"(of_b[j / 2][j % 2]),
+                "r"(of_b[j / 2][j % 2 + 2]));
+        }
+      }
+    }
+    __syncthreads();
+  }
+  float* const corner = c + (blockIdx.y * kTile + row + lane / 4) * n + blockIdx.x * kTile + column + lane % 4 * 2;
+  for (int i = 0; i < 4; ++i) {
+    for (int j = 0; j < 4; ++j) {
+      for (int e = 0; e < 4; ++e) corner[(16 * i + e / 2 * 8) * n + 8 * j + e % 2] = sums[i][j][e];
+    }
+  }
+}
+
 __half* on_device(const std::vector<float>& values) {
   const std::vector<__half> halves(values.begin(), values.end());
   __half* copy = nullptr;
@@ -111,8 +154,12 @@ double multiply(int n, const std::vector<float>& a, const std::vector<float>& b,
   check(cudaMalloc(&device_c, c.size() * sizeof(float)));
   check(cudaFuncSetAttribute(gemm, cudaFuncAttributeMaxDynamicSharedMemorySize, kStages * sizeof(Stage)));
   const double seconds = best_seconds([&] {
+#ifdef MMA
+    gemm_by_mma<<<dim3(n / kTile, n / kTile), 256>>>(device_a, device_b, device_c, n);
+#else
     gemm<<<dim3(n / kTile, n / kTile), kConsumers + 32, kStages * sizeof(Stage)>>>(
         map_of(device_a, n, n, kTile), map_of(device_b, n, n, kTile), device_c, n);
+#endif
     check(cudaGetLastError());
     check(cudaDeviceSynchronize());
   });

@@ -36,7 +36,27 @@ class MARGAY_THREAD_SAFETY(capability("mutex")) Checked {
   Plain plain_;
 };
 
+// For a lock that is held for far less time than a trip through the kernel takes.
+class SpinsBeforeSleep {
+ public:
+  void lock() {
+    for (int spins = 0; spins < kSpins; ++spins) {
+      if (mutex_.try_lock()) return;
+      __builtin_ia32_pause();
+    }
+    mutex_.lock();
+  }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  // A few microseconds.
+  static constexpr int kSpins = 200;
+
+  std::mutex mutex_;
+};
+
 using Mutex = Checked<std::mutex>;
+using SpinningMutex = Checked<SpinsBeforeSleep>;
 using RecursiveMutex = Checked<std::recursive_mutex>;
 using SharedMutex = Checked<std::shared_mutex>;
 

@@ -15,6 +15,7 @@
 namespace margay::device {
 namespace {
 
+// A Call holds it, and so takes the place of annotations on all that it guards.
 std::mutex api_mutex;
 thread_local bool holds_lock = false;
 thread_local Call* current_call = nullptr;

@@ -20,7 +20,8 @@ Plan plan_of(const Graph& graph) {
   std::unordered_map<const Node*, std::size_t> index;
   for (const Node* node : graph.sorted()) {
     index[node] = plan.size();
-    Step& step = plan.emplace_back(Step{.operation = node->operation, .record = node->record, .node = node->handle()});
+    PlannedNode& step =
+        plan.emplace_back(PlannedNode{.operation = node->operation, .record = node->record, .node = node->handle()});
     for (const Edge& edge : node->dependencies) {
       step.after.push_back(index.at(edge.from));
       if (edge.is_programmatic()) step.may_overlap.push_back(step.after.back());
@@ -32,17 +33,17 @@ Plan plan_of(const Graph& graph) {
 
 template <class Visit>
 void for_each_step(Plan& plan, const Visit& visit) {
-  for (Step& step : plan) {
+  for (PlannedNode& step : plan) {
     visit(step);
     for (Plan& body : step.bodies) for_each_step(body, visit);
   }
 }
 
 // A conditional node's body is submitted by a worker, which can start only what needs no API state.
-void check_conditional_bodies(Step& step) {
+void check_conditional_bodies(PlannedNode& step) {
   if (!std::holds_alternative<Conditional>(step.operation)) return;
   for (Plan& body : step.bodies) {
-    for_each_step(body, [](const Step& inner) {
+    for_each_step(body, [](const PlannedNode& inner) {
       const Operation& operation = inner.operation;
       require(!std::holds_alternative<HostCall>(operation) && !std::holds_alternative<EventRecord>(operation) &&
                   !std::holds_alternative<EventWait>(operation) &&
@@ -72,7 +73,7 @@ class Submitter {
   WorkPtr submit(const Plan& plan, const WorkPtr& start) const {
     std::vector<WorkPtr> works;
     std::vector<bool> has_successor(plan.size());
-    for (const Step& step : plan) {
+    for (const PlannedNode& step : plan) {
       std::vector<WorkPtr> after;
       for (const std::size_t index : step.after) {
         after.push_back(works[index]);
@@ -102,7 +103,7 @@ class Submitter {
   WorkPtr join(std::span<const WorkPtr> after) const { return put(std::make_shared<sched::Marker>(gpu_), after); }
 
   // Null for a node that only orders other work, or that holds some.
-  WorkPtr work_of(const Step& step) const {
+  WorkPtr work_of(const PlannedNode& step) const {
     const Operation& operation = step.operation;
     if (const auto* launch = std::get_if<KernelLaunch>(&operation)) return make_work(*launch);
     if (const auto* copy = std::get_if<Copy>(&operation)) return make_work(gpu_, *copy);
@@ -116,7 +117,7 @@ class Submitter {
     return nullptr;
   }
 
-  WorkPtr submit(const Step& step, std::vector<WorkPtr> after, std::vector<WorkPtr> may_overlap) const {
+  WorkPtr submit(const PlannedNode& step, std::vector<WorkPtr> after, std::vector<WorkPtr> may_overlap) const {
     const Operation& operation = step.operation;
     if (!step.enabled) return join(after);
     if (const WorkPtr work = work_of(step)) {
@@ -133,13 +134,14 @@ class Submitter {
       record->event->capture = nullptr;
     }
     if (std::holds_alternative<ChildGraph>(operation)) return submit(step.bodies.front(), reached);
-    if (std::holds_alternative<Conditional>(operation)) return decide(std::make_shared<Step>(step), reached, nullptr);
+    if (std::holds_alternative<Conditional>(operation))
+      return decide(std::make_shared<PlannedNode>(step), reached, nullptr);
     return reached;
   }
 
   // Tests the condition after `reached`. Every pass of a loop is a child of its first test, `whole`, so that a long
   // loop keeps no chain alive.
-  WorkPtr decide(const std::shared_ptr<const Step>& step, const WorkPtr& reached, sched::Work* whole) const {
+  WorkPtr decide(const std::shared_ptr<const PlannedNode>& step, const WorkPtr& reached, sched::Work* whole) const {
     const auto test = [&scheduler = scheduler_, step, reached, whole](sched::Task& task) {
       const Plan* const body = task.gpu().failed() ? nullptr : chosen_body(*step);
       if (body == nullptr) return;
@@ -151,7 +153,7 @@ class Submitter {
     return put(std::make_shared<sched::Task>(sched::WorkKind::kTask, gpu_, test), {&reached, 1});
   }
 
-  static const Plan* chosen_body(const Step& step) {
+  static const Plan* chosen_body(const PlannedNode& step) {
     const auto& conditional = std::get<Conditional>(step.operation);
     std::size_t index = conditional.condition->value();
     if (conditional.kind != Conditional::Kind::kSwitch) index = index != 0 ? 0 : 1;
@@ -201,8 +203,8 @@ UpdateResult compare(const Operation& old, const Operation& fresh) {
 Mismatch match(const Plan& old, Plan& fresh) {
   if (old.size() != fresh.size()) return {UpdateResult::kTopologyChanged};
   for (std::size_t index = 0; index < old.size(); ++index) {
-    const Step& was = old[index];
-    const Step& now = fresh[index];
+    const PlannedNode& was = old[index];
+    const PlannedNode& now = fresh[index];
     if (was.after.size() != now.after.size() || was.bodies.size() != now.bodies.size()) {
       const bool retyped = was.after.size() == now.after.size() && !same_type(was.operation, now.operation);
       return {retyped ? UpdateResult::kNodeTypeChanged : UpdateResult::kTopologyChanged, now.node};
@@ -227,7 +229,7 @@ Mismatch match(const Plan& old, Plan& fresh) {
 
 std::vector<std::shared_ptr<Condition>> conditions_of(Plan& plan) {
   std::vector<std::shared_ptr<Condition>> conditions;
-  for_each_step(plan, [&](const Step& step) {
+  for_each_step(plan, [&](const PlannedNode& step) {
     if (const auto* conditional = std::get_if<Conditional>(&step.operation))
       conditions.push_back(conditional->condition);
   });
@@ -252,7 +254,7 @@ Executable::Executable(const Graph& graph, std::uint64_t instantiate_flags)
 
 void Executable::launch(Stream& stream) {
   forbid_if_capturing(stream);
-  for_each_step(plan_, [&](Step& step) {
+  for_each_step(plan_, [&](PlannedNode& step) {
     if (auto* copy = std::get_if<Copy>(&step.operation); copy != nullptr && step.enabled) refresh(*copy);
     const auto* const allocation = std::get_if<MemoryAllocation>(&step.operation);
     if (allocation != nullptr && is_allocated(*allocation->memory) && (flags & kAutoFree) == 0) {
@@ -270,7 +272,7 @@ void Executable::launch(Stream& stream) {
     const sched::Fill value = {*condition->launch_value, sizeof(unsigned)};
     stream.submit(make_work(stream.gpu(), describe_fill({condition->cell->address}, value, {sizeof(unsigned)})));
   }
-  for_each_step(plan_, [&](const Step& step) {
+  for_each_step(plan_, [&](const PlannedNode& step) {
     if (const auto* kernel = std::get_if<KernelLaunch>(&step.operation)) kernel->function->note_launch();
     if (const auto* allocation = std::get_if<MemoryAllocation>(&step.operation)) mark_allocated(allocation->memory);
     if (const auto* free = std::get_if<MemoryFree>(&step.operation)) held.push_back(mark_freed(free->address));
@@ -291,9 +293,9 @@ void Executable::launch(Stream& stream) {
   stream.pace(std::min(plan_.size(), kMostWorkPerLaunch));
 }
 
-Step& Executable::step_of(const Node& node) {
-  Step* found = nullptr;
-  for_each_step(plan_, [&](Step& step) {
+PlannedNode& Executable::planned(const Node& node) {
+  PlannedNode* found = nullptr;
+  for_each_step(plan_, [&](PlannedNode& step) {
     if (step.node == node.handle()) found = &step;
   });
   require(found != nullptr, "the node was not in the graph when it was instantiated");
@@ -301,14 +303,14 @@ Step& Executable::step_of(const Node& node) {
 }
 
 void Executable::set_operation(const Node& node, Operation operation) {
-  Step& step = step_of(node);
+  PlannedNode& step = planned(node);
   require(compare(step.operation, operation) == UpdateResult::kSuccess, "the node cannot be changed in that way");
   step.operation = std::move(operation);
   step.record = record_node(step.operation);
 }
 
 void Executable::set_child(const Node& node, const Graph& child) {
-  Step& step = step_of(node);
+  PlannedNode& step = planned(node);
   require(std::holds_alternative<ChildGraph>(step.operation), "the node is not a child graph");
   Plan fresh = plan_of(child);
   require(match(step.bodies.front(), fresh).result == UpdateResult::kSuccess,

@@ -8,11 +8,11 @@
 
 namespace margay::device {
 
-struct Step;
-// Each step comes after those that it depends on.
-using Plan = std::vector<Step>;
+struct PlannedNode;
+// Each node comes after those that it depends on.
+using Plan = std::vector<PlannedNode>;
 
-struct Step {
+struct PlannedNode {
   Operation operation;
   std::shared_ptr<sched::NodeRecord> record;
   std::vector<std::size_t> after;
@@ -50,7 +50,7 @@ class Executable final : public Object {
   void launch(Stream& stream);
 
   // Changes affect later launches only. `node` is of the graph that was instantiated.
-  Step& step_of(const Node& node);
+  PlannedNode& planned(const Node& node);
   void set_operation(const Node& node, Operation operation);
   void set_child(const Node& node, const Graph& child);
   // Takes the parameters of a graph of the same shape, or changes nothing.

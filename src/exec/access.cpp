@@ -35,10 +35,10 @@ Region locate_shared(const Warp& warp, std::uint64_t window, std::uint64_t addre
   if (rank_field > block.cluster().size()) return {};
   Block& owner = rank_field == 0 ? block : block.cluster().block(rank_field - 1);
   Region region{.space = Space::kShared,
-                .origin = window + (std::uint64_t{rank_field} << kRankShift),
-                .end = owner.shared_bytes(),
                 .base = owner.shared_memory(),
-                .owner = &owner};
+                .origin = window + (std::uint64_t{rank_field} << kRankShift),
+                .owner = &owner,
+                .end = owner.shared_bytes()};
   if (block.tag() != 0) narrow_to_variable(warp.launch(), address & kSharedOffsetMask, region);
   return region;
 }
@@ -72,7 +72,7 @@ void narrow_to_frame(const Frame* frame, std::uint64_t offset, Region& region) {
 
 Region locate_local(const Warp& warp, const Frame& frame, const AccessRequest& request, std::uint32_t offset,
                     unsigned lane) {
-  Region region{.space = Space::kLocal, .end = frame.local_base + frame.code->frame_bytes, .base = warp.local_memory()};
+  Region region{.space = Space::kLocal, .base = warp.local_memory(), .end = frame.local_base + frame.code->frame_bytes};
   if (request.space == Space::kGeneric) {
     region.origin = window_of(Space::kLocal, warp.local_tag());
     region.lane_step = warp.local_tag() != 0 ? std::uint64_t{1} << kTagShift : 0;
@@ -123,9 +123,9 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
     case Space::kParam:
       if (request.kind != AccessKind::kRead) return {};
       return {.space = Space::kParam,
+              .base = warp.launch().parameters.data(),
               .origin = generic ? window_of(Space::kParam, warp.block().tag()) : 0,
-              .end = warp.launch().parameters.size(),
-              .base = warp.launch().parameters.data()};
+              .end = warp.launch().parameters.size()};
     default:
       return {};
   }
@@ -135,10 +135,10 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
   if (request.space != Space::kConst || address > UINT32_MAX) return {};
   const auto* entry = warp.environment().translations.find(0, memory::kConstantBank + address, request.bytes);
   if (entry == nullptr) return {};
-  return {.origin = entry->address - memory::kConstantBank,
-          .end = entry->reach,
-          .base = entry->bytes,
-          .allocation = entry->allocation};
+  return {.base = entry->bytes,
+          .origin = entry->address - memory::kConstantBank,
+          .allocation = entry->allocation,
+          .end = entry->reach};
 }
 
 [[gnu::noinline]] bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t address,
@@ -185,10 +185,10 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
   return warp.raise(fault);
 }
 
-std::mutex& strong_access_order(const memory::Allocation& allocation) {
+SpinningMutex& strong_access_order(const memory::Allocation& allocation) {
   constexpr std::size_t kStripes = 251;  // a prime, since addresses are aligned
   struct alignas(64) Stripe {
-    std::mutex mutex;
+    SpinningMutex mutex;
   };
   static constinit std::array<Stripe, kStripes> stripes;
   // Several mappings may share their bytes.

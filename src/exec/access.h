@@ -8,6 +8,7 @@
 #include <mutex>
 #include <span>
 
+#include "base/mutex.h"
 #include "exec/block.h"
 #include "exec/generic_address.h"
 #include "exec/polled_words.h"
@@ -35,13 +36,18 @@ struct AccessRequest {
 // A range of one space that a thread may touch. An address is `origin + lane * lane_step + offset`.
 struct Region {
   ptx::Space space = ptx::Space::kGlobal;
+  // These three pointers lie apart: copied in pairs into an Access, they would stall on the stores that made them.
+  std::byte* base = nullptr;
   std::uint64_t origin = 0;
+  memory::Allocation* allocation = nullptr;
   std::uint64_t lane_step = 0;
+  Block* owner = nullptr;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
-  std::byte* base = nullptr;
-  memory::Allocation* allocation = nullptr;
-  Block* owner = nullptr;
+
+  bool holds(std::uint64_t offset, std::uint64_t bytes) const {
+    return offset >= begin && offset < end && bytes <= end - offset;
+  }
 };
 
 // The region around one lane's address in shared, local or parameter space, or through their generic windows.
@@ -56,7 +62,7 @@ Region locate_by_low_half(Warp& warp, const AccessRequest& request, std::uint64_
 bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t address, unsigned lane);
 
 // Held around a strong access to the allocation and its announcement. Few allocations share one.
-std::mutex& strong_access_order(const memory::Allocation& allocation);
+SpinningMutex& strong_access_order(const memory::Allocation& allocation);
 
 [[gnu::always_inline]] inline Region locate(Warp& warp, const AccessRequest& request, std::uint64_t address,
                                             unsigned lane) {
@@ -68,7 +74,7 @@ std::mutex& strong_access_order(const memory::Allocation& allocation);
   const auto* entry = warp.environment().translations.find(hint, address, request.bytes);
   if (entry == nullptr) return locate_by_low_half(warp, request, address);
   if (request.kind != AccessKind::kRead && entry->allocation->read_only) return {};
-  return {.origin = entry->address, .end = entry->reach, .base = entry->bytes, .allocation = entry->allocation};
+  return {.base = entry->bytes, .origin = entry->address, .allocation = entry->allocation, .end = entry->reach};
 }
 
 // Fills in the offsets, and the lanes of `lanes` that fit the region with their pattern.
@@ -144,12 +150,13 @@ template <class Move, class Skip>
       lanes &= ~lane_bit(leader);
       continue;
     }
-    std::unique_lock<std::mutex> in_order;
+    std::unique_lock<SpinningMutex> in_order;
     if (warp.environment().observed()) {
       if (request.order != isa::Order::kWeak && region.space == ptx::Space::kGlobal) {
         in_order = std::unique_lock(strong_access_order(*region.allocation));
       }
-      for (Observer* observer : warp.environment().observers) observer->on_access(warp, access);
+      for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kAccess))
+        observer->on_access(warp, access);
     }
     if (request.kind != AccessKind::kRead && request.order == isa::Order::kWeak && region.space != ptx::Space::kLocal) {
       ++warp.activity.effects;

@@ -35,6 +35,7 @@ void Block::start(Cluster& cluster, Launch& launch, Environment& environment, Di
   shared_bytes_ = round_up(launch.kernel().shared.dynamic_offset + launch.shape().dynamic_shared, kSharedGranule);
   shared_.reserve(shared_bytes_);
   failure_.reset();
+  subscriptions.follow(launch, environment.observers);
   for (Observer* observer : environment.observers) observer->on_block_start(*this);
 }
 
@@ -175,7 +176,7 @@ void Block::complete_if_met(unsigned number) {
 
   barriers_[number] = {};
   barriers_in_use_ &= ~lane_bit(number);
-  for (Observer* observer : environment_->observers) {
+  for (Observer* observer : subscriptions.to(FrequentEvent::kBarrierComplete)) {
     observer->on_barrier_complete(*this, number, barrier.arrived_warps, barrier.waiting_warps);
   }
   for (const unsigned index : Lanes(barrier.waiting_warps)) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "exec/subscriptions.h"
 #include "exec/warp.h"
 
 namespace margay::exec {
@@ -98,6 +99,7 @@ class Block {
   // The device runtime's state of this block, such as its implicit stream. Dropped when the block ends.
   std::shared_ptr<void> runtime_state;
   Attachments attachments;
+  Subscriptions subscriptions;
 
  private:
   struct Barrier {

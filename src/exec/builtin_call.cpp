@@ -62,7 +62,8 @@ void BuiltinCall::move_slot(AccessKind kind, unsigned lane, program::Slot slot, 
                         .bytes = size,
                         .offsets = offsets.data(),
                         .base = warp_.local_memory()};
-    for (Observer* observer : warp_.environment().observers) observer->on_access(warp_, access);
+    for (Observer* observer : warp_.block().subscriptions.to(FrequentEvent::kAccess))
+      observer->on_access(warp_, access);
   }
   // Slots are aligned to words and padded to them.
   for (std::uint32_t done = 0; done < size; done += 4) {

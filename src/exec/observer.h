@@ -1,5 +1,7 @@
 // How tools watch warps. Events come on the worker that runs the block, so those of one cluster never overlap, and
 // those of different clusters may. With no observer, exec tests one flag for each memory instruction.
+//
+// Most tools want few of the frequent events. One that does not override such an event is soon unsubscribed from it.
 #pragma once
 
 #include <cstdint>
@@ -110,6 +112,18 @@ enum class FaultResponse : std::uint8_t {
   kCarryOn,     // a bad access or free is left out, and a load gives zero; any other fault is as for kReported
 };
 
+enum class FrequentEvent : std::uint8_t {
+  kWarpStart,
+  kAccess,
+  kCollectiveArrive,
+  kCollective,
+  kBarrierArrive,
+  kBarrierComplete,
+  kCall,
+  kReturn,
+  kExit,
+};
+
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -117,7 +131,7 @@ class Observer {
   virtual void on_block_start(Block& /*block*/) {}
   virtual void on_block_end(Block& /*block*/) {}
   // When it first runs. Warps and blocks are recycled with their attachments, which these events should reset.
-  virtual void on_warp_start(Warp& /*warp*/) {}
+  virtual void on_warp_start(Warp& warp) { unsubscribe(warp, FrequentEvent::kWarpStart); }
 
   // Before each instruction of a warp that this observer traces (Warp::trace). `active` has the guard applied.
   // All guest state is in order here, so a debugger may stay inside the call.
@@ -127,7 +141,7 @@ class Observer {
   virtual void on_watch(Warp& /*warp*/, const program::Instruction& /*instruction*/, LaneMask /*lanes*/) {}
 
   // Before the bytes move. Strong accesses to a global location are announced in the order in which they happen.
-  virtual void on_access(Warp& /*warp*/, const Access& /*access*/) {}
+  virtual void on_access(Warp& warp, const Access& /*access*/) { unsubscribe(warp, FrequentEvent::kAccess); }
   virtual void on_fence(Warp& /*warp*/, const program::Instruction& /*fence*/, LaneMask /*lanes*/) {}
 
   // tensormap.cp_fenceproxy too, after its accesses.
@@ -138,18 +152,26 @@ class Observer {
   virtual void on_mbarrier(Warp& /*warp*/, const MbarrierEvent& /*event*/) {}
 
   // `lanes` reach a collective and name `members`; they go on to wait for the rest.
-  virtual void on_collective_arrive(Warp& /*warp*/, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
-                                    LaneMask /*members*/) {}
+  virtual void on_collective_arrive(Warp& warp, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
+                                    LaneMask /*members*/) {
+    unsubscribe(warp, FrequentEvent::kCollectiveArrive);
+  }
   // `lanes` have met, perhaps from several instructions, and the collective is about to run on `operands`.
-  virtual void on_collective(Warp& /*warp*/, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
-                             std::byte* /*registers*/, const isa::Operand* /*operands*/) {}
+  virtual void on_collective(Warp& warp, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
+                             std::byte* /*registers*/, const isa::Operand* /*operands*/) {
+    unsubscribe(warp, FrequentEvent::kCollective);
+  }
 
   // `lanes` reach a block barrier; bar.arrive too.
-  virtual void on_barrier_arrive(Warp& /*warp*/, const program::Instruction& /*barrier*/, LaneMask /*lanes*/,
-                                 unsigned /*number*/) {}
+  virtual void on_barrier_arrive(Warp& warp, const program::Instruction& /*barrier*/, LaneMask /*lanes*/,
+                                 unsigned /*number*/) {
+    unsubscribe(warp, FrequentEvent::kBarrierArrive);
+  }
   // All that it waited for have arrived. The masks have a bit for each warp: those that came, and those that waited.
-  virtual void on_barrier_complete(Block& /*block*/, unsigned /*number*/, std::uint32_t /*arrived*/,
-                                   std::uint32_t /*released*/) {}
+  virtual void on_barrier_complete(Block& block, unsigned /*number*/, std::uint32_t /*arrived*/,
+                                   std::uint32_t /*released*/) {
+    unsubscribe(block, FrequentEvent::kBarrierComplete);
+  }
   // barrier.cluster.arrive, and barrier.cluster.wait as it ends. Phases count from 0.
   virtual void on_cluster_arrive(Warp& /*warp*/, const program::Instruction& /*barrier*/, LaneMask /*lanes*/,
                                  std::uint64_t /*phase*/) {}
@@ -158,12 +180,19 @@ class Observer {
   virtual void on_grid_dependency(Warp& /*warp*/, LaneMask /*lanes*/, bool /*waits*/) {}
 
   // `lanes` have entered `frame`, or are about to leave it.
-  virtual void on_call(Warp& /*warp*/, Frame& /*frame*/, LaneMask /*lanes*/) {}
-  virtual void on_return(Warp& /*warp*/, Frame& /*frame*/, LaneMask /*lanes*/) {}
-  virtual void on_exit(Warp& /*warp*/, LaneMask /*lanes*/) {}
+  virtual void on_call(Warp& warp, Frame& /*frame*/, LaneMask /*lanes*/) { unsubscribe(warp, FrequentEvent::kCall); }
+  virtual void on_return(Warp& warp, Frame& /*frame*/, LaneMask /*lanes*/) {
+    unsubscribe(warp, FrequentEvent::kReturn);
+  }
+  virtual void on_exit(Warp& warp, LaneMask /*lanes*/) { unsubscribe(warp, FrequentEvent::kExit); }
 
   // Called once for each lane at fault. The strongest response counts.
   virtual FaultResponse on_fault(Warp& /*warp*/, const Fault& /*fault*/) { return FaultResponse::kUnreported; }
+
+ protected:
+  // It needs no more of these events from the launch, though it may still get some.
+  void unsubscribe(Block& block, FrequentEvent event) const;
+  void unsubscribe(Warp& warp, FrequentEvent event) const;
 };
 
 }  // namespace margay::exec

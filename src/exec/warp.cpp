@@ -37,6 +37,10 @@ bool is_earlier(const Group& a, const Group& b) {
 
 program::CodePlace Frame::place_of(const Instruction& instruction) const {
   if (caller == nullptr || interned_call != nullptr) return {&instruction, interned_call};
+  if (caller->caller == nullptr || caller->interned_call != nullptr) {
+    interned_call = program::CodePlace{call, caller->interned_call}.intern();
+    return {&instruction, interned_call};
+  }
   // From the outside in, without recursion: a guest's stack may be far deeper than the host's.
   std::vector<const Frame*> pending;
   for (const Frame* frame = this; frame->caller != nullptr && frame->interned_call == nullptr; frame = frame->caller) {
@@ -70,7 +74,7 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   failed_lanes = 0;
   run_while_others_wait = 0;
   dynamic_stack_.reset();
-  for (Observer* observer : environment_->observers) observer->on_warp_start(*this);
+  for (Observer* observer : block_->subscriptions.to(FrequentEvent::kWarpStart)) observer->on_warp_start(*this);
 }
 
 void Warp::abandon() {

@@ -39,7 +39,11 @@ T error_of_sum(T a, T b) {
 // The same, at half the cost: a product of halves is exact in single precision.
 [[gnu::always_inline]] inline float fma_of_halves(float a, float b, float c) {
   const float sum = (a * b) + c;
-  return made_odd(sum, error_of_sum(a * b, c));
+  // As made_odd, which need not ask whether the sum is finite: if it is not, its error is a NaN.
+  const float error = error_of_sum(a * b, c);
+  const auto bits = std::bit_cast<U32>(sum);
+  const U32 too_far = (bits ^ std::bit_cast<U32>(error)) >> 31;
+  return std::islessgreater(error, 0.0F) ? std::bit_cast<float>((bits - too_far) | 1) : sum;
 }
 
 float abs(float a) {

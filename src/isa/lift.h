@@ -22,11 +22,15 @@
 #include "isa/one_lane.h"
 #include "isa/scalars.h"
 
-// Before a loop over lanes. Rows are the same or apart, so no lane depends on another.
+// Before a loop over lanes. Rows are the same or apart, so no lane depends on another. The second form overrules Clang,
+// which takes only four lanes at once where there are halves.
 #ifdef __clang__
 #define MARGAY_INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
+#define MARGAY_PRAGMA(text) _Pragma(#text)
+#define MARGAY_LANES_AT_ONCE(count) MARGAY_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(count))
 #else
 #define MARGAY_INDEPENDENT_LANES _Pragma("GCC ivdep")
+#define MARGAY_LANES_AT_ONCE(count) MARGAY_INDEPENDENT_LANES
 #endif
 
 namespace margay::isa {
@@ -44,6 +48,13 @@ template <class Cell>
     const Cell keep = (Cell{active} & kLaneBits[lane]) == 0 ? ~Cell{0} : 0;
     row[lane] = (row[lane] & keep) | (cells[lane] & ~keep);
   }
+}
+
+template <class T>
+[[gnu::always_inline]] inline LaneMask lanes_equal_to(const T* values, T value) {
+  LaneMask equal = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) equal |= values[lane] == value ? lane_bit(lane) : 0;
+  return equal;
 }
 
 namespace lifting {
@@ -219,7 +230,7 @@ struct Lifted<Function, Result (*)(Sources...), std::index_sequence<Index...>> {
 
   // Clang's flatten reaches only one call deep, and a call that is left would be built for the portable level.
   [[gnu::always_inline]] static void compute(Out results, Source<Sources>... sources) {
-    MARGAY_INDEPENDENT_LANES
+    MARGAY_LANES_AT_ONCE(16)
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
 #ifdef __clang__
       [[clang::always_inline]]

@@ -16,10 +16,19 @@ namespace margay::isa::sfu {
 inline constexpr unsigned kConstantShift = 13;
 inline constexpr unsigned kOffsetBits = 17;
 
-struct Segment {
-  S32 constant;
-  S32 slope;
-  S32 curvature;
+// Coefficients of 28, 20 and 16 bits in one word, since fetching them for each lane is most of the work.
+class Segment {
+ public:
+  constexpr Segment() = default;
+  constexpr Segment(S32 constant, S32 slope, S32 curvature)
+      : bits_((static_cast<U64>(constant) << 36) | ((slope & low_bits(20)) << 16) | static_cast<U16>(curvature)) {}
+
+  S32 constant() const { return static_cast<S32>(bits_ >> 36); }
+  S32 slope() const { return static_cast<S32>(bits_ >> 4) >> 12; }
+  S32 curvature() const { return static_cast<S16>(bits_); }
+
+ private:
+  U64 bits_ = 0;
 };
 
 struct Table {
@@ -55,9 +64,9 @@ struct Fixed {
 [[gnu::always_inline]] inline Fixed interpolate(const Table& table, U32 argument) {
   const Segment segment = table.segments[argument >> kOffsetBits];
   const auto x = static_cast<S32>(argument & low_bits(kOffsetBits));
-  const S32 rest = table.bias + (segment.slope * static_cast<S32>(x & low_bits(kConstantShift))) +
-                   (segment.curvature * truncated_square(x));
-  return {segment.constant + (segment.slope * (x >> kConstantShift)) + (rest >> kConstantShift),
+  const S32 rest = table.bias + (segment.slope() * static_cast<S32>(x & low_bits(kConstantShift))) +
+                   (segment.curvature() * truncated_square(x));
+  return {segment.constant() + (segment.slope() * (x >> kConstantShift)) + (rest >> kConstantShift),
           static_cast<S32>(rest & low_bits(kConstantShift))};
 }
 

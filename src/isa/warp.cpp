@@ -74,13 +74,6 @@ void activemask(std::byte* registers, const Operand* operands, LaneMask active, 
 }
 
 template <class T>
-[[gnu::always_inline]] inline LaneMask lanes_equal_to(const T* values, T value) {
-  alignas(kRowAlignment) PerLane<U32> equal;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) equal[lane] = values[lane] == value ? kTrue : 0;
-  return true_lanes(equal.data());
-}
-
-template <class T>
 void match_any(std::byte* registers, const Operand* operands, LaneMask active, Modes /*modes*/) {
   const T* values = operands[1].row<T>(registers);
   PerLane<U32> results{};

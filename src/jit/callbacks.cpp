@@ -96,16 +96,13 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
     highest = std::max(highest, static_cast<std::int64_t>(base - region.origin + regular.highest));
     low_bits |= base;
   }
-  const auto fits = [&](std::uint64_t offset) {
-    return offset >= region.begin && offset < region.end && request.bytes <= region.end - offset;
-  };
-  const bool all_fit = fits(lowest) && fits(highest);
+  const bool all_fit = region.holds(lowest, request.bytes) && region.holds(highest, request.bytes);
   if ((low_bits & (request.bytes - 1)) != 0) return kNotAnnounced;
   if (!all_fit) {
     if (loads && static_cast<std::uint64_t>(highest) - lowest > context.staging.size() - request.bytes)
       return kNotAnnounced;
     for (const unsigned lane : Lanes(active)) {
-      if (!fits(offsets[lane])) return kNotAnnounced;
+      if (!region.holds(offsets[lane], request.bytes)) return kNotAnnounced;
     }
   }
 
@@ -122,7 +119,8 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
                             .allocation = region.allocation,
                             .owner = region.owner};
   warp.running().next = &instruction + 1;
-  for (exec::Observer* observer : warp.environment().observers) observer->on_access(warp, access);
+  for (exec::Observer* observer : warp.block().subscriptions.to(exec::FrequentEvent::kAccess))
+    observer->on_access(warp, access);
   context.traced = !warp.tracers().empty();
   if (loads && !all_fit) return copy_for_load(context, access, region.origin, lowest);
   return reinterpret_cast<std::uintptr_t>(region.base) - region.origin;

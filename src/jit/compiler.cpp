@@ -33,6 +33,8 @@ constexpr Threshold kWorthCompiling{400'000, 2'000};
 // Compiling a larger function takes minutes, while others wait. Thrust's sort kernels come to 5 MB of IR.
 constexpr std::size_t kMostInstructions = 30'000;
 constexpr std::size_t kMostModuleBytes = std::size_t{8} << 20;
+// So that a small callee need not wait for its large caller.
+constexpr unsigned kLeastHelpers = 2;
 
 const std::shared_ptr<void>& variants_of(const program::Function& function) {
   return function.compiled.get([] { return std::make_unique<std::shared_ptr<void>>(std::make_shared<Variants>()); });
@@ -65,7 +67,7 @@ Compiler::Compiler(Options options)
     : options_(std::move(options)),
       cache_(options_.cache_folder),
       identity_(identify(options_.compiler)),
-      helpers_(std::max(1U, sched::usable_cores() / 2)) {}
+      helpers_(std::max(kLeastHelpers, sched::usable_cores() / 2)) {}
 
 void Compiler::warm(const program::Function& function, const Target& target, std::uint64_t budget) {
   Variant& variant = Variant::of(function, target);

@@ -7,30 +7,38 @@ namespace {
 constexpr std::size_t kSmallAllocations = 2039;
 constexpr std::uint64_t kSmallBytes = 4096;
 
-// A pointer to the same allocation with a count of its own, so that copying it touches nothing of other workers'.
-AllocationPtr with_own_count(AllocationPtr allocation) {
-  Allocation* const plain = allocation.get();
-  return {std::make_shared<AllocationPtr>(std::move(allocation)), plain};
+TranslationCache::Entry entry_for(Allocation& allocation) {
+  return {allocation.address.value(), allocation.reach, allocation.bytes, &allocation,
+          allocation.read_only ? 0 : allocation.reach};
 }
 
 }  // namespace
 
-AllocationPtr TranslationCache::look_up(Address address) {
-  if (small_.empty()) small_.resize(kSmallAllocations);
-  AllocationPtr& known = small_[address.value() / kSmallBytes % kSmallAllocations];
-  if (known && address - known->address < known->reach && !known->released) return known;
-  AllocationPtr found = space_.find(address);
-  if (!found || found->reach > kSmallBytes || is_host_visible(found->kind)) return found;
-  known = with_own_count(std::move(found));
-  return known;
+void TranslationCache::keep_small(AllocationPtr& place, AllocationPtr allocation) {
+  for (std::size_t index = 0; place && index < entries_.size(); ++index) {
+    if (entries_[index].allocation == place.get()) owners_[index] = place;
+  }
+  place = std::move(allocation);
 }
 
+// Going from one small object to the next touches no count of references, which other workers would share.
 const TranslationCache::Entry* TranslationCache::refill(std::size_t index, std::uint64_t start, std::uint64_t length) {
-  AllocationPtr allocation = look_up(Address(start));
-  if (!allocation || !may_use(*allocation)) return nullptr;
-  entries_[index] = {allocation->address.value(), allocation->reach, allocation->bytes, allocation.get(),
-                     allocation->read_only ? 0 : allocation->reach};
-  owners_[index] = std::move(allocation);
+  if (small_.empty()) small_.resize(kSmallAllocations);
+  AllocationPtr& small = small_[start / kSmallBytes % kSmallAllocations];
+  AllocationPtr large;
+  if (!small || start - small->address.value() >= small->reach || small->released) {
+    AllocationPtr found = space_.find(Address(start));
+    if (!found) return nullptr;
+    if (found->reach > kSmallBytes || is_host_visible(found->kind)) {
+      large = std::move(found);
+    } else {
+      keep_small(small, std::move(found));
+    }
+  }
+  Allocation& allocation = large ? *large : *small;
+  if (!may_use(allocation)) return nullptr;
+  entries_[index] = entry_for(allocation);
+  owners_[index] = std::move(large);
   return entries_[index].covers(start, length) ? &entries_[index] : nullptr;
 }
 
@@ -41,7 +49,8 @@ bool TranslationCache::may_use(const Allocation& allocation) const {
 void TranslationCache::forget_released() {
   generation_ = space_.generation();
   for (std::size_t index = 0; index < entries_.size(); ++index) {
-    if (!owners_[index] || (!owners_[index]->released && may_use(*owners_[index]))) continue;
+    const Allocation* const allocation = entries_[index].allocation;
+    if (allocation == nullptr || (!allocation->released && may_use(*allocation))) continue;
     entries_[index] = {};
     owners_[index].reset();
   }

@@ -56,7 +56,7 @@ class TranslationCache {
   static constexpr std::size_t kEntries = 64;
 
   const Entry* refill(std::size_t index, std::uint64_t start, std::uint64_t length);
-  AllocationPtr look_up(Address address);
+  void keep_small(AllocationPtr& place, AllocationPtr allocation);
   void forget_released();
   bool may_use(const Allocation& allocation) const;
 
@@ -64,7 +64,7 @@ class TranslationCache {
   std::uint64_t generation_ = 0;
   int device_ = 0;
   std::array<Entry, kEntries + kSlots> entries_;
-  std::array<AllocationPtr, kEntries + kSlots> owners_;
+  std::array<AllocationPtr, kEntries + kSlots> owners_;  // null for an entry that `small_` keeps alive
   // By address, for an instruction that goes from one object on the heap to the next.
   std::vector<AllocationPtr> small_;
 };

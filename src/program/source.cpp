@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/mutex.h"
@@ -40,8 +41,13 @@ const CodePlace* CodePlace::intern() const {
     std::set<CodePlace> places MARGAY_GUARDED_BY(mutex);
   };
   static auto* const table = new Table;  // never destroyed: reports are written during exit
+  // A checker asks at every call. The size is a prime, and more than the calls of most inner loops.
+  thread_local std::array<const CodePlace*, 251> recent{};
+  const auto hash = reinterpret_cast<std::uintptr_t>(instruction) + reinterpret_cast<std::uintptr_t>(caller);
+  const CodePlace*& known = recent[hash % recent.size()];
+  if (known != nullptr && *known == *this) return known;
   const Lock lock(table->mutex);
-  return &*table->places.insert(*this).first;
+  return known = &*table->places.insert(*this).first;
 }
 
 std::vector<SourceFrame> source_frames(const Instruction& instruction) {

@@ -86,7 +86,7 @@ class Dispatcher {
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> inspectors_ = 0;
 
-  Checked<SpinningMutex> mutex_;
+  SpinningMutex mutex_;
   Graph graph_ MARGAY_GUARDED_BY(mutex_);
   std::deque<WorkPtr> ready_ MARGAY_GUARDED_BY(mutex_);
   Report* launcher_ MARGAY_GUARDED_BY(mutex_) = nullptr;  // while its children are being added

@@ -112,8 +112,8 @@ void Dispatcher::judge_standstill(std::chrono::nanoseconds stalled_for) {
 
 void Dispatcher::end_in_deadlock(const std::vector<exec::Cluster*>& stuck) {
   // Of two workers that prove one at the same time, the second waits here for the end.
-  static auto* const reporting = new std::mutex;
-  reporting->lock();
+  static auto* const reporting = new Mutex;
+  const Lock lock(*reporting);
   Grid::of(stuck.front()->launch()).gpu().printf_buffer.flush();
   bool told = false;
   for (Tool* tool : scheduler_.tools()) told = tool->on_deadlock(stuck) || told;

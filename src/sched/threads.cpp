@@ -20,8 +20,6 @@ namespace margay::sched {
 namespace {
 
 constexpr std::string_view kPrefix = "margay";
-// A few microseconds.
-constexpr int kSpinsBeforeSleep = 200;
 
 thread_local bool is_own_thread = false;
 
@@ -96,14 +94,6 @@ unsigned count_program_threads() {
     if (!name.starts_with(kPrefix) || task->d_name == std::to_string(getpid())) ++count;
   }
   return count;
-}
-
-void SpinningMutex::lock() {
-  for (int spins = 0; spins < kSpinsBeforeSleep; ++spins) {
-    if (mutex_.try_lock()) return;
-    __builtin_ia32_pause();
-  }
-  mutex_.lock();
 }
 
 }  // namespace margay::sched

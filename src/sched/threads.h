@@ -23,14 +23,4 @@ unsigned usable_cores();
 // The threads of this process that are the program's own.
 unsigned count_program_threads();
 
-// The scheduler's lock is held for far less time than a trip through the kernel takes.
-class SpinningMutex {
- public:
-  void lock();
-  void unlock() { mutex_.unlock(); }
-
- private:
-  std::mutex mutex_;
-};
-
 }  // namespace margay::sched

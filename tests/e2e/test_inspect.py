@@ -33,7 +33,7 @@ def test_the_device_runtime_is_not_taken_for_the_programs_own_code():
     run = margay_json("inspect", build("runaway.cu"))
     assert run.status == 0
     (module,) = run.json["files"][0]["modules"]
-    assert len(module["kernels"]) == 5
+    assert len(module["kernels"]) == 6
     parents = [kernel["name"] for kernel in module["kernels"] if kernel["launches_children"]]
     assert parents == ["launch_for_ever", "tail_launch_for_ever"]
 

@@ -46,7 +46,15 @@ def test_runaway_device_code(mode, errors, command, statuses):
 def test_an_endless_chain_of_tail_launches_runs_until_the_timeout(command):
     status, _, peak = measured(command, "--timeout", "3", build("runaway.cu"), "tail-launches")
     assert status == 124
-    assert peak < 500 * MEGABYTE
+    assert peak < 200 * MEGABYTE
+
+
+def test_the_history_of_an_endless_chain_stays_within_its_limit():
+    status, _, peak = measured(
+        "check", "--race-memory", "16", "--timeout", "2", build("runaway.cu"), "storing-tail-launches"
+    )
+    assert status == 124
+    assert peak < 200 * MEGABYTE
 
 
 @pytest.mark.parametrize(

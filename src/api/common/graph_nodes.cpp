@@ -272,7 +272,7 @@ void set_node(cudaGraphNode_t handle, Operation operation) {
 void set_executable_node(cudaGraphExec_t handle, cudaGraphNode_t node, Operation operation) {
   device::Executable& executable = *lookup<device::Executable>(handle);
   check_changeable(operation);
-  keep_attributes(executable.step_of(*lookup<Node>(node)).operation, operation);
+  keep_attributes(executable.planned(*lookup<Node>(node)).operation, operation);
   executable.set_operation(*lookup<Node>(node), std::move(operation));
 }
 

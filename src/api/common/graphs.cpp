@@ -268,7 +268,7 @@ void update_with_two_results(cudaGraphExec_t executable, cudaGraph_t graph, cuda
 }
 
 bool& enabled_flag(cudaGraphExec_t executable, cudaGraphNode_t node) {
-  device::Step& step = lookup<Executable>(executable)->step_of(*lookup<Node>(node));
+  device::PlannedNode& step = lookup<Executable>(executable)->planned(*lookup<Node>(node));
   require(std::holds_alternative<device::KernelLaunch>(step.operation) ||
               std::holds_alternative<device::Copy>(step.operation),
           "only kernel, memcpy and memset nodes can be turned off");

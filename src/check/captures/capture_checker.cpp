@@ -93,9 +93,9 @@ class CaptureChecker final : public sched::Tool {
   }
 
   void on_access(exec::Warp& warp, const exec::Access& access) override {
-    if (!any_escape_.load(std::memory_order_relaxed)) return;
-    if (auto* const watched = static_cast<const sched::Grid&>(warp.launch()).attachments.find<Watched>())
-      watched->footprint.add(access);
+    auto* const watched = static_cast<const sched::Grid&>(warp.launch()).attachments.find<Watched>();
+    if (watched == nullptr) return unsubscribe(warp, exec::FrequentEvent::kAccess);
+    watched->footprint.add(access);
   }
 
   void on_operation(sched::Operation& operation) override {

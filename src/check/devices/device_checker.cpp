@@ -26,7 +26,8 @@ class DeviceChecker final : public sched::Tool {
   void on_access(exec::Warp& warp, const exec::Access& access) override {
     const memory::Allocation* const allocation = access.allocation;
     const sched::Gpu& gpu = static_cast<const sched::Grid&>(warp.launch()).gpu();
-    if (allocation == nullptr || gpu.device_count == 1) return;
+    if (gpu.device_count == 1) return unsubscribe(warp, exec::FrequentEvent::kAccess);
+    if (allocation == nullptr) return;
     if (warp.environment().space.is_reachable(*allocation, gpu.ordinal)) return;
     const Place place = Place::of(warp, *access.instruction, first_lane(access.lanes));
     reporter_.report({.kind = Kind::kWrongDevice, .first = place.code}, lane_count(access.lanes), [&] {

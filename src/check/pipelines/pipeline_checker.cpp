@@ -84,7 +84,7 @@ class PipelineChecker final : public sched::Tool {
 
   void on_access(Warp& warp, const exec::Access& access) override {
     const BlockChecks& checks = checks_of(warp.block());
-    if (!checks.cluster) return;
+    if (!checks.cluster) return unsubscribe(warp, exec::FrequentEvent::kAccess);
     if (access.owner != nullptr) checks.cluster->on_shared_access(warp, access);
     if (access.allocation != nullptr && checks.grid->global) checks.grid->global->on_access(warp, access);
     const isa::Kind kind = access.instruction->kind;
@@ -136,7 +136,7 @@ class PipelineChecker final : public sched::Tool {
 
   void on_barrier_arrive(Warp& warp, const program::Instruction& barrier, LaneMask lanes, unsigned number) override {
     ClusterChecker* const checker = checker_of(warp);
-    if (checker == nullptr) return;
+    if (checker == nullptr) return unsubscribe(warp, exec::FrequentEvent::kBarrierArrive);
     checker->order().arrive_at_barrier(warp, number);
     if (number >= exec::kNamedBarriers) checker->on_warpgroup_arrive(warp, barrier, lanes);
   }
@@ -162,7 +162,9 @@ class PipelineChecker final : public sched::Tool {
   }
 
   void on_exit(Warp& warp, LaneMask lanes) override {
-    if (ClusterChecker* checker = checker_of(warp)) checker->on_exit(warp, lanes);
+    ClusterChecker* const checker = checker_of(warp);
+    if (checker == nullptr) return unsubscribe(warp, exec::FrequentEvent::kExit);
+    checker->on_exit(warp, lanes);
   }
 
  private:

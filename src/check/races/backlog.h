@@ -2,6 +2,7 @@
 // comes that could race with them, and most never are: a barrier or the host's waiting voids them first.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "check/races/footprint.h"
@@ -26,8 +27,7 @@ class Backlog {
     if (footprint.pattern != exec::Pattern::kScattered) return;
     if (scattered_ == offsets_.size()) offsets_.emplace_back();
     Offsets& narrow = offsets_[scattered_++];
-    for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      narrow[lane] = static_cast<std::uint32_t>(footprint.offsets[lane]);
+    std::copy_n(footprint.offsets, kWarpSize, narrow.begin());
   }
 
   // Calls `visit(stamp, footprint)` for each, oldest first, and forgets them.

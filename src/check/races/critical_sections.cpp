@@ -10,6 +10,8 @@ using Touch = CriticalSection::Touch;
 
 // A missing fence concerns every access of a section, so its first few will do.
 constexpr std::size_t kMostTouches = 8;
+// More than the threads of a block, so that no one block decides.
+constexpr std::uint32_t kMostWordsKept = 4096;
 
 unsigned thread_of(unsigned warp, unsigned lane) {
   return (warp * kWarpSize) + lane;
@@ -79,6 +81,15 @@ void LockHistory::keep(CriticalSection section, Serial floor) {
   latest_.insert_or_assign(lock, std::move(section));
 }
 
+bool HeldLocks::may_take_one(const AccessSite& atomic) {
+  return atomic.traits().polls && (atomic.gets_words_back || atomic.words_kept < kMostWordsKept);
+}
+
+void HeldLocks::abandon() {
+  for (const auto& [thread, section] : held_) ++section.site->words_kept;
+  held_.clear();
+}
+
 // After a barrier the whole block acts for a thread that holds a lock alone.
 template <class Visit>
 void HeldLocks::for_each_section(const BlockOrder& order, unsigned warp, LaneMask lanes, Visit visit) {
@@ -111,8 +122,9 @@ void HeldLocks::on_fence(const BlockOrder& order, unsigned warp, LaneMask lanes,
 }
 
 std::vector<HeldLocks::Clash> HeldLocks::on_strong_write(const exec::Warp& warp, const exec::Access& access,
-                                                         const Record& stamp, bool polls, const BlockOrder& order,
-                                                         const Accessor& accessor, LockHistory& history) {
+                                                         const Record& stamp, const AccessSite* taker,
+                                                         const BlockOrder& order, const Accessor& accessor,
+                                                         LockHistory& history) {
   std::vector<Clash> clashes;
   const isa::Kind kind = access.instruction->kind;
   const bool is_word = access.instruction->memory.elements == 1 && access.bytes <= sizeof(std::uint64_t);
@@ -125,6 +137,7 @@ std::vector<HeldLocks::Clash> HeldLocks::on_strong_write(const exec::Warp& warp,
     const auto own = held_.find(warp.thread_rank(lane));
     if (own != held_.end() && own->second.lock == lock && own->second.free_value == after) {
       CriticalSection section = std::move(held_.extract(own).mapped());
+      set_once(section.site->gets_words_back);
       for (Touch& touch : section.touches) {
         if (isa::releases(access.order)) widen(touch.released, reach);
       }
@@ -132,9 +145,9 @@ std::vector<HeldLocks::Clash> HeldLocks::on_strong_write(const exec::Warp& warp,
           section.could_have_come_first ? history.latest(lock) : std::nullopt;
       if (previous) std::ranges::move(clashes_if_swapped(*previous, section), std::back_inserter(clashes));
       if (!section.touches.empty()) history.keep(std::move(section), accessor.floor);
-    } else if (polls && before != after && std::ranges::find(taken, lock) == taken.end()) {
+    } else if (taker != nullptr && before != after && std::ranges::find(taken, lock) == taken.end()) {
       taken.push_back(lock);
-      CriticalSection section{lock, before, of_lane(stamp, lane), order.cluster()};
+      CriticalSection section{lock, before, of_lane(stamp, lane), order.cluster(), taker};
       if (isa::acquires(access.order)) section.acquired = reach;
       const std::optional<CriticalSection> previous = history.latest(lock);
       section.could_have_come_first =

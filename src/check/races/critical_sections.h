@@ -6,13 +6,14 @@
 //
 // A lock is known by what is done to it: a polling atomic changes the word, and the same thread later puts the old
 // value back. Two holders could have changed places if both found the same value, and the second had not heard of the
-// first.
+// first. An atomic that has changed thousands of words for good, as in a hash table, is taken to be no lock's.
 #pragma once
 
 #include <unordered_map>
 
 #include "base/mutex.h"
 #include "check/races/accessor.h"
+#include "check/races/sites.h"
 #include "exec/warp.h"
 
 namespace margay::check::races {
@@ -34,6 +35,7 @@ struct CriticalSection {
   std::uint64_t free_value = 0;
   Record stamp{};  // of the atomic that took it
   Serial cluster = 0;
+  const AccessSite* site = nullptr;
   std::optional<Reach> acquired;
   bool could_have_come_first = false;
   std::vector<Touch> touches;
@@ -58,13 +60,15 @@ class HeldLocks {
   using Clash = std::pair<CriticalSection::Touch, CriticalSection::Touch>;
 
   bool empty() const { return held_.empty(); }
-  void clear() { held_.clear(); }
+  // When the block has ended.
+  void abandon();
+  static bool may_take_one(const AccessSite& atomic);
 
   void on_plain_access(const BlockOrder& order, const exec::Access& access, const Record& stamp);
   void on_fence(const BlockOrder& order, unsigned warp, LaneMask lanes, const isa::MemoryForm& fence);
-  // Before it acquires or releases anything. `polls` is whether it is an atomic that may be taking a lock.
+  // Before it acquires or releases anything. `taker` is its site, if it is an atomic that may be taking a lock.
   std::vector<Clash> on_strong_write(const exec::Warp& warp, const exec::Access& access, const Record& stamp,
-                                     bool polls, const BlockOrder& order, const Accessor& accessor,
+                                     const AccessSite* taker, const BlockOrder& order, const Accessor& accessor,
                                      LockHistory& history);
 
  private:

@@ -5,6 +5,12 @@ namespace {
 
 constexpr std::uint64_t kBytesPerElement = 64;
 
+// Of the element in which the range begins.
+std::uint64_t wanted_bits(std::uint64_t start, std::uint64_t end) {
+  const std::uint64_t count = std::min(end - start, kBytesPerElement - (start % kBytesPerElement));
+  return (UINT64_MAX >> (kBytesPerElement - count)) << (start % kBytesPerElement);
+}
+
 }  // namespace
 
 void SealedReads::follow(const WorkState& grid, std::uint64_t allocation_bytes) {
@@ -12,16 +18,28 @@ void SealedReads::follow(const WorkState& grid, std::uint64_t allocation_bytes) 
   if (!same) bits_.assign((allocation_bytes / kBytesPerElement) + 1, 0);
 }
 
+bool SealedReads::has_all(const Footprint& footprint) const {
+  const auto has = [this](std::uint64_t start, std::uint64_t length) {
+    for (const std::uint64_t end = start + length; start < end; start = round_up(start + 1, kBytesPerElement)) {
+      if ((wanted_bits(start, end) & ~bits_[start / kBytesPerElement]) != 0) return false;
+    }
+    return true;
+  };
+  if (footprint.pattern != exec::Pattern::kScattered)
+    return has(footprint.start, footprint.offset_of(last_lane(footprint.lanes)) + footprint.width - footprint.start);
+  for (const unsigned lane : Lanes(footprint.lanes)) {
+    if (!has(footprint.offsets[lane], footprint.width)) return false;
+  }
+  return true;
+}
+
 bool SealedReads::has_news(std::uint64_t start, std::uint64_t length, bool sealed) {
   std::uint64_t news = 0;
-  for (const std::uint64_t end = start + length; start < end;) {
-    const std::uint64_t count = std::min(end - start, kBytesPerElement - (start % kBytesPerElement));
-    const std::uint64_t wanted = (UINT64_MAX >> (kBytesPerElement - count)) << (start % kBytesPerElement);
+  for (const std::uint64_t end = start + length; start < end; start = round_up(start + 1, kBytesPerElement)) {
     std::uint64_t& bits = bits_[start / kBytesPerElement];
-    const std::uint64_t missing = wanted & ~bits;
+    const std::uint64_t missing = wanted_bits(start, end) & ~bits;
     if (missing != 0 && sealed) bits |= missing;
     news |= missing;
-    start += count;
   }
   return news != 0;
 }

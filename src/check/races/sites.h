@@ -34,6 +34,9 @@ class AccessSite {
   mutable std::atomic<bool> accumulates = false;         // an atomic that does more than look or swap
   mutable std::atomic<bool> runs_after_trigger = false;  // once its block has let dependent grids start
 
+  mutable std::atomic<bool> gets_words_back = false;  // a word that it changed has had its old value again
+  mutable std::atomic<std::uint32_t> words_kept = 0;  // that it changed, and that were still so when the block ended
+
   const SiteTraits& traits() const;
   // These remember the answers of value_uses.h.
   bool is_guess_for_swap() const;

@@ -45,6 +45,13 @@ void Timeline::forget_oldest() {
   budget_.charge(-kBytesPerWork);
 }
 
+void Timeline::forget_traceless() {
+  const std::size_t count =
+      std::erase_if(kept_, [](const WorkStatePtr& work) { return work->complete && !work->may_have_records; });
+  budget_.charge(-kBytesPerWork * static_cast<std::int64_t>(count));
+  traceless_ = 0;
+}
+
 void Timeline::submit(const WorkStatePtr& work, bool by_host) {
   const Lock lock(mutex_);
   enlist(work);
@@ -101,6 +108,8 @@ void Timeline::complete(WorkState& work) {
     const Lock parent_lock(work.parent->acquired_lock);
     work.parent->acquired.join(work.acquired);
   }
+  // In batches that pay for the pass over all the work.
+  if (!work.may_have_records && ++traceless_ > std::max(kLeastWorkKept, kept_.size() / 2)) forget_traceless();
 }
 
 void Timeline::order_before_host(const VectorClock& knowledge) {

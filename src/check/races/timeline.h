@@ -43,6 +43,7 @@ class Timeline {
   void enlist(const WorkStatePtr& work) MARGAY_REQUIRES(mutex_);
   void start_tail(WorkState& work, WorkState& parent);
   void forget_oldest() MARGAY_REQUIRES(mutex_);
+  void forget_traceless() MARGAY_REQUIRES(mutex_);
   void retire() MARGAY_REQUIRES(mutex_);
 
   Budget& budget_;
@@ -51,6 +52,7 @@ class Timeline {
   std::set<Serial> open_ MARGAY_GUARDED_BY(mutex_);          // what the host has submitted and is not complete
   VectorClock host_ MARGAY_GUARDED_BY(mutex_);
   WorkStatePtr last_host_access_ MARGAY_GUARDED_BY(mutex_);
+  std::size_t traceless_ MARGAY_GUARDED_BY(mutex_) = 0;  // completed without records, since those were last forgotten
   Serial next_ MARGAY_GUARDED_BY(mutex_) = 1;
   std::atomic<Serial> floor_ = 1;
   std::atomic<std::uint64_t> host_version_ = 0;

@@ -92,6 +92,8 @@ void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, Blo
     const memory::Allocation& allocation = *access.allocation;
     GlobalHistory& history = history_of(allocation);
     GlobalHistory::WorkerLog& log = worker.log_of(history);
+    set_once(block.order.work().may_have_records);
+    if (stamp.mode.is_plain_read() && log.sealed_reads.subsume(work, footprint)) return;
     if (stamp.mode.is_plain_read() && history.defer_read(log, work, stamp, footprint)) return;
     const bool first_use = log.reading_root != work.root->first && log.writing_root != work.root->first;
     if (first_use && detector_.host_watch && is_host_visible(allocation.kind)) {
@@ -108,9 +110,9 @@ void WarpEvents::access_strongly(exec::Warp& warp, const exec::Access& access, B
   BlockOrder& order = block.order;
   note_habits(warp, access, stamp.mode, site, block);
   const bool may_take_lock = stamp.mode.has(Mode::kObserves) &&
-                             access.instruction->memory.atomic != isa::AtomicOp::kAdd && site.traits().polls;
+                             access.instruction->memory.atomic != isa::AtomicOp::kAdd && HeldLocks::may_take_one(site);
   if (may_take_lock || (stamp.mode.writes() && !block.locks.empty()))
-    follow_locks(warp, access, block, stamp, may_take_lock);
+    follow_locks(warp, access, block, stamp, may_take_lock ? &site : nullptr);
   Releases& releases =
       access.owner != nullptr ? BlockState::of(*access.owner).shared.releases : history_of(*access.allocation).releases;
   const bool signals_host =

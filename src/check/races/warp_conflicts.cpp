@@ -75,11 +75,11 @@ Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, c
 }
 
 void WarpEvents::follow_locks(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
-                              bool may_take_one) {
+                              const AccessSite* taker) {
   WorkerState& worker = *block.worker;
   const Accessor accessor({block.order.work(), worker.work_cache, detector_.budget}, &block.order, worker.conflicts);
   for (const auto& [theirs, ours] :
-       block.locks.on_strong_write(warp, access, stamp, may_take_one, block.order, accessor, detector_.locks)) {
+       block.locks.on_strong_write(warp, access, stamp, taker, block.order, accessor, detector_.locks)) {
     const std::optional<RacingAccess> previous = detector_.access_of(theirs.stamp, first_lane(theirs.stamp.lanes));
     const std::optional<RacingAccess> present = detector_.access_of(ours.stamp, first_lane(ours.stamp.lanes));
     const memory::AllocationPtr allocation = ours.allocation ? warp.environment().space.find(ours.allocation) : nullptr;

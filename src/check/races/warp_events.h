@@ -45,7 +45,7 @@ class WarpEvents : public sched::Tool {
   void access_strongly(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
                        const AccessSite& site);
   void follow_locks(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
-                    bool may_take_one);
+                    const AccessSite* taker);
   void access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
   void report_conflicts(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
   void check_copies_in_flight(exec::Warp& warp, const exec::Access& access, const Record& stamp);

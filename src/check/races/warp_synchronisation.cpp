@@ -57,7 +57,6 @@ void WarpEvents::on_block_start(exec::Block& block) {
   const Serial cluster_serial = cluster.size() > 1 ? work.first + cluster.block(0).rank() : 0;
   state.order.start(work, work.first + block.rank(), cluster_serial, block.warp_count());
   state.shared.start(block.shared_bytes());
-  if (!state.locks.empty()) state.locks.clear();
   state.polled_words.clear();
   state.updated_words.clear();
   state.last_barrier = nullptr;
@@ -76,6 +75,7 @@ void WarpEvents::on_block_end(exec::Block& block) {
   BlockState& state = BlockState::of(block);
   state.worker->storer.end_store();
   state.order.end();
+  if (!state.locks.empty()) state.locks.abandon();
   if (!state.order.is_out_of_epochs()) return;
   detector_.sink->on_caveat("epochs",
                             "a block synchronised more than four billion times, and its later accesses were not all "
@@ -182,7 +182,7 @@ void WarpEvents::on_grid_dependency(exec::Warp& warp, LaneMask lanes, bool waits
 
 void WarpEvents::on_exit(exec::Warp& warp, LaneMask lanes) {
   const exec::Cluster& cluster = warp.block().cluster();
-  if (cluster.size() == 1) return;
+  if (cluster.size() == 1) return unsubscribe(warp, exec::FrequentEvent::kExit);
   BlockState& state = cluster_state_of(warp);
   close_phases(state, cluster.phase());
   state.brought_to_cluster.known.join(order_of(warp).clocks_at_arrival(warp.index(), lanes, true).known);

@@ -11,7 +11,8 @@ constexpr std::uint64_t kMostSeals = 1 << 28;
 
 }  // namespace
 
-WorkState::WorkState(Kind its_kind, std::uint64_t block_count) : kind(its_kind), blocks(block_count) {
+WorkState::WorkState(Kind its_kind, std::uint64_t block_count)
+    : kind(its_kind), blocks(block_count), may_have_records(kind == Kind::kOperation || kind == Kind::kHostAccess) {
   if (blocks <= kSealsPerWord) return;
   many_seals_ = std::make_unique<std::atomic<std::uint64_t>[]>((std::min(blocks, kMostSeals) / kSealsPerWord) + 1);
 }

@@ -52,6 +52,8 @@ struct WorkState : std::enable_shared_from_this<WorkState> {
   std::atomic<std::uint32_t> narrow_fence = 0;
   std::atomic<bool> has_wide_fence = false;
   std::atomic<bool> has_system_fence = false;
+  // If not, no shadow cell of global memory can name it.
+  std::atomic<bool> may_have_records;
   // It has made a strong write, at system scope, to memory that the host can read.
   std::atomic<bool> signals_host = false;
   // Of a root: its family has polled memory that the host can write, so it may know more of the host than we do.

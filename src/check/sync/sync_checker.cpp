@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "check/flow/control_flow.h"
@@ -31,9 +32,9 @@ struct FirstArrival {
 };
 
 // The last kernel that a block ran, so that its warps need not ask whether to count passes.
-struct KnownKernel {
-  const program::Function* function = nullptr;
-  bool counts_passes = false;
+// A worker's own copy of LoopPasses::counts_in, which takes a lock.
+struct KnownFunctions {
+  std::map<const program::Function*, bool> count_passes;
 };
 
 // PTX lets a barrier that is not .aligned meet from anywhere, but cooperative groups promise __syncthreads.
@@ -74,18 +75,19 @@ class SyncChecker final : public sched::Tool {
 
   void on_block_start(exec::Block& block) override {
     block.attachments.find_or_attach<FirstArrival>() = {};
-    KnownKernel& known = block.attachments.find_or_attach<KnownKernel>();
-    const program::Function& kernel = block.launch().kernel().function;
-    if (known.function != &kernel) known = {&kernel, loop_passes_.counts_in(kernel)};
+    block.attachments.find_or_attach<KnownFunctions>();
   }
 
   void on_warp_start(Warp& warp) override {
     LoopPasses::on_warp_start(warp);
-    if (warp.block().attachments.find<KnownKernel>()->counts_passes) count_passes(warp, warp.frame(), warp.live());
+    on_call(warp, warp.frame(), warp.live());
   }
 
   void on_call(Warp& warp, exec::Frame& frame, LaneMask lanes) override {
-    if (loop_passes_.counts_in(*frame.function)) count_passes(warp, frame, lanes);
+    const auto [known, is_new] =
+        warp.block().attachments.find<KnownFunctions>()->count_passes.try_emplace(frame.function);
+    if (is_new) known->second = loop_passes_.counts_in(*frame.function);
+    if (known->second) count_passes(warp, frame, lanes);
   }
 
   void on_instruction(Warp& warp, const Instruction& instruction, LaneMask active) override {

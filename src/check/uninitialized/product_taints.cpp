@@ -8,15 +8,15 @@ namespace {
 using isa::matrix::WarpgroupProduct;
 
 // Taints the sums in one row, or one column.
-void taint_line(ShadowRegisters& shadow, const program::Instruction& instruction, bool is_row, unsigned line,
+void taint_sums(ShadowRegisters& shadow, const program::Instruction& instruction, bool is_row, unsigned outer,
                 Taint taint) {
   const WarpgroupProduct& product = WarpgroupProduct::from(instruction.modes);
   const bool paired = product.d == isa::matrix::Element::kF16;
   for (unsigned index = 0; index < product.registers(); ++index) {
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       const isa::matrix::Place place = product.place_of_sum(lane, index);
-      std::uint32_t bits = (is_row ? place.row : place.column) == line ? UINT32_MAX : 0;
-      if (paired && !is_row) bits = place.column / 2 == line / 2 ? 0xffffU << (line % 2 * 16) : 0;
+      std::uint32_t bits = (is_row ? place.row : place.column) == outer ? UINT32_MAX : 0;
+      if (paired && !is_row) bits = place.column / 2 == outer / 2 ? 0xffffU << (outer % 2 * 16) : 0;
       if (bits != 0) shadow.add(instruction.operands[index], lane, bits, taint.computed());
     }
   }
@@ -32,7 +32,7 @@ void propagate_product(ShadowRegisters& shadow, const exec::Warp& warp, const pr
   for (unsigned index = 0; form.a_in_registers && index < 4; ++index) {
     const isa::Operand& row = product.operands[form.first_a() + index];
     for (const unsigned lane : Lanes(shadow.tainted_lanes(row))) {
-      taint_line(shadow, product, true, (lane / 4) + (index % 2 * 8), shadow.taint_of(row, lane));
+      taint_sums(shadow, product, true, (lane / 4) + (index % 2 * 8), shadow.taint_of(row, lane));
     }
   }
 }
@@ -47,12 +47,12 @@ void taint_product(ShadowRegisters& shadow, const exec::Warp& warp, const exec::
   const unsigned leader = first_lane(warp.running().lanes);
   const isa::matrix::Tile tile = of_a ? product.tile_a(warp.registers(), instruction.operands, 0, leader)
                                       : product.tile_b(warp.registers(), instruction.operands, leader);
-  const unsigned first_line = tile.line_of(of_a ? chunk : chunk - kChunksOfA);
+  const unsigned first_outer = tile.outer_of(of_a ? chunk : chunk - kChunksOfA);
   std::optional<unsigned> done;
   for (unsigned byte = 0; byte < taints.size(); ++byte) {
-    const unsigned line = first_line + (tile.transposed ? byte / 2 : 0);
-    if (!taints[byte] || std::exchange(done, line) == line) continue;
-    taint_line(shadow, instruction, of_a, line, taints[byte]);
+    const unsigned outer = first_outer + (tile.transposed ? byte / 2 : 0);
+    if (!taints[byte] || std::exchange(done, outer) == outer) continue;
+    taint_sums(shadow, instruction, of_a, outer, taints[byte]);
   }
 }
 

@@ -8,12 +8,14 @@
 #include <string_view>
 
 #include "base/address.h"
+#include "isa/lift.h"
 #include "memory/storage.h"
 
 namespace margay::check {
 namespace {
 
 constexpr std::uint64_t kAllDefined = 0x0101010101010101;
+constexpr std::uint32_t kWordDefined = 0x01010101;
 constexpr std::uint64_t kHugePageBytes = 2 << 20;
 
 // Large blocks come from calloc as untouched pages.
@@ -22,6 +24,15 @@ T* zeroed(std::uint64_t count) {
   void* const memory = std::calloc(std::max<std::uint64_t>(count, 1), sizeof(T));
   if (memory == nullptr) throw std::bad_alloc();
   return static_cast<T*>(memory);
+}
+
+// For each lane, the states of its word that an access covers.
+PerLane<std::uint32_t> covered_states(std::uint64_t offset, unsigned length, LaneMask lanes) {
+  PerLane<std::uint32_t> covered{};
+  PerLane<std::uint32_t> field;
+  field.fill(lowest_lanes(8 * length) << (8 * (offset % 4)));
+  isa::blend(covered.data(), field.data(), lanes);
+  return covered;
 }
 
 }  // namespace
@@ -77,10 +88,29 @@ bool ShadowMemory::is_defined(std::uint64_t offset, std::uint64_t length) const 
   for (; done + sizeof(std::uint32_t) <= length; done += sizeof(std::uint32_t)) {
     std::uint32_t word = 0;
     std::memcpy(&word, states + done, sizeof word);
-    differences |= word ^ static_cast<std::uint32_t>(kAllDefined);
+    differences |= word ^ kWordDefined;
   }
   for (; done < length; ++done) differences |= states[done] ^ kDefined;
   return differences == 0;
+}
+
+bool ShadowMemory::is_defined_in_lanes(std::uint64_t offset, unsigned length, LaneMask lanes) const {
+  const PerLane<std::uint32_t> covered = covered_states(offset, length, lanes);
+  const auto* const words = reinterpret_cast<const std::uint32_t*>(states_) + (offset / 4);
+  std::uint32_t differences = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) differences |= (words[lane] ^ kWordDefined) & covered[lane];
+  return differences == 0;
+}
+
+void ShadowMemory::define_in_lanes(std::uint64_t offset, unsigned length, LaneMask lanes) {
+  const PerLane<std::uint32_t> covered = covered_states(offset, length, lanes);
+  auto* const words = reinterpret_cast<std::uint32_t*>(states_) + (offset / 4);
+  std::uint32_t gained = 0;  // a count for each byte of a word
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    gained += ~words[lane] & covered[lane] & kWordDefined;
+    words[lane] = (words[lane] & ~covered[lane]) | (kWordDefined & covered[lane]);
+  }
+  count_defined((gained * kWordDefined) >> 24);
 }
 
 Taint ShadowMemory::at(std::uint64_t offset) const {

@@ -9,6 +9,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/lanes.h"
 #include "base/mutex.h"
 #include "check/uninitialized/taint.h"
 
@@ -38,6 +39,9 @@ class ShadowMemory {
     if (bytes > 0) undefined_.fetch_sub(static_cast<std::int64_t>(bytes), std::memory_order_relaxed);
   }
   void define(std::uint64_t offset, std::uint64_t length);
+  // For `length` bytes within one word of local memory, in each of `lanes`. `offset` is lane 0's.
+  bool is_defined_in_lanes(std::uint64_t offset, unsigned length, LaneMask lanes) const;
+  void define_in_lanes(std::uint64_t offset, unsigned length, LaneMask lanes);
   void set(std::uint64_t offset, std::uint64_t length, Taint taint);
 
  private:

@@ -74,20 +74,32 @@ AccessShadow::AccessShadow(const exec::Warp& warp, const exec::Access& access) :
 }
 
 template <class Visit>
+void AccessShadow::for_each_word(unsigned lane, Visit visit) const {
+  for (std::uint32_t index = 0; index < access_.bytes;) {
+    const std::uint32_t length =
+        std::min<std::uint32_t>(access_.bytes - index, 4 - ((access_.offsets[lane] + index) % 4));
+    visit(index, length);
+    index += length;
+  }
+}
+
+template <class Visit>
+void AccessShadow::for_each_row(LaneMask lanes, Visit visit) const {
+  const unsigned first = first_lane(lanes);
+  for_each_word(first, [&](std::uint32_t index, std::uint32_t length) {
+    visit(exec::interleaved(access_.offsets[first] + index, 0), length);
+  });
+}
+
+template <class Visit>
 void AccessShadow::for_each_range(LaneMask lanes, Visit visit) const {
   const unsigned first = first_lane(lanes);
   const std::uint64_t count = lane_count(lanes);
   const bool adjacent = last_lane(lanes) - first + 1 == count;
   const std::uint32_t bytes = access_.bytes;
   if (access_.space == Space::kLocal) {
-    const std::uint32_t piece =
-        (access_.offsets[first] | bytes) % 4 == 0 && access_.pattern == exec::Pattern::kUniform ? 4 : 1;
-    for (std::uint32_t index = 0; index < bytes; index += piece) {
-      if (piece == 4 && adjacent) {
-        visit(offset_of(first, index), piece * count);
-        continue;
-      }
-      for (const unsigned lane : Lanes(lanes)) visit(offset_of(lane, index), piece);
+    for (const unsigned lane : Lanes(lanes)) {
+      for_each_word(lane, [&](std::uint32_t index, std::uint32_t length) { visit(offset_of(lane, index), length); });
     }
   } else if (access_.pattern == exec::Pattern::kUniform) {
     visit(access_.offsets[first], bytes);
@@ -101,6 +113,12 @@ void AccessShadow::for_each_range(LaneMask lanes, Visit visit) const {
 LaneMask AccessShadow::undefined_lanes() const {
   const auto defined = [&](LaneMask lanes) {
     bool all = true;
+    if (is_by_rows()) {
+      for_each_row(lanes, [&](std::uint64_t offset, unsigned length) {
+        all = all && memory_->is_defined_in_lanes(offset, length, lanes);
+      });
+      return all;
+    }
     for_each_range(
         lanes, [&](std::uint64_t offset, std::uint64_t length) { all = all && memory_->is_defined(offset, length); });
     return all;
@@ -117,6 +135,9 @@ void AccessShadow::set(unsigned lane, std::uint32_t index, Taint taint) const {
 
 void AccessShadow::define(LaneMask lanes) const {
   if (all_defined() || lanes == 0) return;
+  if (is_by_rows())
+    return for_each_row(
+        lanes, [&](std::uint64_t offset, unsigned length) { memory_->define_in_lanes(offset, length, lanes); });
   std::uint64_t defined = 0;
   for_each_range(
       lanes, [&](std::uint64_t offset, std::uint64_t length) { defined += memory_->define_uncounted(offset, length); });

@@ -55,6 +55,14 @@ class AccessShadow {
     const std::uint64_t offset = access_.offsets[lane] + index;
     return access_.space == ptx::Space::kLocal ? exec::interleaved(offset, lane) : offset;
   }
+  // Whether all lanes have the same place in local memory, so that their states lie side by side.
+  bool is_by_rows() const { return access_.space == ptx::Space::kLocal && access_.pattern == exec::Pattern::kUniform; }
+  // Calls `visit(index, length)` for the part of a lane's local access that is in each word.
+  template <class Visit>
+  void for_each_word(unsigned lane, Visit visit) const;
+  // The same with lane 0's offset, if is_by_rows().
+  template <class Visit>
+  void for_each_row(LaneMask lanes, Visit visit) const;
   // Calls `visit(offset, length)` for ranges that together are the bytes of `lanes`.
   template <class Visit>
   void for_each_range(LaneMask lanes, Visit visit) const;

@@ -26,7 +26,7 @@ After barrier(Warp& warp, const Instruction& instruction, LaneMask active) {
                 fmt::format("barrier {} does not exist: a block has {}", number, kNamedBarriers)});
     return After::kFail;
   }
-  for (Observer* observer : warp.environment().observers)
+  for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kBarrierArrive))
     observer->on_barrier_arrive(warp, instruction, active, number);
   ++warp.activity.effects;
   warp.suspend(active, Wait::kBarrier, instruction, number);

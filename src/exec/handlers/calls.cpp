@@ -84,7 +84,8 @@ After call(Warp& warp, const Instruction& instruction, LaneMask active) {
 
 After return_to_caller(Warp& warp, const Instruction& /*instruction*/, LaneMask active) {
   Frame& frame = warp.frame();
-  for (Observer* observer : warp.environment().observers) observer->on_return(warp, frame, active);
+  for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kReturn))
+    observer->on_return(warp, frame, active);
   Group& group = active == warp.running().lanes ? warp.running() : warp.split(active);
   group.frame = frame.caller;
   group.next = frame.call + 1;
@@ -133,7 +134,7 @@ After call_function(Warp& warp, const Instruction& instruction, const Function& 
   Group& group = lanes == warp.running().lanes ? warp.running() : warp.split(lanes);
   group.frame = &frame;
   group.next = frame.code->instructions.data();
-  for (Observer* observer : warp.environment().observers) observer->on_call(warp, frame, lanes);
+  for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kCall)) observer->on_call(warp, frame, lanes);
   return After::kSelect;
 }
 

@@ -2,8 +2,10 @@
 // instructions, as when both arms of a branch shuffle.
 #include <cstring>
 
+#include "base/cpu_level.h"
 #include "exec/handlers/handlers.h"
 #include "exec/watch.h"
+#include "isa/lift.h"
 
 namespace margay::exec {
 namespace {
@@ -12,7 +14,7 @@ using program::Instruction;
 
 void execute(Warp& warp, const Instruction& instruction, std::byte* registers, const isa::Operand* operands,
              LaneMask lanes) {
-  for (Observer* observer : warp.environment().observers)
+  for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kCollective))
     observer->on_collective(warp, instruction, lanes, registers, operands);
   if ((instruction.watches & warp.launch().watches) != 0 && operands == instruction.operands)
     return run_watched(warp, instruction, lanes);
@@ -74,14 +76,9 @@ After collective(Warp& warp, const Instruction& instruction, LaneMask active) {
   LaneMask waiting = 0;
   for (LaneMask left = active; left != 0;) {
     const LaneMask members = masks[first_lane(left)];
-    LaneMask differences = 0;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) differences |= masks[lane] ^ members;
-    LaneMask lanes = left;
-    for (const unsigned lane : Lanes(differences != 0 ? left : 0)) {
-      if (masks[lane] != members) lanes &= ~lane_bit(lane);
-    }
+    const LaneMask lanes = mask_operand.is_register() ? left & isa::lanes_equal_to(masks, members) : left;
     left &= ~lanes;
-    for (Observer* observer : warp.environment().observers)
+    for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kCollectiveArrive))
       observer->on_collective_arrive(warp, instruction, lanes, members);
     if ((members & warp.live() & ~active) == 0) {
       execute(warp, instruction, registers, instruction.operands, lanes);
@@ -97,14 +94,14 @@ After collective(Warp& warp, const Instruction& instruction, LaneMask active) {
 
 }  // namespace
 
-void complete_collectives(Warp& warp) {
+[[gnu::noinline]] void complete_collectives(Warp& warp) {
   warp.for_each_group([&](const Group& group) {
     if (group.wait == Wait::kWarp) complete_if_met(warp, group);
   });
 }
 
 void add_collective_handlers(HandlerRegistry& registry) {
-  registry.add(isa::Kind::kCollective, collective);
+  registry.add(isa::Kind::kCollective, ForCpu<collective>::best());
 }
 
 }  // namespace margay::exec

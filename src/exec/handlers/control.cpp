@@ -37,7 +37,7 @@ After branch_indexed(Warp& warp, const Instruction& instruction, LaneMask active
 }
 
 After exit_threads(Warp& warp, const Instruction& /*instruction*/, LaneMask active) {
-  for (Observer* observer : warp.environment().observers) observer->on_exit(warp, active);
+  for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kExit)) observer->on_exit(warp, active);
   ++warp.activity.effects;
   warp.retire(active);
   warp.block().cluster().retire(warp, active);

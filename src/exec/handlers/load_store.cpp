@@ -64,6 +64,19 @@ template <class T, bool Store>
   }
 }
 
+// The same for an element that begins `shift` bits into its word.
+template <class T, bool Store>
+[[gnu::always_inline]] inline void move_parts_of_words(Lane<T>* row, std::uint32_t* words, unsigned shift,
+                                                       LaneMask active) {
+  alignas(isa::kRowAlignment) PerLane<std::uint32_t> moved;
+  const std::uint32_t field = lowest_lanes(8 * sizeof(T)) << shift;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const auto stored = static_cast<std::uint32_t>(row[lane]) << shift;
+    moved[lane] = Store ? (words[lane] & ~field) | (stored & field) : static_cast<T>(words[lane] >> shift);
+  }
+  isa::blend(Store ? words : reinterpret_cast<std::uint32_t*>(row), moved.data(), active);
+}
+
 // Local memory is interleaved by words, so a wide element moves in pieces.
 template <class T, bool Store>
 [[gnu::noinline]] void move_local(const Access& access, const isa::Operand* values, std::byte* registers) {
@@ -149,6 +162,13 @@ struct Values {
     if (access.space == ptx::Space::kLocal) {
       if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
         if (access.pattern == Pattern::kUniform) return move_rows<T>(access, values, warp);
+      } else if constexpr (sizeof(T) < 4) {
+        if (access.pattern == Pattern::kUniform && access.bytes == sizeof(T)) {
+          const std::uint64_t offset = access.offsets[first_lane(access.lanes)];
+          auto* const words = reinterpret_cast<std::uint32_t*>(access.base + interleaved(offset / 4 * 4, 0));
+          return move_parts_of_words<T, Store>(values->row<Lane<T>>(warp.registers()), words, 8 * (offset % 4),
+                                               access.lanes);
+        }
       }
       return move_local<T, Store>(access, values, warp.registers());
     }
@@ -204,6 +224,43 @@ template <bool Store>
   return true;
 }
 
+// A pointer that came from memory or as an argument mostly has one value in all lanes: `this`, or a reference to a
+// local variable. Returns false for other accesses.
+template <bool Store>
+[[gnu::always_inline]] inline bool move_through_one_pointer(Warp& warp, const Instruction& instruction,
+                                                            LaneMask active) {
+  const isa::MemoryForm& memory = instruction.memory;
+  const isa::Operand& base = instruction.source(0);
+  const bool plain = memory.space == ptx::Space::kGeneric && memory.order == isa::Order::kWeak &&
+                     (memory.element_bytes == 4 || memory.element_bytes == 8) && base.lane_bytes() == 8;
+  if (!plain || warp.environment().observed() || warp.local_tag() != 0) return false;
+  const auto* const pointers = base.row<const std::uint64_t>(warp.registers());
+  const std::uint64_t pointer = pointers[first_lane(active)];
+  if (pointers[last_lane(active)] != pointer || (isa::lanes_equal_to(pointers, pointer) & active) != active)
+    return false;
+
+  const auto request = AccessRequest::of(instruction, Store ? AccessKind::kWrite : AccessKind::kRead);
+  const std::uint64_t address = pointer + instruction.displacement;
+  const Region region = locate(warp, request, address, first_lane(active));
+  const std::uint64_t offset = address - region.origin;
+  const bool local = region.space == ptx::Space::kLocal;
+  if (!region.holds(offset, request.bytes) || (address & (request.bytes - 1)) != 0 || (Store && !local)) return false;
+  const auto move = [&]<class T>(const isa::Operand& value, std::uint64_t at) __attribute__((always_inline)) {
+    T* const row = value.row<T>(warp.registers());
+    if (local)
+      return move_words<T, Store>(row, reinterpret_cast<std::uint32_t*>(region.base + interleaved(at, 0)), active);
+    PerLane<T> everywhere;
+    everywhere.fill(*reinterpret_cast<const T*>(region.base + at));
+    isa::blend(row, everywhere.data(), active);
+  };
+  for (std::size_t i = 0; i < memory.elements; ++i) {
+    const isa::Operand& value = instruction.operands[i + (Store ? 1 : 0)];
+    if (memory.element_bytes == 4) move.template operator()<std::uint32_t>(value, offset + (4 * i));
+    if (memory.element_bytes == 8) move.template operator()<std::uint64_t>(value, offset + (8 * i));
+  }
+  return true;
+}
+
 struct Parameter {
   template <class T>
   [[gnu::always_inline]] static void move(const Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -223,7 +280,8 @@ struct Parameter {
 };
 
 After load(Warp& warp, const Instruction& instruction, LaneMask active) {
-  if (move_frame_words<false>(warp, instruction, active)) return After::kContinue;
+  if (move_frame_words<false>(warp, instruction, active) || move_through_one_pointer<false>(warp, instruction, active))
+    return After::kContinue;
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
   compute_addresses(warp, instruction, addresses);
   if (instruction.memory.order != isa::Order::kWeak) ++warp.activity.polls;
@@ -234,7 +292,8 @@ After load(Warp& warp, const Instruction& instruction, LaneMask active) {
 }
 
 After store(Warp& warp, const Instruction& instruction, LaneMask active) {
-  if (move_frame_words<true>(warp, instruction, active)) return After::kContinue;
+  if (move_frame_words<true>(warp, instruction, active) || move_through_one_pointer<true>(warp, instruction, active))
+    return After::kContinue;
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
   compute_addresses(warp, instruction, addresses);
   const bool alive = access_lanes(warp, AccessRequest::of(instruction, AccessKind::kWrite), addresses, active,

@@ -1,6 +1,7 @@
 // ldmatrix, stmatrix, wmma.load and wmma.store. Lowering has made the warp meet just before.
 #include <cstring>
 
+#include "base/cpu_level.h"
 #include "exec/access.h"
 #include "exec/handlers/handlers.h"
 #include "isa/matrix/transfer.h"
@@ -11,14 +12,16 @@ namespace {
 using isa::matrix::Transfer;
 using program::Instruction;
 
-// Drops the lanes whose line is misaligned from `lines`. Returns false if the block has failed.
-bool check_line_alignment(Warp& warp, AccessRequest request, const PerLane<std::uint64_t>& bases, LaneMask& lines) {
-  request.bytes = Transfer::kAddressedLineBytes;
-  request.alignment = Transfer::kAddressedLineBytes;
-  for (const unsigned lane : Lanes(lines)) {
+// Drops the lanes whose row is misaligned from `rows`. Returns false if the block has failed.
+bool check_row_alignment(Warp& warp, AccessRequest request, const PerLane<std::uint64_t>& bases, LaneMask& rows) {
+  request.bytes = Transfer::kAddressedRowBytes;
+  request.alignment = Transfer::kAddressedRowBytes;
+  std::uint64_t all = 0;
+  for (const std::uint64_t base : bases) all |= base;
+  for (const unsigned lane : Lanes(all % request.alignment != 0 ? rows : 0)) {
     if (bases[lane] % request.alignment == 0) continue;
     if (!raise_access_fault(warp, request, bases[lane], lane)) return false;
-    lines &= ~lane_bit(lane);
+    rows &= ~lane_bit(lane);
   }
   return true;
 }
@@ -26,6 +29,14 @@ bool check_line_alignment(Warp& warp, AccessRequest request, const PerLane<std::
 // `first` is lane 0's place in a row.
 template <unsigned Bytes>
 void move_lanes(const Access& access, std::byte* first, unsigned lane_bytes) {
+  if (access.lanes == kAllLanes && access.kind == AccessKind::kRead && access.space != ptx::Space::kLocal) {
+    const std::byte* const base = access.base;
+    const std::uint64_t* const offsets = access.offsets;
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < kWarpSize; ++lane, first += lane_bytes)
+      std::memcpy(first, base + offsets[lane], Bytes);
+    return;
+  }
   for (const unsigned lane : Lanes(access.lanes)) {
     std::byte* const cell = first + (lane * lane_bytes);
     if (access.space == ptx::Space::kLocal) [[unlikely]] {
@@ -38,10 +49,11 @@ void move_lanes(const Access& access, std::byte* first, unsigned lane_bytes) {
   }
 }
 
-bool move_piece(Warp& warp, const AccessRequest& request, const PerLane<std::uint64_t>& addresses, LaneMask lanes,
-                const isa::Operand* rows) {
-  const unsigned lane_bytes = rows->lane_bytes();
-  const isa::Operand& row = rows[request.first_byte / lane_bytes];
+[[gnu::always_inline]] inline bool move_piece(Warp& warp, const AccessRequest& request,
+                                              const PerLane<std::uint64_t>& addresses, LaneMask lanes,
+                                              const isa::Operand* fragment) {
+  const unsigned lane_bytes = fragment->lane_bytes();
+  const isa::Operand& row = fragment[request.first_byte / lane_bytes];
   std::byte* const first = row.row<std::byte>(warp.registers()) + (request.first_byte % lane_bytes);
   const auto move = [&](const Access& access) {
     if (access.bytes == 1) move_lanes<1>(access, first, lane_bytes);
@@ -62,37 +74,38 @@ After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask activ
 
   // These are copies, since a load may overwrite their registers.
   PerLane<std::uint64_t> bases;
-  PerLane<std::uint64_t> line_bytes;
   compute_addresses(warp, instruction, bases);
+  PerLane<std::uint64_t> row_bytes;
+  row_bytes.fill(std::uint64_t{transfer.default_stride} * transfer.element_bits / 8);
   const isa::Operand& stride = instruction.source(instruction.source_count() - 1);
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    const std::uint64_t elements = transfer.has_stride ? stride.get(registers, lane) : transfer.default_stride;
-    line_bytes[lane] = elements * transfer.element_bits / 8;
-  }
-  const LaneMask named_lines = lowest_lanes(transfer.addressed_lines);
-  LaneMask good_lines = named_lines;
-  if (!check_line_alignment(warp, request, bases, good_lines)) return After::kFail;
+  for (unsigned lane = 0; transfer.has_stride && lane < kWarpSize; ++lane)
+    row_bytes[lane] = stride.get(registers, lane) * transfer.element_bits / 8;
+  const LaneMask named_rows = lowest_lanes(transfer.addressed_rows);
+  LaneMask good_rows = named_rows;
+  if (!check_row_alignment(warp, request, bases, good_rows)) return After::kFail;
 
-  const isa::Operand* const rows = transfer.is_store ? &instruction.source(1) : instruction.operands;
+  const isa::Operand* const fragment = transfer.is_store ? &instruction.source(1) : instruction.operands;
   for (const Transfer::Piece& piece : transfer.pieces) {
     PerLane<std::uint64_t> addresses;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      const unsigned line = piece.line[lane];
-      addresses[lane] =
-          piece.byte_in_line[lane] + (named_lines != 0 ? bases[line] : bases[lane] + (line * line_bytes[lane]));
+    if (named_rows != 0) {
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = bases[piece.row[lane]];
+    } else {
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        addresses[lane] = bases[lane] + (piece.row[lane] * row_bytes[lane]);
     }
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] += piece.byte_in_row[lane];
     LaneMask lanes = active;
-    for (const unsigned lane : Lanes(good_lines != named_lines ? active : 0)) {
-      if (has_lane(good_lines, piece.line[lane])) continue;
+    for (const unsigned lane : Lanes(good_rows != named_rows ? active : 0)) {
+      if (has_lane(good_rows, piece.row[lane])) continue;
       lanes &= ~lane_bit(lane);
-      if (!transfer.is_store) rows[piece.first_byte / sizeof(std::uint32_t)].set(registers, lane, 0);
+      if (!transfer.is_store) fragment[piece.first_byte / sizeof(std::uint32_t)].set(registers, lane, 0);
     }
     request.first_byte = piece.first_byte;
-    if (!move_piece(warp, request, addresses, lanes, rows)) return After::kFail;
+    if (!move_piece(warp, request, addresses, lanes, fragment)) return After::kFail;
   }
   for (unsigned index = transfer.registers; index < instruction.result_count; ++index) {
-    const auto* original = rows[index - transfer.registers].row<const std::uint32_t>(registers);
-    fill_row(rows[index], registers, active, [&](unsigned lane) { return original[lane]; });
+    const auto* original = fragment[index - transfer.registers].row<const std::uint32_t>(registers);
+    fill_row(fragment[index], registers, active, [&](unsigned lane) { return original[lane]; });
   }
   return After::kContinue;
 }
@@ -100,7 +113,7 @@ After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask activ
 }  // namespace
 
 void add_matrix_handlers(HandlerRegistry& registry) {
-  registry.add(isa::Kind::kMatrixMemory, transfer_matrix);
+  registry.add(isa::Kind::kMatrixMemory, ForCpu<transfer_matrix>::best());
 }
 
 }  // namespace margay::exec

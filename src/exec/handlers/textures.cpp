@@ -174,9 +174,7 @@ void fetch_plainly(const TextureCall& call) {
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
   texture::locate_nearest(call.object, std::span(coordinates).first(modes.axes), modes.integer_coordinates, addresses);
 
-  alignas(isa::kRowAlignment) PerLane<std::uint32_t> is_inside;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) is_inside[lane] = addresses[lane] != 0 ? isa::kTrue : 0;
-  const LaneMask inside = isa::true_lanes(is_inside.data()) & call.lanes;
+  const LaneMask inside = call.lanes & ~isa::lanes_equal_to<std::uint64_t>(addresses.data(), 0);
   alignas(isa::kRowAlignment) std::array<PerLane<std::uint32_t>, 4> channels{};
   const auto set = [&](unsigned lane, const Texel& texel) {
     const Texel registers = format.to_registers(texel);
@@ -184,14 +182,15 @@ void fetch_plainly(const TextureCall& call) {
   };
   for (const unsigned lane : Lanes(call.lanes & ~inside))
     set(lane, modes.integer_coordinates ? Texel{} : format.from_border(call.object.sampler.border));
-  const auto read = [&](const Access& access) {
+  const auto read = [&](const Access& access) __attribute__((always_inline)) {
     if (format.bits != 32) {
       for (const unsigned lane : Lanes(access.lanes)) set(lane, format.unpack(access.at(lane)));
       return;
     }
+    const std::uint64_t* const offsets = access.offsets;
     for (std::size_t i = 0; i < format.channels; ++i) {
-      for (const unsigned lane : Lanes(access.lanes))
-        std::memcpy(&channels[i][lane], access.base + access.offsets[lane] + (4 * i), 4);
+      const std::byte* const first = access.base + (4 * i);
+      for (const unsigned lane : Lanes(access.lanes)) std::memcpy(&channels[i][lane], first + offsets[lane], 4);
     }
   };
   if (!access_lanes(call.warp, {&instruction, AccessKind::kRead, ptx::Space::kGlobal, format.bytes()}, addresses,
@@ -222,8 +221,8 @@ void query(const TextureCall& call) {
 }
 
 // The fault has no bytes, and its address is the handle if that was once good.
-void raise_missing_object(Warp& warp, const Instruction& instruction, LaneMask lanes, std::uint64_t handle,
-                          bool surface) {
+[[gnu::noinline]] void raise_missing_object(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                                            std::uint64_t handle, bool surface) {
   const bool destroyed = texture::was_published(handle) && texture::find(handle) == nullptr;
   const std::string_view noun = surface ? "surface object" : "texture object";
   const Fault fault{.kind = FaultKind::kBadAddress,
@@ -237,7 +236,7 @@ void raise_missing_object(Warp& warp, const Instruction& instruction, LaneMask l
   for (const unsigned lane : Lanes(lanes)) clear_results(warp, instruction, lane);
 }
 
-void run_on_object(const TextureCall& call) {
+[[gnu::noinline]] void run_on_object(const TextureCall& call) {
   const TextureModes modes = TextureModes::from(call.instruction.modes);
   if (modes.op == TextureOp::kQuery || modes.op == TextureOp::kSurfaceQuery) return query(call);
   if (call.object.is_surface) return access_surface(call);
@@ -258,12 +257,7 @@ After texture_instruction(Warp& warp, const Instruction& instruction, LaneMask a
   const auto* const handles = instruction.source(0).row<const std::uint64_t>(warp.registers());
   while (active != 0) {
     const std::uint64_t handle = handles[first_lane(active)];
-    std::uint64_t differences = 0;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) differences |= handles[lane] ^ handle;
-    LaneMask alike = active;
-    for (const unsigned lane : Lanes(differences != 0 ? active : 0)) {
-      if (handles[lane] != handle) alike &= ~lane_bit(lane);
-    }
+    const LaneMask alike = active & isa::lanes_equal_to(handles, handle);
     active &= ~alike;
     const texture::Object* const object = texture::find(handle);
     if (object != nullptr && object->is_surface == wants_surface) {
@@ -279,7 +273,7 @@ After texture_instruction(Warp& warp, const Instruction& instruction, LaneMask a
 }  // namespace
 
 void add_texture_handlers(HandlerRegistry& registry) {
-  registry.add(isa::Kind::kTexture, texture_instruction);
+  registry.add(isa::Kind::kTexture, ForCpu<texture_instruction>::best());
 }
 
 }  // namespace margay::exec

@@ -5,6 +5,7 @@
 // and leaves ptxas to undo that, so in PTX a value has no one place where it could arrive late.
 #include <cstring>
 
+#include "base/cpu_level.h"
 #include "exec/access.h"
 #include "exec/handlers/handlers.h"
 #include "isa/matrix/warpgroup.h"
@@ -22,8 +23,8 @@ constexpr unsigned kMostChunks =
     kChunksOfA + (isa::matrix::kMostColumns * 2 * isa::matrix::kStoredRowBytes / kChunkBytes);
 
 // Each lane fetches a chunk at a time. Returns false if the block has failed.
-bool fetch_chunks(Warp& warp, const Instruction& instruction, const std::uint32_t* places, unsigned first, unsigned end,
-                  std::byte* chunks) {
+[[gnu::always_inline]] inline bool fetch_chunks(Warp& warp, const Instruction& instruction, const std::uint32_t* places,
+                                                unsigned first, unsigned end, std::byte* chunks) {
   AccessRequest request{.instruction = &instruction,
                         .space = ptx::Space::kShared,
                         .bytes = kChunkBytes,
@@ -36,8 +37,11 @@ bool fetch_chunks(Warp& warp, const Instruction& instruction, const std::uint32_
     request.first_byte = first * kChunkBytes;
     const auto chunk = [&](unsigned lane) { return chunks + (std::size_t{first + lane} * kChunkBytes); };
     const auto move = [&](const Access& access) {
-      for (const unsigned lane : Lanes(access.lanes))
-        std::memcpy(chunk(lane), access.base + access.offsets[lane], kChunkBytes);
+      const std::byte* const base = access.base;
+      const std::uint64_t* const offsets = access.offsets;
+      std::byte* const to = chunk(0);
+      for (const std::size_t lane : Lanes(access.lanes))
+        std::memcpy(to + (lane * kChunkBytes), base + offsets[lane], kChunkBytes);
     };
     const auto skip = [&](unsigned lane) { std::memset(chunk(lane), 0, kChunkBytes); };
     if (!access_lanes(warp, request, addresses, lowest_lanes(count), move, skip)) return false;
@@ -82,7 +86,7 @@ After product_group(Warp& warp, const Instruction& instruction, LaneMask active)
 }  // namespace
 
 void add_warpgroup_handlers(HandlerRegistry& registry) {
-  registry.add(isa::Kind::kWarpgroupProduct, warpgroup_product);
+  registry.add(isa::Kind::kWarpgroupProduct, ForCpu<warpgroup_product>::best());
   registry.add(isa::Kind::kProductGroup, product_group);
 }
 

@@ -77,10 +77,10 @@ std::optional<bool> take_layout(Spelling& spelling) {
 Fragment::Fragment(Use use, Shape shape, Element element) : element_(element) {
   const bool is_accumulator = use == Use::kAccumulator;
   transposed_ = is_accumulator ? shape.n == 32 : use == Use::kB;
-  lines_ = transposed_ ? shape.n : shape.m;
-  length_ = is_accumulator ? shape.m * shape.n / lines_ : shape.k;
+  outer_ = transposed_ ? shape.n : shape.m;
+  inner_ = is_accumulator ? shape.m * shape.n / outer_ : shape.k;
   run_ = is_accumulator ? 2 : elements_per_register();
-  pairs_tiles_ = lines_ == 32 || (lines_ == 16 && use != Use::kB);
+  pairs_tiles_ = outer_ == 32 || (outer_ == 16 && use != Use::kB);
 }
 
 ptx::Type Fragment::register_type() const {
@@ -90,20 +90,6 @@ ptx::Type Fragment::register_type() const {
 
 unsigned Fragment::elements_per_register() const {
   return std::max(32 / width_of(element_), 1U);
-}
-
-Place Fragment::place(unsigned lane, unsigned index) const {
-  // Every size is a power of two, and this runs for each product.
-  const auto take = [&index](unsigned size) {
-    return std::exchange(index, index >> std::countr_zero(size)) & (size - 1);
-  };
-  const unsigned in_run = take(run_);
-  const unsigned stacked = pairs_tiles_ ? 2 : 1;
-  const unsigned tile_in_stack = take(stacked);
-  const unsigned stack_in_line = take(length_ >> std::countr_zero(4 * run_));
-  const unsigned line = (lane / 4) + (8 * (tile_in_stack + (stacked * index)));
-  const unsigned along = in_run + (run_ * ((lane % 4) + (4 * stack_in_line)));
-  return transposed_ ? Place{along, line} : Place{line, along};
 }
 
 unsigned wmma_registers(const Fragment& fragment, Use use) {

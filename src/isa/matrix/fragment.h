@@ -2,7 +2,9 @@
 // H100: programs do rely on it.
 #pragma once
 
+#include <bit>
 #include <optional>
+#include <utility>
 
 #include "isa/decode.h"
 #include "isa/scalars.h"
@@ -39,8 +41,8 @@ struct Place {
 
 enum class Use : U8 { kA, kB, kAccumulator };
 
-// A matrix is cut into tiles of eight lines, in which four lanes share a line and each has a run of elements. A line is
-// a row of A or a column of B.
+// The outer index is the row of A or the column of B, and the inner one is the other. A matrix is cut into tiles of
+// eight outer indices, each of which four lanes share, with a run of elements each.
 class Fragment {
  public:
   Fragment() = default;
@@ -48,26 +50,44 @@ class Fragment {
 
   Element element() const { return element_; }
   ptx::Type register_type() const;
-  unsigned rows() const { return transposed_ ? length_ : lines_; }
-  unsigned columns() const { return transposed_ ? lines_ : length_; }
+  unsigned rows() const { return transposed_ ? inner_ : outer_; }
+  unsigned columns() const { return transposed_ ? outer_ : inner_; }
+  unsigned outer_size() const { return outer_; }
+  unsigned inner_size() const { return inner_; }
+  unsigned run() const { return run_; }
   // For each lane.
-  unsigned elements() const { return lines_ * length_ / kWarpSize; }
+  unsigned elements() const { return outer_ * inner_ / kWarpSize; }
   unsigned elements_per_register() const;
   unsigned registers() const { return elements() / elements_per_register(); }
   // Whether the matrix is made of whole tiles.
-  bool is_valid() const { return lines_ >= 8 && length_ >= 4 * run_; }
+  bool is_valid() const { return outer_ >= 8 && inner_ >= 4 * run_; }
   // Whether the elements of a register are neighbours in a row, rather than in a column.
   bool runs_along_rows() const { return !transposed_; }
 
   // It is the sum of place(lane, 0) and place(0, index).
-  Place place(unsigned lane, unsigned index) const;
+  Place place(unsigned lane, unsigned index) const {
+    const auto [outer, inner] = indices(lane, index);
+    return transposed_ ? Place{inner, outer} : Place{outer, inner};
+  }
+  // The same as the outer and the inner index.
+  [[gnu::always_inline]] std::pair<unsigned, unsigned> indices(unsigned lane, unsigned index) const {
+    // Every size is a power of two, and this runs for each product.
+    const auto take = [&index](unsigned size) {
+      return std::exchange(index, index >> std::countr_zero(size)) & (size - 1);
+    };
+    const unsigned in_run = take(run_);
+    const unsigned stacked = pairs_tiles_ ? 2 : 1;
+    const unsigned tile_in_stack = take(stacked);
+    const unsigned stack = take(inner_ >> std::countr_zero(4 * run_));
+    return {(lane / 4) + (8 * (tile_in_stack + (stacked * index))), in_run + (run_ * ((lane % 4) + (4 * stack)))};
+  }
 
   bool operator==(const Fragment&) const = default;
 
  private:
   Element element_ = Element::kF32;
-  unsigned lines_ = 0;
-  unsigned length_ = 0;
+  unsigned outer_ = 0;
+  unsigned inner_ = 0;
   unsigned run_ = 0;
   bool transposed_ = false;
   bool pairs_tiles_ = false;  // registers alternate between two tiles, one above the other

@@ -105,8 +105,7 @@ std::optional<Form> decode_product(Spelling& spelling) {
   if ((types->a == kF64 && shape->n != 8) || (sparse && (shape->n != 8 || shape->m != 16))) return std::nullopt;
   if (sparse && (types->a == kF64 || types->a == kB1 || product.a.registers() < 2)) return std::nullopt;
 
-  const bool in_halves = width_of(types->a) == 8 || (is_wmma && types->a == kTf32);
-  product.terms_at_once = product.a.columns() / (in_halves ? 2 : 1);
+  if (width_of(types->a) == 8 || (is_wmma && types->a == kTf32)) product.batches = 2;
   product.first_a = product.d.registers();
   product.first_b = product.first_a + (is_wmma ? wmma_registers(product.a, Use::kA) : product.a.registers());
   product.first_c = product.first_b + (is_wmma ? wmma_registers(product.b, Use::kB) : product.b.registers());

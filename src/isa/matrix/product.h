@@ -6,11 +6,6 @@
 
 namespace margay::isa::matrix {
 
-// What the largest shapes need.
-inline constexpr unsigned kMostOperandElements = 16 * 256;
-inline constexpr unsigned kMostRealOperandElements = 16 * 32;
-inline constexpr unsigned kMostResultElements = 16 * 16;
-
 struct Product {
   Shape shape;
   Fragment a;  // of a sparse A, the half that is stored
@@ -23,7 +18,7 @@ struct Product {
   unsigned first_c = 0;
 
   bool sparse = false;
-  unsigned terms_at_once = 0;  // how many products the tensor core adds before it rounds
+  unsigned batches = 1;  // the tensor core rounds after each
   Rounding rounding = Rounding::kNearest;
   bool satfinite = false;
   bool xor_bits = false;  // .xor.popc

@@ -16,7 +16,7 @@ unsigned product_of(unsigned lane) {
   return lane / 4 % 4;
 }
 
-// Of A, or of B's transpose. A lane holds a line along K, or a piece across it.
+// Of A, or of B's transpose. A lane holds a row along K, or a piece across it.
 Place operand_place(unsigned lane, unsigned index, bool along_k) {
   const unsigned lower = 4 * (lane / 16);
   return along_k ? Place{lower + (lane % 4), index} : Place{lower + index, lane % 4};

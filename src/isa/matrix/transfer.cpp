@@ -23,8 +23,8 @@ Transfer transfer_of(const Fragment& fragment, bool by_rows, bool is_store) {
     Transfer::Piece piece{.first_byte = index * width / 8};
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       const Place place = fragment.place(lane, index);
-      piece.line[lane] = by_rows ? place.row : place.column;
-      piece.byte_in_line[lane] = (by_rows ? place.column : place.row) * width / 8;
+      piece.row[lane] = by_rows ? place.row : place.column;
+      piece.byte_in_row[lane] = (by_rows ? place.column : place.row) * width / 8;
     }
     transfer.pieces.push_back(piece);
   }
@@ -79,11 +79,11 @@ std::optional<Form> decode_rows(Spelling& spelling) {
   while (transfer.pieces.size() < *count * per_matrix) {
     Transfer::Piece piece = transfer.pieces[transfer.pieces.size() - per_matrix];
     piece.first_byte += sizeof(U32);
-    for (U8& line : piece.line) line += kSide;
+    for (U8& row : piece.row) row += kSide;
     transfer.pieces.push_back(piece);
   }
   transfer.registers = *count;
-  transfer.addressed_lines = *count * kSide;
+  transfer.addressed_rows = *count * kSide;
   std::optional<Form> form = form_of(spelling, transfer, ptx::Type::kB32, *count);
   if (form) form->capability = is_store ? 90 : 75;
   return form;

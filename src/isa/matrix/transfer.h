@@ -14,9 +14,9 @@ struct Transfer {
   // One access by every lane.
   struct Piece {
     unsigned first_byte;  // in the lane's registers, laid end to end
-    // A lane's part is in a line of the matrix, which is a row or a column as memory has them.
-    PerLane<std::uint8_t> line;
-    PerLane<std::uint8_t> byte_in_line;
+    // A lane's part is in a row of the matrix as memory has it, which is a column if that is column-major.
+    PerLane<std::uint8_t> row;
+    PerLane<std::uint8_t> byte_in_row;
 
     bool operator==(const Piece&) const = default;
   };
@@ -27,10 +27,10 @@ struct Transfer {
   // Results beyond these repeat them.
   unsigned registers = 0;
 
-  // ldmatrix and stmatrix take each line's address from a lane, and it must be aligned to the whole line.
-  static constexpr unsigned kAddressedLineBytes = 16;
-  unsigned addressed_lines = 0;
-  // wmma has one address, and lines that are a stride apart.
+  // ldmatrix and stmatrix take each row's address from a lane, and it must be aligned to the whole row.
+  static constexpr unsigned kAddressedRowBytes = 16;
+  unsigned addressed_rows = 0;
+  // wmma has one address, and rows that are a stride apart.
   bool has_stride = false;
   unsigned default_stride = 0;  // in elements
   unsigned element_bits = 0;

@@ -20,24 +20,25 @@ Descriptor Descriptor::from(U64 bits) {
 
 // A matrix is made of bricks of eight rows, each as wide as the swizzle.
 void Tile::find_chunks(U32* addresses) const {
-  const unsigned span = span_of(descriptor.swizzle);
+  const Descriptor where = descriptor;  // a copy, which the stores below cannot change
+  const unsigned span = span_of(where.swizzle);
   const int span_bits = std::countr_zero(span);
-  const bool swapped = transposed && descriptor.swizzle == tensor::Swizzle::kNone;
-  const U32 to_brick_below = swapped ? descriptor.leading_bytes : descriptor.stride_bytes;
-  const U32 to_brick_beside = swapped ? descriptor.stride_bytes : descriptor.leading_bytes;
+  const bool swapped = transposed && where.swizzle == tensor::Swizzle::kNone;
+  const U32 to_brick_below = swapped ? where.leading_bytes : where.stride_bytes;
+  const U32 to_brick_beside = swapped ? where.stride_bytes : where.leading_bytes;
   const auto add_rows = [&](unsigned first_row, unsigned rows, unsigned first_byte, unsigned bytes) {
     for (unsigned row = first_row; row < first_row + rows; ++row) {
-      const U32 start = descriptor.start + (row / 8 * to_brick_below) + (row % 8 * span);
+      const U32 start = where.start + (row / 8 * to_brick_below) + (row % 8 * span);
       for (unsigned byte = first_byte; byte < first_byte + bytes; byte += tensor::kChunkBytes) {
         const U32 address = start + ((byte >> span_bits) * to_brick_beside) + (byte & (span - 1));
-        *addresses++ = swizzled(address, descriptor.swizzle, descriptor.base_offset);
+        *addresses++ = swizzled(address, where.swizzle, where.base_offset);
       }
     }
   };
   if (transposed) {
-    add_rows(0, line_bytes / 2, 2 * first_line, 2 * lines);
+    add_rows(0, inner_bytes / 2, 2 * first_outer, 2 * outer_count);
   } else {
-    add_rows(first_line, lines, 0, line_bytes);
+    add_rows(first_outer, outer_count, 0, inner_bytes);
   }
 }
 

@@ -28,20 +28,20 @@ struct Descriptor {
   static Descriptor from(U64 bits);
 };
 
-// The part of A or B that one warp reads, as chunks of 16 bytes. A line is a row of A or a column of B.
+// The part of A or B that one warp reads, as chunks of 16 bytes. The outer index is the row of A or the column of B.
 struct Tile {
   Descriptor descriptor;
-  unsigned first_line;
-  unsigned lines;
-  unsigned line_bytes;
-  bool transposed;  // a chunk then has one 16-bit element of each of eight lines
+  unsigned first_outer;
+  unsigned outer_count;
+  unsigned inner_bytes;
+  bool transposed;  // a chunk then has one 16-bit element of each of eight outer indices
 
-  unsigned chunks() const { return lines * line_bytes / tensor::kChunkBytes; }
-  // Their addresses: line by line, or if it is transposed, element by element.
+  unsigned chunks() const { return outer_count * inner_bytes / tensor::kChunkBytes; }
+  // Their addresses: by outer index, or if it is transposed, by inner index.
   void find_chunks(U32* addresses) const;
-  // The first of the lines that a chunk has a part of, counted from `first_line`.
-  unsigned line_of(unsigned chunk) const {
-    return transposed ? chunk * 8 % lines : chunk * tensor::kChunkBytes / line_bytes;
+  // The first outer index that a chunk has a part of, counted from `first_outer`.
+  unsigned outer_of(unsigned chunk) const {
+    return transposed ? chunk * 8 % outer_count : chunk * tensor::kChunkBytes / inner_bytes;
   }
 };
 

@@ -12,7 +12,7 @@ namespace margay::jit {
 namespace {
 
 // Beside a longer function, a call to the interpreter's copy costs little, and far less to compile.
-constexpr unsigned kMostSteps = 80;
+constexpr unsigned kMostSteps = 100;
 
 struct Unsuitable {};
 

@@ -56,10 +56,28 @@ bool translate_inline(Emitter& emitter) {
   return translate_formula(emitter);
 }
 
+// Such as the reciprocal of a constant divisor, which the interpreter's code would work out for every lane each time.
+bool fold_constants(Emitter& emitter) {
+  const Instruction& instruction = emitter.instruction();
+  if (instruction.result_count != 1 || instruction.site->operation.cost != isa::Cost::kSpecial) return false;
+  alignas(isa::kRowAlignment) std::array<std::byte, std::size_t{2} * kRowBytes> row{};
+  const unsigned bytes = instruction.operands[0].lane_bytes();
+  std::vector operands = {isa::Operand::in_register(0, bytes)};
+  for (unsigned i = 0; i < instruction.source_count(); ++i) {
+    const std::optional<std::uint64_t> literal = emitter.source(i).literal();
+    if (!literal) return false;
+    operands.push_back(isa::Operand::constant(*literal, instruction.source(i).lane_bytes()));
+  }
+  instruction.function(row.data(), operands.data(), kAllLanes, instruction.modes);
+  emitter.set_result(0, Values::constant(operands[0].get(row.data(), 0), bytes == 8));
+  return true;
+}
+
 void compute(Emitter& emitter) {
   if (has_widest_operand(emitter.instruction())) return emitter.call_function(false);
   watch_before(emitter);
   if (translate_inline(emitter)) return watch_inline_results(emitter);
+  if (emitter.watches() == 0 && fold_constants(emitter)) return;
   const isa::LaneUse lanes = emitter.instruction().site->operation.lanes;
   const bool uniform =
       lanes == isa::LaneUse::kSameResults || (lanes == isa::LaneUse::kOwnLane && sources_are_uniform(emitter));

@@ -7,7 +7,7 @@ namespace margay::libraries::cusparse {
 namespace {
 
 // Each routine has three calls, which check the same arguments.
-enum class Step : std::uint8_t { kBufferSize, kPreprocess, kCompute };
+enum class Phase : std::uint8_t { kBufferSize, kPreprocess, kCompute };
 
 // The manual's table of types for C = A B.
 void check_types(Type a, Type b, Type c, Type compute, bool is_vector) {
@@ -42,7 +42,7 @@ void accumulate(const Elements& a, const DenseView& b, const DenseView& c, Exten
   }
 }
 
-void multiply(Step step, const Handle& handle, Op op_a, Op op_b, const void* alpha_pointer, const Sparse& a,
+void multiply(Phase step, const Handle& handle, Op op_a, Op op_b, const void* alpha_pointer, const Sparse& a,
               const Dense& b, const void* beta_pointer, const Dense& c, Type compute, void* buffer) {
   const Extent size = {c.rows, c.columns};
   check_product(extent_of(op_a, a), extent_of(op_b, b), size);
@@ -50,8 +50,8 @@ void multiply(Step step, const Handle& handle, Op op_a, Op op_b, const void* alp
   check_same_batches(a.batches, b.batches, c.batches);
   check_whole(a);
   const bool needs_buffer = c.is_vector && a.format == Format::kCsr && op_a == Op::kNone && a.nnz != 0;
-  if (step == Step::kBufferSize) need(static_cast<std::size_t*>(buffer)) = needs_buffer ? kBufferBytes : 0;
-  if (step != Step::kCompute) return;
+  if (step == Phase::kBufferSize) need(static_cast<std::size_t*>(buffer)) = needs_buffer ? kBufferBytes : 0;
+  if (step != Phase::kCompute) return;
   require(buffer != nullptr || !needs_buffer, "externalBuffer is null");
 
   Job job(handle.stream);
@@ -71,7 +71,7 @@ void multiply(Step step, const Handle& handle, Op op_a, Op op_b, const void* alp
   });
 }
 
-template <Step Which>
+template <Phase Which>
 void spmv(const void* handle, Op op, const void* alpha, const void* a, const void* x, const void* beta, const void* y,
           Type compute, int algorithm, void* buffer) {
   const Sparse& matrix = get<SparseMatrix>(a);
@@ -83,14 +83,14 @@ void spmv(const void* handle, Op op, const void* alpha, const void* a, const voi
            compute, buffer);
 }
 
-template <Step Which>
+template <Phase Which>
 void spmm(const void* handle, Op op_a, Op op_b, const void* alpha, const void* a, const void* b, const void* beta,
           const void* c, Type compute, int /*algorithm*/, void* buffer) {
   multiply(Which, get<Handle>(handle), op_a, op_b, alpha, get<SparseMatrix>(a), get<DenseMatrix>(b), beta,
            get<DenseMatrix>(c), compute, buffer);
 }
 
-template <Step Which>
+template <Phase Which>
 void sddmm(const void* of_handle, Op op_a, Op op_b, const void* alpha_pointer, const void* of_a, const void* of_b,
            const void* beta_pointer, const void* of_c, Type compute, int /*algorithm*/, void* buffer) {
   const Handle& handle = get<Handle>(of_handle);
@@ -103,8 +103,8 @@ void sddmm(const void* of_handle, Op op_a, Op op_b, const void* alpha_pointer, c
   check_types(a.type, b.type, c.type, compute, false);
   // One A or one B may serve the whole batch.
   check_same_batches(a.batches == 1 ? c.batches : a.batches, b.batches == 1 ? c.batches : b.batches, c.batches);
-  if (Which == Step::kBufferSize) need(static_cast<std::size_t*>(buffer)) = 0;
-  if (Which != Step::kCompute) return;
+  if (Which == Phase::kBufferSize) need(static_cast<std::size_t*>(buffer)) = 0;
+  if (Which != Phase::kCompute) return;
 
   Job job(handle.stream);
   const Operand alpha = job.scalar("alpha", compute, alpha_pointer, handle.pointer_mode);
@@ -132,7 +132,7 @@ void sddmm(const void* of_handle, Op op_a, Op op_b, const void* alpha_pointer, c
 }  // namespace
 
 void list_products(Table& table) {
-  using enum Step;
+  using enum Phase;
   table.add<spmv<kBufferSize>, "cusparseSpMV_bufferSize">();
   table.add<spmv<kPreprocess>, "cusparseSpMV_preprocess">();
   table.add<spmv<kCompute>, "cusparseSpMV">();

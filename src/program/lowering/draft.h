@@ -31,6 +31,7 @@ struct Value {
   unsigned lane_bytes = 4;
 };
 
+// An instruction while it is being lowered.
 struct Step {
   Instruction instruction;  // but for its operands, guard and site
   Site site;

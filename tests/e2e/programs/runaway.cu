@@ -19,6 +19,11 @@ __global__ void launch_for_ever(int* refusal) {
 
 __global__ void tail_launch_for_ever() { tail_launch_for_ever<<<1, 1, 0, cudaStreamTailLaunch>>>(); }
 
+__global__ void store_for_ever(int* cell) {
+  *cell = 1;
+  store_for_ever<<<1, 1, 0, cudaStreamTailLaunch>>>(cell);
+}
+
 __global__ void flood() {
   for (int i = 0; i < 1000; ++i) printf("%d %900d\n", i, threadIdx.x);
 }
@@ -37,6 +42,7 @@ int main(int, char** words) {
   if (mode == "recursion") start_recursion<<<1, 1>>>(result);
   if (mode == "launches") launch_for_ever<<<1, 1>>>(result);
   if (mode == "tail-launches") tail_launch_for_ever<<<1, 1>>>();
+  if (mode == "storing-tail-launches") store_for_ever<<<1, 1>>>(result);
   if (mode == "printf") flood<<<8, 128>>>();
   if (mode == "heap") exhaust_heap<<<1, 1>>>(result);
   if (mode == "terabyte") error = cudaMalloc(&memory, size_t{1} << 40);

@@ -56,5 +56,17 @@ TEST(TranslationCache, ForgetsWhatIsReleased) {
   EXPECT_EQ(cache.find(0, address, 4), nullptr);
 }
 
+TEST(TranslationCache, KeepsASmallAllocationAliveWhileAnEntryNamesIt) {
+  AddressSpace space;
+  TranslationCache cache(space);
+  AllocationPtr first = space.allocate({.size = 16});
+  const std::weak_ptr<Allocation> watched = first;
+  ASSERT_NE(cache.find(0, first->address.value(), 4), nullptr);
+  space.release(std::exchange(first, nullptr));
+  // Enough to take its place among the small ones.
+  for (int i = 0; i < 5000; ++i) ASSERT_NE(cache.find(1, space.allocate({.size = 16})->address.value(), 4), nullptr);
+  EXPECT_FALSE(watched.expired());
+}
+
 }  // namespace
 }  // namespace margay::memory
