@@ -12,6 +12,7 @@
 #include "cli/installation.h"
 #include "cli/program.h"
 #include "image/mapped_file.h"
+#include "session/files.h"
 #include "session/swept_folder.h"
 
 // The cache holds RECIPE/CONTENT/, with the program, its hash and the rule that lists its inputs. RECIPE is a hash of
@@ -52,14 +53,10 @@ std::string find_nvcc() {
 }
 
 fs::path cache_folder() {
-  const std::string chosen = variable("XDG_CACHE_HOME");
-  fs::path folder = fs::absolute(chosen.empty() ? variable("HOME") + "/.cache" : chosen) / "margay" / "programs";
-  std::error_code ignored;
-  fs::create_directories(folder, ignored);
-  if (access(folder.c_str(), W_OK) != 0) {
-    throw Error(
-        fmt::format("cannot keep programs in {}. Set XDG_CACHE_HOME to a folder that you can write", folder.native()));
-  }
+  const std::optional<std::string> cache = session::user_cache_folder();
+  if (!cache) throw Error("there is no cache for compiled programs. Set XDG_CACHE_HOME to a folder that you can write");
+  fs::path folder = fs::path(*cache) / "programs";
+  fs::create_directories(folder);
   return folder;
 }
 

@@ -96,8 +96,9 @@ Real integral(Real a) {
   return canonical(to_integral<Mode>(a));
 }
 
+// A NaN is told by its bits, since x86 compares halves one at a time.
 float half_to_single(U16 a) {
-  return canonical(Half::widen(a));
+  return (a & kNan16) > Half::kExponent ? std::bit_cast<float>(kNan32) : Half::widen(a);
 }
 
 template <class Format>

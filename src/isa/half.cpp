@@ -42,8 +42,9 @@ T error_of_sum(T a, T b) {
   // As made_odd, which need not ask whether the sum is finite: if it is not, its error is a NaN.
   const float error = error_of_sum(a * b, c);
   const auto bits = std::bit_cast<U32>(sum);
-  const U32 too_far = (bits ^ std::bit_cast<U32>(error)) >> 31;
-  return std::islessgreater(error, 0.0F) ? std::bit_cast<float>((bits - too_far) | 1) : sum;
+  const U32 inexact = std::islessgreater(error, 0.0F) ? 1 : 0;
+  const U32 too_far = inexact & ((bits ^ std::bit_cast<U32>(error)) >> 31);
+  return std::bit_cast<float>((bits - too_far) | inexact);
 }
 
 float abs(float a) {

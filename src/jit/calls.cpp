@@ -3,6 +3,8 @@
 // warp's groups are then put as the interpreter would have them, from the outside in.
 #include <tuple>
 
+#include "base/cpu_level.h"
+#include "isa/lift.h"
 #include "jit/callbacks.h"
 #include "jit/runner.h"
 #include "jit/subnormal_mode.h"
@@ -23,14 +25,18 @@ struct Callee {
 Callee first_callee(const exec::Warp& warp, const program::Instruction& call, LaneMask lanes) {
   if (const program::Function* const direct = warp.frame().code->calls[call.target].callee) return {direct, lanes};
   const auto* const addresses = call.source(0).row<const std::uint64_t>(warp.registers());
-  std::uint64_t lowest = addresses[first_lane(lanes)];
-  std::uint64_t differences = 0;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) differences |= addresses[lane] ^ lowest;
-  if (differences == 0) return {program::Function::at(Address(lowest)), lanes};
-  for (const unsigned lane : Lanes(lanes)) lowest = std::min(lowest, addresses[lane]);
-  LaneMask alike = 0;
-  for (const unsigned lane : Lanes(lanes)) alike |= addresses[lane] == lowest ? lane_bit(lane) : 0;
-  return {program::Function::at(Address(lowest)), alike};
+  static const auto kLanesEqualTo = ForCpu<isa::lanes_equal_to<std::uint64_t>>::best();
+  std::uint64_t lowest = UINT64_MAX;
+  LaneMask first = 0;
+  while (lanes != 0) {
+    const std::uint64_t address = addresses[first_lane(lanes)];
+    const LaneMask alike = kLanesEqualTo(addresses, address) & lanes;
+    lanes &= ~alike;
+    if (address > lowest) continue;
+    lowest = address;
+    first = alike;
+  }
+  return {program::Function::at(Address(lowest)), first};
 }
 
 bool is_return(const program::Instruction& instruction) {

@@ -10,6 +10,7 @@
 #include "base/cpu_level.h"
 #include "base/diagnostics.h"
 #include "jit/runner.h"
+#include "session/files.h"
 
 namespace margay::jit {
 namespace {
@@ -26,17 +27,16 @@ std::string beside_this_library(std::string_view file) {
   return path.substr(0, path.rfind('/') + 1) + std::string(file);
 }
 
-std::string user_cache_folder() {
-  const std::string chosen = variable("XDG_CACHE_HOME");
-  const std::string folder = chosen.empty() ? variable("HOME") + "/.cache" : chosen;
-  return folder.starts_with('/') && folder != "/.cache" ? folder + "/margay/jit" : "";
+std::string cache_folder() {
+  const std::optional<std::string> folder = session::user_cache_folder();
+  return folder ? *folder + "/jit" : "";
 }
 
 }  // namespace
 
 std::optional<Options> options_from_environment() {
   Options options{.compiler = beside_this_library("margay-jit"),
-                  .cache_folder = user_cache_folder(),
+                  .cache_folder = cache_folder(),
                   .library_path = variable("LD_LIBRARY_PATH")};
   std::istringstream words(variable("MARGAY_JIT"));
   for (std::string word; std::getline(words, word, ',');) {

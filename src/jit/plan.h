@@ -67,10 +67,11 @@ struct RegularAccess {
   RegularAccess(std::uint32_t index, const program::Instruction& access, const Shape& address, unsigned segments);
 
   // Of the whole warp, once the bases are known.
+  template <unsigned Bases>
   exec::Pattern pattern_at(const PerLane<std::uint64_t>& places, std::uint64_t bytes) const {
     const std::uint64_t step = pattern == exec::Pattern::kContiguous ? bytes : 0;
-    for (unsigned segment = 1; segment < bases; ++segment) {
-      const unsigned lane = segment * kWarpSize / bases;
+    for (unsigned segment = 1; segment < Bases; ++segment) {
+      const unsigned lane = segment * kWarpSize / Bases;
       if (places[lane] != places[0] + (lane * step)) return exec::Pattern::kScattered;
     }
     return pattern;

@@ -1,12 +1,15 @@
 #include "check/races/overflow_list.h"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 
 namespace margay::check::races {
 namespace {
 
 constexpr std::size_t kFirstCapacity = 4;
+// Each copy of an unrolled loop's body has records of its own, and nvcc seldom makes more.
+constexpr std::size_t kMostUnrolled = 16;
 // A record for each word of the cell is a fixed multiple of the memory, and so outside the budget.
 constexpr std::size_t kFreeCapacity = kCellBytes / kWordBytes;
 
@@ -35,10 +38,22 @@ void OverflowList::add(const Record& record, const HistoryContext& context) {
     records_.back() = record;
     return;
   }
+  if (absorb(record)) return;
   if (records_.size() == records_.capacity()) make_room(context);
   sole_block_ = records_.empty() || sole_block_ == record.block ? Serial{record.block} : 0;
   words_ |= record.words;
   records_.push_back(record);
+}
+
+bool OverflowList::absorb(const Record& record) {
+  // A scattered access is told at once from a loop that has been here before.
+  if (record.stride != 0 || records_.empty() || records_.back().block != record.block) return false;
+  for (Record& recent : std::span(records_).last(std::min(records_.size(), kMostUnrolled))) {
+    if (!recent.absorb(record)) continue;
+    words_ |= record.words;
+    return true;
+  }
+  return false;
 }
 
 void OverflowList::make_room(const HistoryContext& context) {

@@ -45,6 +45,7 @@ class OverflowList {
   std::unique_ptr<OverflowList> next;
 
  private:
+  bool absorb(const Record& record);
   void make_room(const HistoryContext& context);
   void drop_subsumed(const HistoryContext& context);
   void drop_repeats();

@@ -92,6 +92,15 @@ struct Record {
   bool overlaps(const Record& other) const { return (words & other.words) != 0 && (pattern & other.pattern) != 0; }
   bool covers(const Record& other) const { return (other.words & ~words) == 0 && (other.pattern & ~pattern) == 0; }
 
+  // Takes in the other, if one record can stand for both: a thread that walks along an array then leaves few.
+  bool absorb(const Record& other) {
+    const bool alike = stride == 0 && other.stride == 0 && lanes == other.lanes && site == other.site &&
+                       epoch == other.epoch && block == other.block && warp == other.warp && mode == other.mode;
+    if (!alike || pattern != other.pattern) return false;
+    words |= other.words;
+    return true;
+  }
+
   // The lanes that touched `byte`, which is one of bytes().
   LaneMask lanes_at(unsigned byte) const {
     return stride == 0 ? lanes : lane_bit(first_lane(lanes) + ((byte - first) / stride));

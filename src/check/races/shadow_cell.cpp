@@ -150,6 +150,8 @@ void ShadowCell::remember(const Record& record, const HistoryContext& context) {
     Record& other = records_[i];
     if (other.block < context.floor) {
       slot = &other;
+    } else if (other.absorb(record)) {
+      return;
     } else if (may_be_subsumed && other.mode == record.mode && work.owns(other.block)) {
       if (other.covers(record) && work.is_sealed(other.block)) return;
       if (record.covers(other) && work.is_sealed(record.block)) slot = &other;

@@ -79,7 +79,7 @@ class SiteCache {
     const exec::Frame& frame = warp.frame();
     const auto place = frame.caller == nullptr ? program::CodePlace{&instruction} : frame.place_of(instruction);
     const std::uintptr_t hash = (reinterpret_cast<std::uintptr_t>(&instruction) / sizeof instruction) +
-                                (reinterpret_cast<std::uintptr_t>(place.caller) / sizeof place);
+                                (reinterpret_cast<std::uintptr_t>(place.caller) / sizeof place * kCallerSpread);
     Entry& entry = entries_[hash % entries_.size()];
     if (entry.place != place) [[unlikely]] {
       const AccessSite& site = sites_.intern(place);
@@ -91,6 +91,8 @@ class SiteCache {
  private:
   // More than the instructions of most unrolled loops.
   static constexpr std::size_t kEntries = 4096;
+  // Longer than most functions that are called from many places.
+  static constexpr std::size_t kCallerSpread = 211;
 
   AccessSites& sites_;
   std::array<Entry, kEntries> entries_;

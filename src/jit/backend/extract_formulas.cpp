@@ -56,19 +56,18 @@ unsigned attribute_kind(std::string_view name) {
 // Leaves only the functions of one lane, with all that they call inlined.
 void simplify(LLVMModuleRef module) {
   const auto whole = static_cast<LLVMAttributeIndex>(LLVMAttributeFunctionIndex);
-  LLVMAttributeRef always = LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind("alwaysinline"), 0);
   for (LLVMValueRef each = LLVMGetFirstFunction(module); each != nullptr; each = LLVMGetNextFunction(each)) {
     if (LLVMIsDeclaration(each) != 0) continue;
     LLVMSetComdat(each, nullptr);
     LLVMSetLinkage(each, is_one_lane(each) ? LLVMExternalLinkage : LLVMInternalLinkage);
     for (const char* name : {"optnone", "noinline"}) LLVMRemoveEnumAttributeAtIndex(each, whole, attribute_kind(name));
-    LLVMAddAttributeAtIndex(each, whole, always);
+    // The second keeps the vectorisers out, which would pair the halves of a word.
+    for (const char* name : {"alwaysinline", "noimplicitfloat"})
+      LLVMAddAttributeAtIndex(each, whole,
+                              LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind(name), 0));
   }
   if (LLVMValueRef constructors = LLVMGetNamedGlobal(module, "llvm.global_ctors")) LLVMDeleteGlobal(constructors);
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMPassBuilderOptionsSetLoopVectorization(options, 0);
-  LLVMPassBuilderOptionsSetSLPVectorization(options, 0);
-  if (LLVMRunPasses(module, "globaldce,default<O3>", nullptr, options) != nullptr)
+  if (LLVMRunPasses(module, "globaldce,default<O3>", nullptr, LLVMCreatePassBuilderOptions()) != nullptr)
     throw std::runtime_error("LLVM cannot optimise the module");
 }
 

@@ -183,7 +183,11 @@ class Straightener {
     if (LLVMIsAFCmpInst(instruction) != nullptr) {
       const LLVMRealPredicate relation = LLVMGetFCmpPredicate(instruction);
       reads_subnormals_ = reads_subnormals_ || (relation != LLVMRealORD && relation != LLVMRealUNO);
-      return fmt::format("fcmp {} {}", kRealRelations.at(relation), pair());
+      if (type_of(operand(0)) != "{half}") return fmt::format("fcmp {} {}", kRealRelations.at(relation), pair());
+      // x86 would compare them one at a time.
+      const std::string left = define(fmt::format("fpext {} to {{float}}", typed(operand(0))));
+      const std::string right = define(fmt::format("fpext {} to {{float}}", typed(operand(1))));
+      return fmt::format("fcmp {} {{float}} {}, {}", kRealRelations.at(relation), left, right);
     }
     if (LLVMIsAIntrinsicInst(instruction) == nullptr) throw Unsuitable{};
     return intrinsic(instruction);

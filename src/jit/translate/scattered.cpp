@@ -49,6 +49,7 @@ class Scattered {
   }
 
   void load() {
+    if (memory_.elements == 1 && memory_.element_bytes >= 4) return load_words();
     for (unsigned element = 0; element < memory_.elements; ++element) {
       Value result{Shape::varying(memory_.element_bytes == 8)};
       for (std::size_t chunk = 0; chunk < offsets_.size(); ++chunk) result.parts.push_back(gather(chunk, element));
@@ -92,15 +93,47 @@ class Scattered {
     });
     emitter_.note(kPolled);
     emitter_.note(ir_.select(emitter_.any(ir_.load({Scalar::kI64}, kChanges, 8)), ir::i32(kSignalled), ir::i32(0)));
-    if (!has_result) return;
-    Value result{Shape::varying(cell_ == Scalar::kI64)};
-    for (unsigned lane = 0; lane < kWarpSize; lane += width_)
-      result.parts.push_back(ir_.load({cell_, width_}, place_aside(0, ir::i32(lane)), 4));
-    emitter_.set_result(0, result);
+    if (has_result) emitter_.set_result(0, row_at(place_aside(0, ir::i32(0))));
   }
 
  private:
   static inline const ir::Value kChanges{{Scalar::kPointer}, "%changes"};
+
+  // Lanes that stride through an array together are still neighbours after a loop in which they might have parted, and
+  // nvcc leaves such a loop before every one that it unrolls.
+  void load_words() {
+    const ir::Value first = ir_.extract(offsets_[0], 0);
+    const ir::Value firsts = ir_.splat(first, width_);
+    ir::Value neighbours = ir::constant({Scalar::kBool, width_}, 1);
+    for (std::size_t chunk = 0; chunk < offsets_.size(); ++chunk) {
+      std::vector<std::int64_t> steps(width_);
+      for (unsigned i = 0; i < width_; ++i)
+        steps[i] = static_cast<std::int64_t>(((chunk * width_) + i) * memory_.bytes());
+      const ir::Value expected = ir_.binary("add", firsts, ir::vector(Scalar::kI32, steps));
+      const ir::Value in_place = ir_.binary("and", active_[chunk], ir_.compare("icmp eq", offsets_[chunk], expected));
+      neighbours = ir_.binary("and", neighbours, in_place);
+    }
+    const ir::Value bits = ir_.bitcast(neighbours, {ir::integer_of(width_)});
+    const ir::Value source{{Scalar::kPointer}, "%source"};
+    ir_.store(ir_.at(bytes_, ir_.cast("zext", first, Scalar::kI64)), source, 8);
+    const ir::Label apart = ir_.new_label();
+    const ir::Label done = ir_.new_label();
+    ir_.branch(ir_.compare("icmp eq", bits, ir::like(bits, UINT64_MAX)), done, apart);
+    ir_.place(apart);
+    for (unsigned chunk = 0; chunk < offsets_.size(); ++chunk)
+      ir_.store(gather(chunk, 0), place_aside(0, ir::i32(chunk * width_)), 4);
+    ir_.store(place_aside(0, ir::i32(0)), source, 8);
+    ir_.jump(done);
+    ir_.place(done);
+    emitter_.set_result(0, row_at(ir_.load({Scalar::kPointer}, source, 8)));
+  }
+
+  Value row_at(const ir::Value& pointer) {
+    Value row{Shape::varying(cell_ == Scalar::kI64)};
+    for (std::int64_t lane = 0; lane < kWarpSize; lane += width_)
+      row.parts.push_back(ir_.load({cell_, width_}, ir_.at(pointer, lane * ir::bits_of(cell_) / 8), 1));
+    return row;
+  }
 
   void test_each(const Parts& addresses) {
     const program::Instruction& instruction = emitter_.instruction();

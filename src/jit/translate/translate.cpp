@@ -31,6 +31,7 @@ constexpr std::string_view kPrologue = R"(entry:
   %lanes_left = alloca i32
   %changes = alloca i64
   %distance = alloca i64
+  %source = alloca ptr
 {counters}  %waiting_at = getelementptr i8, ptr %context, i64 {waiting}
   %waiting = load ptr, ptr %waiting_at
   %unjudged_at = getelementptr i8, ptr %context, i64 {unjudged_passes}

@@ -161,65 +161,45 @@ void gemm_mixed(Type type, void* handle, Op transa, Op transb, Size m, Size n, S
       {transa, transb, m, n, k, alpha, {a, a_type, lda}, {b, b_type, ldb}, beta, {c, c_type, ldc}, {Type::kFloat}});
 }
 
+void submit_ex(void* handle, Gemm call, int compute, int algorithm, Batches batches = Batches::kNone, Size count = 1) {
+  reject_fp8({call.a.type, call.b.type, call.c.type});
+  call.compute = Compute::from(compute);
+  call.algorithm = algorithm;
+  call.batches = batches;
+  call.count = count;
+  submit_gemm(handle, call);
+}
+
 void gemm_ex(void* handle, Op transa, Op transb, Size m, Size n, Size k, const void* alpha, const void* a, Type a_type,
              Size lda, const void* b, Type b_type, Size ldb, const void* beta, void* c, Type c_type, Size ldc,
              int compute, int algorithm) {
-  reject_fp8({a_type, b_type, c_type});
-  submit_gemm(handle, {transa,
-                       transb,
-                       m,
-                       n,
-                       k,
-                       alpha,
-                       {a, a_type, lda},
-                       {b, b_type, ldb},
-                       beta,
-                       {c, c_type, ldc},
-                       Compute::from(compute),
-                       Batches::kNone,
-                       1,
-                       algorithm});
+  submit_ex(handle, {transa, transb, m, n, k, alpha, {a, a_type, lda}, {b, b_type, ldb}, beta, {c, c_type, ldc}},
+            compute, algorithm);
 }
 
 void gemm_batched_ex(void* handle, Op transa, Op transb, Size m, Size n, Size k, const void* alpha, const void* a,
                      Type a_type, Size lda, const void* b, Type b_type, Size ldb, const void* beta, void* c,
                      Type c_type, Size ldc, Size count, int compute, int algorithm) {
-  reject_fp8({a_type, b_type, c_type});
-  submit_gemm(handle, {transa,
-                       transb,
-                       m,
-                       n,
-                       k,
-                       alpha,
-                       {a, a_type, lda},
-                       {b, b_type, ldb},
-                       beta,
-                       {c, c_type, ldc},
-                       Compute::from(compute),
-                       Batches::kPointers,
-                       count,
-                       algorithm});
+  submit_ex(handle, {transa, transb, m, n, k, alpha, {a, a_type, lda}, {b, b_type, ldb}, beta, {c, c_type, ldc}},
+            compute, algorithm, Batches::kPointers, count);
 }
 
 void gemm_strided_ex(void* handle, Op transa, Op transb, Size m, Size n, Size k, const void* alpha, const void* a,
                      Type a_type, Size lda, long long stride_a, const void* b, Type b_type, Size ldb,
                      long long stride_b, const void* beta, void* c, Type c_type, Size ldc, long long stride_c,
                      Size count, int compute, int algorithm) {
-  reject_fp8({a_type, b_type, c_type});
-  submit_gemm(handle, {transa,
-                       transb,
-                       m,
-                       n,
-                       k,
-                       alpha,
-                       {a, a_type, lda, stride_a},
-                       {b, b_type, ldb, stride_b},
-                       beta,
-                       {c, c_type, ldc, stride_c},
-                       Compute::from(compute),
-                       Batches::kStrided,
-                       count,
-                       algorithm});
+  submit_ex(handle,
+            {transa,
+             transb,
+             m,
+             n,
+             k,
+             alpha,
+             {a, a_type, lda, stride_a},
+             {b, b_type, ldb, stride_b},
+             beta,
+             {c, c_type, ldc, stride_c}},
+            compute, algorithm, Batches::kStrided, count);
 }
 
 // All but the arrays of pointers are on the host, with an element for each group.
