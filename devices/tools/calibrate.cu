@@ -287,10 +287,124 @@ void calibrate_throughput() {
   const double streaming_us = slope_us(64, 256, [&](int each) { read_words<<<blocks, kThreads>>>(memory, kWords, 1, each); });
   const double peak_bytes_per_us = 2.0 * attribute(cudaDevAttrMemoryClockRate) / 1000 * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
   print("dram_efficiency", threads * sizeof(unsigned) / streaming_us / peak_bytes_per_us);
+  const double random_us = slope_us(16, 64, [&](int each) { read_words<<<blocks, kThreads>>>(memory, kWords, 0x9e3779b1, each); });
+  constexpr int kTransactionWords = 16;
+  print("scattered_dram_cost", random_us / kTransactionWords / streaming_us);
 
   print("atomic_cycles", atomic_cycles<unsigned>());
   print("float_atomic_cycles", atomic_cycles<float>());
   print("heap_interval_us", cycles_each<kHeap>(1, 8, 128) / 2 / cycles_per_us / (8 * 128));
+}
+
+// ---- The units of a multiprocessor
+
+enum Unit { kL1Lines, kConstant, kTexture, kSharedFloatAtomic, kTensorCore };
+
+__constant__ unsigned constants[kUnrolled * 32];
+
+// Each operation is free of the others, unless `chained`. `zero` keeps ptxas from moving them out of the loop.
+template <Unit kUnit, bool kChained>
+__global__ void use_unit(const unsigned* words, float* out, cudaTextureObject_t texture, unsigned zero, int rounds) {
+  __shared__ float cells[kThreads];
+  cells[threadIdx.x] = 0;
+  __syncthreads();
+  const unsigned lane = threadIdx.x % 32;
+  float sums[4][4] = {};
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (int step = 0; step < kUnrolled; ++step) {
+      float* const sum = sums[kChained ? 0 : step % 4];
+      const unsigned at = step * 32 + round * zero;
+      if (kUnit == kL1Lines) sum[0] += __uint_as_float(words[at + lane * 1025]);  // each in its own line and bank
+      if (kUnit == kConstant) sum[0] += __uint_as_float(constants[at + lane]);
+      if (kUnit == kTexture && kChained) sum[0] = tex1Dfetch<float>(texture, __float_as_int(sum[0]));
+      if (kUnit == kTexture && !kChained) sum[0] += tex1Dfetch<float>(texture, at + lane);
+      if (kUnit == kSharedFloatAtomic) atomicAdd(&cells[threadIdx.x / 8], 1);
+#if __CUDA_ARCH__ >= 800
+      if (kUnit == kTensorCore) {
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, {%0,%1,%2,%3};"
+                     : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]) : "r"(zero));
+      }
+#endif
+    }
+  }
+  if (sums[0][0] + sums[1][0] + sums[2][0] + sums[3][0] + cells[threadIdx.x] == -1) *out = 0;
+}
+
+// Of a multiprocessor, for each operation of a warp.
+template <Unit kUnit, bool kChained = false>
+double unit_cycles(cudaTextureObject_t texture = 0) {
+  const int blocks = kChained ? 1 : 4 * multiprocessors;
+  const int warps = kChained ? 1 : 4 * kThreads / 32;
+  const auto launch = [&](int rounds) {
+    use_unit<kUnit, kChained><<<blocks, kChained ? 32 : kThreads>>>(memory, reinterpret_cast<float*>(memory), texture, 0, rounds);
+  };
+  return slope_us(32, 160, launch) * cycles_per_us / kUnrolled / warps;
+}
+
+__global__ void copy_in_bulk(const unsigned* words, int rounds) {
+#if __CUDA_ARCH__ >= 900
+  __shared__ __align__(128) unsigned line[kLineWords];
+  __shared__ unsigned long long full;
+  const unsigned to = __cvta_generic_to_shared(line);
+  const unsigned barrier = __cvta_generic_to_shared(&full);
+  asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" ::"r"(barrier));
+  for (int round = 0; round < rounds; ++round) {
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 128;" ::"r"(barrier));
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, [%2];" ::"r"(to), "l"(words + round * kLineWords), "r"(barrier) : "memory");
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier), "r"(round % 2) : "memory");
+  }
+#endif
+}
+
+__global__ void do_nothing() {}
+
+void calibrate_units() {
+  check(cudaMemset(memory, 0, kWords * sizeof(unsigned)));
+  cudaResourceDesc resource = {cudaResourceTypeLinear};
+  resource.res.linear = {memory, cudaCreateChannelDesc<float>(), 1 << 16};
+  const cudaTextureDesc sampler = {};
+  cudaTextureObject_t texture = 0;
+  check(cudaCreateTextureObject(&texture, &resource, &sampler, nullptr));
+  print("texture_cycles", unit_cycles<kTexture, true>(texture));
+  print("texture_interval_cycles", unit_cycles<kTexture>(texture));
+  check(cudaDestroyTextureObject(texture));
+  print("l1_lines_per_cycle", 32 / unit_cycles<kL1Lines>());
+  print("constant_interval_cycles", unit_cycles<kConstant>() / 32);
+  print("shared_float_atomic_cycles", unit_cycles<kSharedFloatAtomic>() / 8);
+
+  const int capability = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  if (capability >= 80) {
+    // The data sheets' multiply-adds of halves in a cycle of one multiprocessor.
+    const double peak = capability == 80 ? 1024 : capability == 90 ? 2048 : capability / 10 == 10 ? 4096 : 512;
+    print("mma_cycles", unit_cycles<kTensorCore, true>());
+    print("mma_efficiency", 16 * 8 * 16 / peak / unit_cycles<kTensorCore>());
+  }
+  if (capability >= 90) print("bulk_copy_cycles", slope_us(32, 160, [](int rounds) { copy_in_bulk<<<1, 1>>>(memory, rounds); }) * cycles_per_us);
+
+  // So much shared memory that a multiprocessor holds one block.
+  const int most_shared = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  check(cudaFuncSetAttribute(do_nothing, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared));
+  print("block_start_cycles", slope_us(8, 72, [&](int waves) { do_nothing<<<waves * multiprocessors, kThreads, most_shared>>>(); }) * cycles_per_us);
+}
+
+// ---- Copies by the host
+
+void calibrate_copies() {
+  constexpr int kSmall = 4 << 20;
+  constexpr int kLarge = 64 << 20;
+  std::vector<char> pageable(kLarge);
+  void* pinned = nullptr;
+  check(cudaMallocHost(&pinned, kLarge));
+  const auto there_and_back = [](void* host, int bytes) {
+    check(cudaMemcpyAsync(memory, host, bytes, cudaMemcpyHostToDevice));
+    check(cudaMemcpyAsync(host, memory, bytes, cudaMemcpyDeviceToHost));
+  };
+  print("copy_latency_us", median_us([&] { there_and_back(pinned, 4); }) / 2);
+  print("pinned_bytes_per_ns", 2e-3 / slope_us(kSmall, kLarge, [&](int bytes) { there_and_back(pinned, bytes); }));
+  print("pageable_bytes_per_ns", 2e-3 / slope_us(kSmall, kLarge, [&](int bytes) { there_and_back(pageable.data(), bytes); }));
+  check(cudaFreeHost(pinned));
 }
 
 }  // namespace
@@ -305,5 +419,7 @@ int main() {
   calibrate_launches();
   calibrate_latencies();
   calibrate_throughput();
+  calibrate_units();
+  calibrate_copies();
   check(cudaFree(memory));
 }

@@ -103,6 +103,15 @@ bool is_optional(std::string_view key) {
          key == "multiprocessor.shared_carveouts_kib";
 }
 
+// The cost model gains constants from release to release, and an older profile gets the H100's.
+bool borrow_timing(const Key& key, std::size_t index) {
+  if (!key.name.starts_with("timing.") || !std::holds_alternative<double*>(key.field)) return false;
+  Card lender = load("h100");
+  Timing timing = *lender.timing;
+  *std::get<double*>(key.field) = *std::get<double*>(keys_of(lender, timing)[index].field);
+  return true;
+}
+
 // What the platform takes away, whatever the card could do.
 void apply_platform(Card& card) {
   if (card.platform.mps) {
@@ -170,7 +179,7 @@ std::string Builder::nearest_key(const std::string& key) const {
 
 Card Builder::finish(const std::string& id, const std::string& origin) {
   for (std::size_t index = 0; index < keys_.size(); ++index) {
-    if (given_[index] || is_optional(keys_[index].name)) continue;
+    if (given_[index] || is_optional(keys_[index].name) || borrow_timing(keys_[index], index)) continue;
     throw Error(fmt::format(R"({}: `{}` is missing; set it, or start from a built-in card, as in extends = "h100")",
                             origin, keys_[index].name));
   }

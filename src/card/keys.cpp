@@ -110,6 +110,19 @@ std::vector<Key> keys_of(Card& card, Timing& timing) {
       {"timing.atomic_cycles", &timing.atomic_cycles},
       {"timing.float_atomic_cycles", &timing.float_atomic_cycles},
       {"timing.heap_interval_us", &timing.heap_interval_us},
+      {"timing.block_start_cycles", &timing.block_start_cycles},
+      {"timing.texture_cycles", &timing.texture_cycles},
+      {"timing.mma_cycles", &timing.mma_cycles},
+      {"timing.bulk_copy_cycles", &timing.bulk_copy_cycles},
+      {"timing.l1_lines_per_cycle", &timing.l1_lines_per_cycle, 1},
+      {"timing.texture_interval_cycles", &timing.texture_interval_cycles},
+      {"timing.constant_interval_cycles", &timing.constant_interval_cycles},
+      {"timing.shared_float_atomic_cycles", &timing.shared_float_atomic_cycles},
+      {"timing.mma_efficiency", &timing.mma_efficiency, 1},
+      {"timing.scattered_dram_cost", &timing.scattered_dram_cost},
+      {"timing.copy_latency_us", &timing.copy_latency_us},
+      {"timing.pinned_bytes_per_ns", &timing.pinned_bytes_per_ns, 1},
+      {"timing.pageable_bytes_per_ns", &timing.pageable_bytes_per_ns, 1},
   };
 }
 

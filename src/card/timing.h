@@ -40,16 +40,31 @@ struct Timing {
   double l2_cycles = 0;
   double dram_cycles = 0;
   double grid_sync_us = 0;
-  double heap_call_us = 0;  // malloc or free
+  double heap_call_us = 0;        // malloc or free
+  double block_start_cycles = 0;  // from the end of one block to the first instruction of the one that takes its place
+  double texture_cycles = 0;      // a fetch that hits L1
+  double mma_cycles = 0;
+  double bulk_copy_cycles = 0;  // a small one from L2, until its mbarrier completes
 
   // Throughput. A transaction is up to 64 bytes to or from L2.
-  double instructions_per_cycle = 0;     // warp instructions, on one multiprocessor
-  double block_dispatch_ns = 0;          // the device starts one block in this time
-  double l2_transactions_per_cycle = 0;  // for each multiprocessor, when all are busy
-  double dram_efficiency = 0;            // of the bus's peak
-  double atomic_cycles = 0;              // between integer atomics on neighbouring addresses
-  double float_atomic_cycles = 0;        // between float atomics on one address
-  double heap_interval_us = 0;           // the device serves one malloc or free in this time
+  double instructions_per_cycle = 0;      // warp instructions, on one multiprocessor
+  double block_dispatch_ns = 0;           // the device starts one block in this time
+  double l2_transactions_per_cycle = 0;   // for each multiprocessor, when all are busy
+  double dram_efficiency = 0;             // of the bus's peak
+  double atomic_cycles = 0;               // between integer atomics on neighbouring addresses
+  double float_atomic_cycles = 0;         // between float atomics on one address
+  double heap_interval_us = 0;            // the device serves one malloc or free in this time
+  double l1_lines_per_cycle = 0;          // the tags that L1 looks up
+  double texture_interval_cycles = 0;     // between a multiprocessor's fetches, each by a whole warp
+  double constant_interval_cycles = 0;    // for each distinct address of an indexed load from constant memory
+  double shared_float_atomic_cycles = 0;  // for each lane on the busiest bank
+  double mma_efficiency = 0;              // of the tensor cores' peak, which only wgmma reaches
+  double scattered_dram_cost = 0;         // of a transaction at a random place, over one in a stream
+
+  // Copies by the host.
+  double copy_latency_us = 0;
+  double pinned_bytes_per_ns = 0;  // between the device and pinned memory
+  double pageable_bytes_per_ns = 0;
 };
 
 }  // namespace margay::card

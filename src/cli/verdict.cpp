@@ -100,7 +100,7 @@ std::string expand_path(std::string_view pattern) {
 std::string result_path(std::string_view pattern, const Arguments& arguments) {
   std::string path = expand_path(pattern);
   std::vector<std::string> inputs = arguments.operands;
-  for (const char* option : {"suppressions", "gen-suppressions", "device", "command"})
+  for (const char* option : {"suppressions", "gen-suppressions", "device", "command", "baseline"})
     std::ranges::copy(arguments.all(option), std::back_inserter(inputs));
   for (const std::string& input : inputs) {
     if (session::same_file(path, input))

@@ -14,12 +14,6 @@ namespace {
 constexpr int kFullCarveout = 100;
 constexpr int kLastClusterPolicy = 2;
 
-unsigned local_bytes(const Function& function) {
-  const auto& resources = function.module.library.code().resources;
-  const auto found = resources.find(function.name);
-  return found != resources.end() ? found->second.local_bytes : function.kernel.needs.local_bytes;
-}
-
 void set_cluster_extent(Function& function, std::uint32_t Dim3::* axis, int value) {
   require(value >= 0, "a cluster's extent cannot be negative");
   require(!function.kernel.function.syntax().required_cluster,
@@ -57,7 +51,7 @@ int attribute_of(const Function& function, FunctionAttribute attribute) {
     case FunctionAttribute::kConstantBytes:
       return needs.constant_bytes;
     case FunctionAttribute::kLocalBytes:
-      return local_bytes(function);
+      return function.kernel.needs.local_bytes;
     case FunctionAttribute::kRegisters:
       return needs.registers;
     case FunctionAttribute::kPtxVersion:

@@ -53,6 +53,8 @@ Function* Module::find_function(std::string_view name) {
   if (const auto known = functions_.find(name); known != functions_.end()) return known->second.get();
   program::Kernel* const kernel = program_->find_kernel(name);
   if (kernel == nullptr) return nullptr;
+  if (const auto built = library.code().resources.find(name); built != library.code().resources.end())
+    kernel->needs.local_bytes = built->second.local_bytes;
   Function& function = *functions_.emplace(name, create<Function>(*this, *kernel)).first->second;
   for (const auto& [key, value] : library.kernel(name).attributes) {
     if (key.first == context.device.ordinal())

@@ -1,5 +1,6 @@
 #include "exec/interpreter.h"
 
+#include "exec/flow_observer.h"
 #include "exec/watch.h"
 
 namespace margay::exec {
@@ -11,8 +12,13 @@ using program::Instruction;
 // because lanes that run ahead never rejoin.
 constexpr std::uint64_t kInstructionsBeforeOthersRun = 50'000'000;
 
-[[gnu::noinline]] void announce(Warp& warp, const Instruction& instruction, LaneMask active) {
+[[gnu::noinline]] void announce(Warp& warp, const Instruction& instruction, LaneMask active, FlowObserver* flow) {
   warp.running().next = &instruction;
+  if (flow != nullptr) {
+    flow->on_reach(warp, instruction, warp.running().lanes);
+    const bool branches = instruction.kind == isa::Kind::kBranch || instruction.kind == isa::Kind::kLatch;
+    if (branches && active != 0) flow->on_jump(warp, instruction, warp.running().lanes, active);
+  }
   // Backwards and by index, since a tracer may drop out.
   for (std::size_t i = warp.tracers().size(); i-- > 0;) warp.tracers()[i]->on_instruction(warp, instruction, active);
 }
@@ -26,7 +32,8 @@ After interpret_group(Warp& warp, std::int32_t& budget) {
   const Instruction* const rejoin_point = warp.rejoin_point();
   const program::Watches watches = warp.launch().watches;
   const Instruction* next = group.next;
-  bool traced = !warp.tracers().empty();
+  auto* const flow = warp.attachments.find<FlowObserver>();
+  bool traced = flow != nullptr || !warp.tracers().empty();
 
   while (next < rejoin_point) {
     const Instruction& instruction = *next++;
@@ -36,13 +43,13 @@ After interpret_group(Warp& warp, std::int32_t& budget) {
       active &= instruction.guard_inverted ? ~guard : guard;
     }
     if (traced) [[unlikely]] {
-      announce(warp, instruction, active);
+      announce(warp, instruction, active, flow);
     }
     if (active == 0) continue;
     if (instruction.kind == isa::Kind::kCompute) {
       if ((instruction.watches & watches) != 0) [[unlikely]] {
         run_watched(warp, instruction, active);
-        traced = !warp.tracers().empty();
+        traced = flow != nullptr || !warp.tracers().empty();
         continue;
       }
       instruction.function(registers, instruction.operands, active, instruction.modes);
@@ -52,7 +59,7 @@ After interpret_group(Warp& warp, std::int32_t& budget) {
     const After after = handler_of(instruction)(warp, instruction, active);
     if (--budget <= 0 || after != After::kContinue) return after;
     next = group.next;
-    traced = !warp.tracers().empty();
+    traced = flow != nullptr || !warp.tracers().empty();
   }
   group.next = next;
   return After::kSelect;

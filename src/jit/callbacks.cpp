@@ -5,6 +5,7 @@
 
 #include "base/cpu_level.h"
 #include "exec/access.h"
+#include "exec/flow_observer.h"
 #include "exec/handlers/handlers.h"
 #include "exec/watch.h"
 #include "jit/runner.h"
@@ -50,6 +51,18 @@ bool point_slot(Context& context, std::uint32_t slot, std::uint64_t address) try
   return context.block->environment().translations.point_slot(slot, address);
 } catch (const std::exception&) {
   sched::refuse_for_exception();
+}
+
+void report_reach(Context& context, std::uint32_t index, LaneMask lanes) try {
+  if (context.flow_observer == nullptr) return;
+  context.flow_observer->on_reach(started_warp(context, *context.warp), context.instructions[index], lanes);
+} catch (const std::exception&) {
+  sched::refuse_for_exception();
+}
+
+void report_jump(Context& context, std::uint32_t index, LaneMask lanes, LaneMask taken) {
+  if (context.flow_observer == nullptr || taken == 0) return;
+  context.flow_observer->on_jump(started_warp(context, *context.warp), context.instructions[index], lanes, taken);
 }
 
 // With no lane active, a load may read anything.
@@ -141,6 +154,8 @@ exec::Warp& started_warp(Context& context, const WarpContext& warp) {
 void install_callbacks(Context& context) {
   context.handle = handle;
   context.call = call;
+  context.report_reach = report_reach;
+  context.report_jump = report_jump;
   context.compute = compute_as_usual;
   context.point_slot = point_slot;
   context.announce = ForCpu<announce>::best();

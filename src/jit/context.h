@@ -14,6 +14,7 @@
 
 namespace margay::exec {
 class Block;
+class FlowObserver;
 class Warp;
 }  // namespace margay::exec
 
@@ -110,6 +111,10 @@ struct Context {
   // Tells any observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
   // and tells nobody, if the interpreter must do it.
   std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
+  // As exec::FlowObserver.
+  void (*report_reach)(Context&, std::uint32_t instruction, LaneMask lanes) = nullptr;
+  void (*report_jump)(Context&, std::uint32_t instruction, LaneMask lanes, LaneMask taken) = nullptr;
+  exec::FlowObserver* flow_observer = nullptr;
   Runner* runner = nullptr;
   bool traced = false;
   // Scratch: for a scattered store, or a load whose idle lanes point outside its object.

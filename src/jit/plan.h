@@ -19,6 +19,7 @@ namespace margay::jit {
 struct Target {
   Layout layout = Layout::kWholeWarps;
   bool observed = false;      // accesses are announced
+  bool reports_flow = false;  // so are basic blocks and jumps
   bool tagged = false;        // generic addresses of shared and local memory carry their owner's number
   bool exact_budget = false;  // every instruction is counted as the interpreter counts it
   bool avx512 = false;

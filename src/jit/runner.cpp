@@ -3,6 +3,7 @@
 #include "base/cpu_level.h"
 #include "base/invariant.h"
 #include "exec/call_slots.h"
+#include "exec/flow_observer.h"
 #include "exec/generic_address.h"
 #include "exec/interpreter.h"
 #include "jit/callbacks.h"
@@ -36,6 +37,7 @@ Runner::Runner(std::shared_ptr<Compiler> compiler, exec::Environment& environmen
     : compiler_(std::move(compiler)),
       environment_(environment),
       target_{.observed = environment.observed(),
+              .reports_flow = compiler_->options().reports_flow,
               .tagged = environment.space.exact(),
               .exact_budget = environment.warp_policy != nullptr,
               .avx512 = cpu_level() == CpuLevel::kAvx512} {
@@ -169,6 +171,7 @@ After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lan
     const auto* const slots = warp.attachments.find<exec::CallSlots>();
     context_.call_slots_are_watched = slots != nullptr && slots->watched;
   }
+  if (target_.reports_flow) context_.flow_observer = warp.attachments.find<exec::FlowObserver>();
   context_.local_window = exec::window_of(ptx::Space::kLocal, warp.local_tag());
   const Exit& exit = variant_->plan->exits[run_code(run)];
   budget = context_.budget;
@@ -196,6 +199,8 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget, unsigned
     // Were the last to arrive to run on to the next barrier, the warps would never be in step again.
     return exit.is_barrier() && target_.may_run_in_step() && warp.frame().caller == nullptr ? After::kEndTurn : after;
   }
+  if (context_.flow_observer != nullptr && exit.instruction == variant_->plan->flow.blocks()[exit.block].begin)
+    context_.flow_observer->on_retry(warp);
   warp.running().next = context_.instructions + exit.instruction;
   if (!exit.rows.empty()) unpack(*variant_->plan, exit, warp.registers());
   if (!whole) {

@@ -20,9 +20,30 @@ LibraryCalls& LibraryCalls::operator+=(const LibraryCalls& more) {
   return *this;
 }
 
+Copies& Copies::operator+=(const Copies& more) {
+  count += more.count;
+  bytes += more.bytes;
+  estimated_us += more.estimated_us;
+  return *this;
+}
+
+void LaunchSite::add_grids(const GridCosts& more, const Occupancy& of_longest, double longest) {
+  costs += more;
+  if (longest <= longest_us && occupancy.blocks != 0) return;
+  occupancy = of_longest;
+  longest_us = longest;
+}
+
+std::vector<std::uint32_t> grid_numbers(const Graph& graph) {
+  std::vector<std::uint32_t> numbers(graph.nodes.size());
+  std::uint32_t count = 0;
+  for (const Node& node : graph.nodes) numbers[node.id] = node.kind == NodeKind::kGrid ? ++count : 0;
+  return numbers;
+}
+
 Counters KernelProfile::total() const {
   Counters sum;
-  for (const LineCounters& line : lines) sum += line.counters;
+  for (const LineProfile& line : lines) sum += line.counters;
   return sum;
 }
 

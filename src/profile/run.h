@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/dim3.h"
+#include "profile/costs.h"
 
 namespace margay::profile {
 
@@ -34,6 +35,7 @@ enum Counter : std::uint8_t {
   kSectors,
   kSharedRequests,
   kBankConflicts,
+  kLocalRequests,
   kAtomics,   // by lanes
   kBarriers,  // by warps
   kGridSyncs,
@@ -41,19 +43,10 @@ enum Counter : std::uint8_t {
   kWarpgroupOperations,  // multiplications and additions
   kCounterCount,
 };
-inline constexpr std::array<std::string_view, kCounterCount> kCounterNames = {"warp_instructions",
-                                                                              "thread_instructions",
-                                                                              "branches",
-                                                                              "divergent_branches",
-                                                                              "global_requests",
-                                                                              "sectors",
-                                                                              "shared_requests",
-                                                                              "bank_conflicts",
-                                                                              "atomics",
-                                                                              "barriers",
-                                                                              "grid_syncs",
-                                                                              "bulk_copy_bytes",
-                                                                              "warpgroup_operations"};
+inline constexpr std::array<std::string_view, kCounterCount> kCounterNames = {
+    "warp_instructions", "thread_instructions", "branches",        "divergent_branches",  "global_requests",
+    "sectors",           "shared_requests",     "bank_conflicts",  "local_requests",      "atomics",
+    "barriers",          "grid_syncs",          "bulk_copy_bytes", "warpgroup_operations"};
 
 struct Counters : std::array<std::uint64_t, kCounterCount> {
   Counters() : array{} {}
@@ -63,12 +56,27 @@ struct Counters : std::array<std::uint64_t, kCounterCount> {
   }
 };
 
-// The loop in which a kernel's warps spend the most time, among those whose passes could run side by side.
+// What one source line does in one kernel.
+struct LineProfile {
+  // The part of it that is a line of a library's code, which was inlined there.
+  struct Inlined {
+    Place place;
+    Counters counters;
+  };
+  Place place;
+  Counters counters;
+  // These only compare the lines of a kernel: what each asks of a unit, and how much of that a remedy would remove.
+  PerBound demand;
+  PerRemedy excess;
+  std::vector<Inlined> inlined;
+};
+
 struct SerialLoop {
   Place place;
-  double share = 0;    // of the kernel's warp time
-  double passes = 0;   // each time that a warp enters it
-  double pass_us = 0;  // for one
+  double share = 0;      // of the kernel's warp time
+  double passes = 0;     // each time that a warp enters it
+  double pass_us = 0;    // for one
+  bool is_even = false;  // the lanes of a warp leave it together
 };
 
 // The calls of one routine of a library, with their roofline estimates.
@@ -78,24 +86,34 @@ struct LibraryCalls {
   std::uint64_t bytes = 0;
   double estimated_us = 0;
   double memory_bound_us = 0;  // the part of that in calls which the memory bus bounds
-  std::string unit;            // what bounds the rest: "issue", "fp64" or "tensor"
+  Bound unit = Bound::kIssue;  // what bounds the rest
 
   LibraryCalls& operator+=(const LibraryCalls& more);
-  std::string bound() const { return 2 * memory_bound_us >= estimated_us ? "dram" : unit; }
+  Bound bound() const { return 2 * memory_bound_us >= estimated_us ? Bound::kDram : unit; }
+};
+
+// Copies and memsets, which the timeline leaves out.
+struct Copies {
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  double estimated_us = 0;
+
+  Copies& operator+=(const Copies& more);
 };
 
 // A library's routine stands among the kernels, and each of its calls among the grids.
 struct KernelProfile {
-  struct LineCounters {
-    Place place;
-    Counters counters;
-  };
   std::string name;
-  std::string symbol;  // which tells overloads apart
+  std::string symbol;      // which tells overloads apart
+  std::string short_name;  // see names.h
   bool is_debug_build = false;
-  std::vector<LineCounters> lines;
+  std::vector<LineProfile> lines;
+  Flops flops;
+  // The loop in which its warps spend the most time, among those whose passes could run side by side.
   std::optional<SerialLoop> loop;
-  double occupancy = 0;  // of its first launch: the share of a multiprocessor's warps that it can use
+  // Likewise among those that step by the size of the grid; the share is of them all.
+  std::optional<SerialLoop> grid_stride_loop;
+  std::uint64_t spilled_bytes = 0;  // of a thread
   bool registers_estimated = false;
   std::optional<LibraryCalls> library;
 
@@ -117,6 +135,11 @@ struct LaunchSite {
   Stream stream = Stream::kHost;
   std::uint64_t refused = 0;
   std::string refusal;  // the first reason
+  GridCosts costs;
+  Occupancy occupancy;  // of the longest launch
+  double longest_us = 0;
+
+  void add_grids(const GridCosts& more, const Occupancy& of_longest, double longest);
 
   bool is_recursive() const { return kernel == parent_kernel; }
 };
@@ -166,6 +189,9 @@ struct Graph {
   std::vector<Edge> edges;
 };
 
+// By node. Grids alone are numbered, from 1, and the rest have 0.
+std::vector<std::uint32_t> grid_numbers(const Graph& graph);
+
 // An NVTX range, as the nodes that were submitted while it was open.
 struct Range {
   std::string name;
@@ -178,6 +204,8 @@ struct Catalog {
   std::string device;
   std::uint64_t pending_limit = 0;
   bool complete = true;  // false if a process ended before it had handed everything in
+  Copies copies;
+  std::vector<std::string> left_out;  // the names of the kernels that --kernel did not choose
   std::vector<KernelProfile> kernels;
   std::vector<LaunchSite> sites;
 };

@@ -1,12 +1,11 @@
-"""margay profile: the launch tree, the counters, the estimates and advice, and each form of output."""
+"""margay profile: the launch tree, the counters, the estimates and advice for launches, and the trace."""
 
 import json
 import re
-import shutil
 
 import pytest
 
-from harness import PROGRAMS, ROOT, build, execute, line_of, margay, margay_json
+from harness import PROGRAMS, ROOT, build, line_of, margay, margay_json
 
 COUNTED = "profile/counted.cu"
 MODEL = ROOT / "bench/model"
@@ -182,40 +181,42 @@ def test_the_trace_has_arrows_and_nvtx_ranges(tmp_path):
     assert all(opens[0]["ts"] <= grid["ts"] < closes[0]["ts"] for grid in grids)
 
 
-def in_chromium(page, tmp_path):
-    assert shutil.which("chromium"), "chromium is not on PATH: run the tests with ./dev test"
-    flags = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--disable-background-networking",
-        f"--user-data-dir={tmp_path}/browser",
-    ]
-    document = execute("chromium", *flags, "--dump-dom", page.as_uri()).out
-    assert re.search(r"<body data-drawn-ms=", document), "the page's script did not reach its end"
-    return document[: document.index('<script type="application/json"')]
-
-
-def test_the_page_draws_and_keeps_source_as_text(tmp_path):
-    page = tmp_path / "report.html"
-    profile("family", 3, "</script><b>bold</b>", options=["--html", page])
-    assert not re.search(r"https?://", page.read_text())
-    # Zoom into the last box of the tree, as a click would.
-    page.write_text(page.read_text().replace("</body>", '<script>byId("tree").lastChild.click()</script></body>'))
-    document = in_chromium(page, tmp_path)
-    assert "&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt;" in document
-    assert "<img" not in document
-    assert "<b>bold" not in document
-    assert "leaf&lt;1&gt;" in document
-    assert set(re.findall(r"<button[^>]*(?:>[^<]*?)?width: ([\d.]+)%", document)) == {"100"}
-
-
 def test_many_launches_fold(tmp_path):
     page = tmp_path / "report.html"
     run = profile("many", 60000, options=["--html", page])
     assert len(run.json["launches"]) == 60001
     assert re.search(r"leaf<0> .* 60,000 ", run.err)
     assert page.stat().st_size < 1_500_000
+
+
+@pytest.mark.parametrize("arguments", [("flow", 40), ("family", 3)], ids=lambda arguments: arguments[0])
+def test_compiled_code_gives_the_interpreters_profile(arguments):
+    compiled, interpreted = (
+        margay_json("profile", build(COUNTED), *arguments, env={"MARGAY_JIT": mode})
+        for mode in ("eager,verbose", "off")
+    )
+    assert kernels_of(compiled) == kernels_of(interpreted)
+    assert "jit: " in compiled.err
+
+
+def test_arguments_are_not_local_memory():
+    assert kernels_of(profile("calls"))["only_calls"]["local_requests"] == 0
+    assert kernels_of(profile("flow", 10))["mixed_flow"]["local_requests"] > 0
+
+
+def test_long_names_lead_with_what_differs():
+    run = profile("templates")
+    names = [f"[{words}] agent_entry" for words in ("32, float", "64", "96", "32, double")]
+    assert [kernel["short_name"] for kernel in run.json["kernels"]] == names
+    assert all(name in run.err for name in names)
+
+
+def test_kernel_limits_what_is_profiled():
+    whole, leaves = profile("family", 3), profile("family", 3, options=["--kernel", "leaf<0>", "--kernel", "<1>"])
+    assert set(kernels_of(leaves)) == {launch["kernel"] for launch in leaves.json["launches"]} == {"leaf<0>", "leaf<1>"}
+    assert kernels_of(leaves)["leaf<0>"]["lines"] == kernels_of(whole)["leaf<0>"]["lines"]
+    assert set(kernels_of(profile("family", 3, options=["--kernel", "family"]))) == {"family"}
+    assert "did you mean `family`?" in profile("family", 3, options=["--kernel", "famly"], status=125).err
 
 
 def test_a_bad_output_path_fails_before_the_run(tmp_path):

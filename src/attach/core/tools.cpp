@@ -37,7 +37,8 @@ void configure_device(const Json& options, device::Config& config) {
   config.threads = options.value("threads", config.threads);
   config.strict_arch = options.value("strict_arch", config.strict_arch);
   if (options.contains("seed")) config.seed = options["seed"].get<std::uint64_t>();
-  const std::optional<jit::Options> jit = jit::options_from_environment();
+  std::optional<jit::Options> jit = jit::options_from_environment();
+  if (jit) jit->reports_flow = session::options(profile::kSection) != nullptr;
   if (jit && options.value("jit", true)) config.make_tier = jit::tier_maker(*jit);
 }
 

@@ -178,6 +178,10 @@ class Translator {
       fork(emitter, emitter.any(lanes), nullptr, [&] { go_to(emitter, frontier, std::nullopt, lanes); });
     }
     const BasicBlock& extent = flow_.blocks()[block];
+    if (plan_.target.reports_flow) {
+      ir.call({}, emitter.get(offsetof(Context, report_reach), Scalar::kPointer),
+              {emitter.member(0), ir::i32(extent.begin), lanes});
+    }
     if (plan_.target.exact_budget) {
       const ir::Value budget = emitter.get(offsetof(Context, budget), Scalar::kI32);
       emitter.leave_unless(ir.compare("icmp sgt", budget, ir::i32(cost_of(extent.begin, extent.end))),
@@ -224,9 +228,11 @@ class Translator {
         code.branch_tables[last.target].size() <= kLongestBranchTable)
       return branch_by_table(emitter, frontier);
     if (is_simple_barrier(last)) return barrier(emitter, frontier);
+    // A call that only some lanes make again would report its block again.
+    const bool reports_block = plan_.target.reports_flow && emitter.index == flow_.blocks()[emitter.block].begin;
     if (!ends_block(last.kind) || calls_builtin(code, last)) {
       translate_instruction(emitter);
-    } else if (last.kind == Kind::kCall && free) {
+    } else if (last.kind == Kind::kCall && free && !reports_block) {
       emitter.call_callee();
     } else {
       return hand_over(emitter, frontier);
@@ -275,6 +281,10 @@ class Translator {
     const ir::Value rest = ir.binary("xor", emitter.lanes, taken);
     if (plan_.target.exact_budget) emitter.spend(ir.cast("zext", emitter.any(taken), Scalar::kI32));
     emitter.rows.flush(flow_.live_out(emitter.block));
+    if (plan_.target.reports_flow && (loops || is_guarded(instruction))) {
+      ir.call({}, emitter.get(offsetof(Context, report_jump), Scalar::kPointer),
+              {emitter.member(0), ir::i32(emitter.index), emitter.lanes, taken});
+    }
 
     if (!is_guarded(instruction)) return go_to(emitter, frontier, target, emitter.lanes);
     if (guard.shape.is_uniform()) {

@@ -2,23 +2,51 @@
 
 #include <algorithm>
 
+#include "profile/peaks.h"
+
 namespace margay::profile {
 namespace {
 
-constexpr unsigned kSegmentBytes = 64;
+// Measured on an H100, whose L2 is two halves that hold copies of each other's lines: data of up to this share of its
+// size stays from launch to launch, and from the second share on none does.
+constexpr double kAlwaysKept = 0.6;
+constexpr double kNeverKept = 0.85;
 
 }  // namespace
 
-L2Cache::L2Cache(std::uint64_t bytes) : bytes_(bytes), sets_(1 + (bytes / kSegmentBytes / kSampling / kWays)) {}
+L2Cache::L2Cache(std::uint64_t bytes)
+    : bytes_(static_cast<double>(bytes)),
+      sets_(1 + static_cast<std::size_t>(kAlwaysKept * bytes_ / kTransactionBytes / kSampling / kWays)) {}
 
-double L2Cache::miss_chance(std::uint64_t segment, std::uint64_t allocation_bytes) {
-  constexpr auto kRelaxed = std::memory_order_relaxed;
-  auto& ways = sets_[((segment * kSpread) >> 24) % sets_.size()].segments;
-  if (std::ranges::any_of(ways, [&](const auto& way) { return way.load(kRelaxed) == segment; })) return 0;
-  const bool is_full = ways.back().load(kRelaxed) != 0;
-  for (unsigned way = kWays - 1; way > 0; --way) ways[way].store(ways[way - 1].load(kRelaxed), kRelaxed);
-  ways.front().store(segment, kRelaxed);
-  return is_full ? 1 : std::max(0.0, 1 - (static_cast<double>(bytes_) / static_cast<double>(allocation_bytes)));
+void L2Cache::pass(std::span<const L2Transaction> sampled, DramTraffic& traffic) {
+  if (sampled.empty()) return;
+  const Lock lock(mutex_);
+  for (const L2Transaction& transaction : sampled) {
+    auto& ways = sets_[((transaction.segment * kSpread) >> 24) % sets_.size()];
+    auto* way = std::ranges::find_if(ways, [&](const Way& each) { return each.segment == transaction.segment; });
+    double moved = 0;
+    if (way == ways.end()) {
+      *--way = {transaction.segment};
+      ++fills_;
+      moved += transaction.reads ? kSampling : 0;
+    }
+    if (transaction.writes && !way->is_dirty) {
+      way->is_dirty = true;
+      moved += kSampling;
+    }
+    std::rotate(ways.begin(), way, way + 1);
+    traffic.transactions += moved;
+    traffic.at_random += transaction.is_random ? moved : 0;
+  }
+}
+
+double L2Cache::cold_share() const {
+  const Lock lock(mutex_);
+  return miss_share(static_cast<double>(fills_) * kSampling * kTransactionBytes);
+}
+
+double L2Cache::miss_share(double bytes) const {
+  return std::clamp((bytes / bytes_ - kAlwaysKept) / (kNeverKept - kAlwaysKept), 0.0, 1.0);
 }
 
 }  // namespace margay::profile

@@ -1,11 +1,11 @@
 #include "profile/collect/code_costs.h"
 
 #include <algorithm>
-#include <span>
-#include <unordered_map>
+#include <map>
+#include <set>
 
-#include "card/timing.h"
-#include "profile/collect/instruction_cost.h"
+#include "profile/collect/load.h"
+#include "profile/collect/schedule.h"
 #include "program/program.h"
 
 namespace margay::profile {
@@ -14,31 +14,20 @@ namespace {
 using isa::Kind;
 using program::Instruction;
 
-// One warp by itself cannot issue in every cycle: most units take two for 32 lanes.
-constexpr double kCyclesPerSlotAlone = 1.4;
-
-bool is_guarded(const Instruction& instruction) {
-  return instruction.guard != Instruction::kUnguarded;
-}
-
-bool ends_stretch(Kind kind) {
-  return kind == Kind::kBranch || kind == Kind::kBranchIndexed || kind == Kind::kCall || kind == Kind::kReturn ||
-         kind == Kind::kExit || kind == Kind::kTrap || kind == Kind::kLatch || kind == Kind::kBarrier ||
-         kind == Kind::kClusterBarrier || kind == Kind::kFence;
-}
+constexpr std::int64_t kWidestAccess = 16;
+// For addresses, counters and temporaries, beside the values that a stretch takes in.
+constexpr double kWorkingRegisters = 8;
 
 std::vector<bool> stretch_starts(const program::Code& code) {
   std::vector<bool> starts(code.instructions.size() + 1);
   starts.front() = true;
   starts.back() = true;
   for (const Instruction& instruction : code.instructions) {
-    if (ends_stretch(instruction.kind)) starts[code.index_of(instruction) + 1] = true;
-    if (instruction.kind == Kind::kBranch) starts[instruction.target] = true;
+    if (isa::jumps(instruction.kind) || isa::may_wait(instruction.kind)) starts[code.index_of(instruction) + 1] = true;
+    if (instruction.kind == Kind::kBranch || instruction.kind == Kind::kLatch) starts[instruction.target] = true;
+    if (instruction.kind != Kind::kBranchIndexed) continue;
+    for (const std::uint32_t target : code.branch_tables[instruction.target]) starts[target] = true;
   }
-  for (const auto& table : code.branch_tables) {
-    for (const std::uint32_t target : table) starts[target] = true;
-  }
-  for (const program::Loop& loop : code.loops) starts[loop.header] = true;
   return starts;
 }
 
@@ -50,104 +39,6 @@ bool is_relocatable(const program::Program& program) {
          });
 }
 
-bool result_is_read(const program::Code& code, const Instruction& instruction) {
-  if (!instruction.operands[0].is_register()) return false;
-  const auto is_result = [&](const isa::Operand& operand) {
-    return operand.is_register() && operand.register_offset() == instruction.operands[0].register_offset();
-  };
-  for (const Instruction& later : std::span(code.instructions).subspan(code.index_of(instruction) + 1)) {
-    if (std::ranges::any_of(sources_of(later), is_result)) return true;
-    if (std::ranges::any_of(results_of(later), is_result)) return false;
-  }
-  return false;
-}
-
-bool may_be_global(const Instruction& instruction) {
-  return instruction.memory.space == ptx::Space::kGlobal || instruction.memory.space == ptx::Space::kGeneric;
-}
-
-bool is_read_only(const Instruction& load) {
-  return load.site->operation.has(isa::Modifier::kNc);
-}
-
-// Follows the chains of one stretch.
-class Schedule {
- public:
-  Schedule(const program::Code& code, bool relocatable, const card::Card& card)
-      : code_(code), relocatable_(relocatable), card_(card) {}
-
-  void add(const Instruction& instruction, MeterEntry& first) {
-    InstructionCost cost = cost_of(instruction, card_);
-    Ready ready = ready_for(instruction);
-    const bool returns_value = instruction.kind == Kind::kLoad || is_awaited_atomic(instruction);
-    if (returns_value && may_be_global(instruction)) {
-      // A load cannot move above a store that might be to the same place.
-      if (!is_read_only(instruction)) ready.raise_to(last_store_);
-      ++ready.waits;
-      loads_.push_back(code_.index_of(instruction));
-    } else if (returns_value && instruction.memory.space == ptx::Space::kShared) {
-      cost.latency = card_.timing->shared_cycles;
-    }
-    if (instruction.kind == Kind::kStore && may_be_global(instruction)) last_store_.raise_to(ready);
-    if (instruction.kind == Kind::kBarrier || instruction.kind == Kind::kFence) ready.raise_to(end_);
-
-    ready.cycle += cost.latency;
-    end_.raise_to(ready);
-    for (const isa::Operand& result : results_of(instruction)) {
-      if (result.is_register()) registers_[result.register_offset()] = ready;
-    }
-    first.instructions += is_written(instruction) ? 1 : 0;
-    first.issue_slots += cost.issue_slots;
-    first.slow_slots += cost.slow_slots;
-  }
-
-  void finish(MeterEntry& first, std::vector<MeterEntry>& steps, bool jumps) const {
-    const double issue_cycles = std::max<double>(first.issue_slots * kCyclesPerSlotAlone, first.slow_slots);
-    const double refill = jumps ? card_.timing->branch_cycles / 3 : 0;
-    first.cycles = std::max(end_.cycle, issue_cycles) + refill;
-    first.serial_cycles = first.cycles;
-    for (const std::uint32_t load : loads_) steps[load].wait_share = static_cast<float>(end_.waits) / loads_.size();
-  }
-
- private:
-  struct Ready {
-    double cycle = 0;
-    unsigned waits = 0;  // for global memory, one after another
-
-    void raise_to(const Ready& other) {
-      cycle = std::max(cycle, other.cycle);
-      waits = std::max(waits, other.waits);
-    }
-  };
-
-  // ptxas turns an atom whose result nothing reads into a reduction, which the warp does not wait for; but not in
-  // relocatable code, where a loop of them was measured to be six times as slow.
-  bool is_awaited_atomic(const Instruction& instruction) const {
-    if (instruction.kind != Kind::kAtomic || instruction.result_count == 0) return false;
-    return (relocatable_ && may_be_global(instruction)) || result_is_read(code_, instruction);
-  }
-
-  Ready ready_for(const Instruction& instruction) const {
-    Ready ready;
-    const auto need = [&](std::uint32_t offset) {
-      if (const auto found = registers_.find(offset); found != registers_.end()) ready.raise_to(found->second);
-    };
-    if (is_guarded(instruction)) need(instruction.guard);
-    for (const isa::Operand& source : sources_of(instruction)) {
-      if (source.is_register()) need(source.register_offset());
-    }
-    return ready;
-  }
-
-  const program::Code& code_;
-  bool relocatable_;
-  const card::Card& card_;
-  std::unordered_map<std::uint32_t, Ready> registers_;
-  Ready last_store_;
-  Ready end_;
-  std::vector<std::uint32_t> loads_;
-};
-
 bool leads_straight_out(const program::Code& code, std::uint32_t index) {
   while (code.instructions[index].kind == Kind::kBranch && !is_guarded(code.instructions[index]) &&
          code.instructions[index].target > index) {
@@ -157,46 +48,208 @@ bool leads_straight_out(const program::Code& code, std::uint32_t index) {
   return (instruction.kind == Kind::kExit || instruction.kind == Kind::kReturn) && !is_guarded(instruction);
 }
 
-MeterEntry::Event event_of(const program::Code& code, const Instruction& instruction) {
-  if (instruction.kind == Kind::kLatch)
-    return is_guarded(instruction) ? MeterEntry::Event::kLoopTest : MeterEntry::Event::kLoopEnd;
-  if (instruction.kind == Kind::kBranch && is_guarded(instruction)) return MeterEntry::Event::kBranch;
-  const std::string_view builtin = builtin_called(code, instruction);
-  return builtin == "malloc" || builtin == "free" ? MeterEntry::Event::kHeapCall : MeterEntry::Event::kNone;
+Stretch::Work work_test_of(const program::Code& code, const Instruction& last) {
+  if (last.kind != Kind::kBranch || !is_guarded(last)) return Stretch::Work::kUntested;
+  if (leads_straight_out(code, last.target)) return Stretch::Work::kUnlessTaken;
+  return leads_straight_out(code, code.index_of(last) + 1) ? Stretch::Work::kIfTaken : Stretch::Work::kUntested;
 }
+
+// The values that a stretch takes in and cannot keep in registers are loaded, and stored again if it changes them.
+Demand spill_demand(Instructions stretch, const program::Kernel& kernel) {
+  std::map<std::uint32_t, double> input_words;
+  std::set<std::uint32_t> written;
+  for (const Instruction& instruction : stretch) {
+    for (const isa::Operand& source : sources_of(instruction)) {
+      if (source.is_register() && !written.contains(source.register_offset()))
+        input_words[source.register_offset()] = source.lane_bytes() / 4.0;
+    }
+    for (const isa::Operand& result : results_of(instruction)) written.insert(result.register_offset());
+  }
+  double inputs = 0;
+  double changed = 0;
+  for (const auto& [offset, words] : input_words) {
+    inputs += words;
+    changed += written.contains(offset) ? words : 0;
+  }
+  const double spilled = spilled_bytes(kernel) / 4.0;
+  const double carried = std::clamp(inputs + kWorkingRegisters - kernel.needs.registers, 0.0, spilled);
+  // Each word is also stored and loaded once, somewhere.
+  const double once =
+      spilled * static_cast<double>(stretch.size()) / static_cast<double>(kernel.function.code().instructions.size());
+  const double loads = once + carried;
+  const double stores = once + (carried * changed / std::max(inputs, 1.0));
+  constexpr double kTransactionsPerRow = 2;
+  Demand demand;
+  demand[Bound::kIssue] = demand[Bound::kL1] = loads + stores;
+  demand[Bound::kL2] = stores * kTransactionsPerRow * kWriteCost;
+  return demand;
+}
+
+double slots_in(const Demand& demand) {
+  return demand[Bound::kIssue] + demand[Bound::kFp64] + demand[Bound::kSpecial];
+}
+
+class CostFinder {
+ public:
+  CostFinder(CodeCosts& costs, const program::Code& code, const program::Kernel& kernel, const card::Card& card)
+      : costs_(costs),
+        code_(code),
+        kernel_(kernel),
+        card_(card),
+        is_entry_(&code == &kernel.function.code()),
+        relocatable_(is_relocatable(kernel.function.unit().program())) {
+    // ptxas may have found registers for the arrays that the PTX has in local memory.
+    if (is_entry_ && kernel.needs.local_bytes == 0) as_built_ = Remedy::kAvoidLocalMemory;
+  }
+
+  void add_stretch(Instructions body) {
+    const std::uint32_t first = code_.index_of(body.front());
+    costs_.steps[first].stretch = costs_.stretches.size();
+    Stretch& stretch = costs_.stretches.emplace_back();
+    stretch.last = first == 0 ? 0 : first - 1;
+    for (const Instruction& instruction : body) {
+      if (instruction.site->written != nullptr) stretch.last = code_.index_of(instruction);
+      stretch.instructions += is_written(instruction) ? 1 : 0;
+      step_of(instruction).is_free =
+          moves_argument(instruction) || (as_built_ && instruction.memory.space == ptx::Space::kLocal);
+    }
+    const std::string_view builtin = builtin_called(code_, body.back());
+    stretch.calls_heap = builtin == "malloc" || builtin == "free";
+    if (is_entry_ && first == 0) stretch.work = work_test_of(code_, body.back());
+    const Demand spills = is_entry_ && spilled_bytes(kernel_) != 0 ? spill_demand(body, kernel_) : Demand();
+    schedule(body, spills, stretch);
+    share_out(body, spills, stretch);
+    find_neighbours(body);
+  }
+
+  // Twice over, since a loop may load for its next pass.
+  void find_awaiting_stretches() {
+    std::set<std::uint32_t> in_flight;
+    const auto is_in_flight = [&](const isa::Operand& source) {
+      return source.is_register() && in_flight.contains(source.register_offset());
+    };
+    for (unsigned round = 0; round < 2; ++round) {
+      std::uint32_t stretch = 0;
+      for (const Instruction& instruction : code_.instructions) {
+        const Step& step = step_of(instruction);
+        if (step.stretch != kNone) stretch = step.stretch;
+        const bool needs = std::ranges::any_of(sources_of(instruction), is_in_flight);
+        const bool renames = instruction.site->operation.cost == isa::Cost::kFree;
+        if (needs && !renames) costs_.stretches[stretch].awaits_earlier_loads = true;
+        for (const isa::Operand& result : results_of(instruction)) {
+          if (step.is_awaited_later || (needs && renames)) {
+            in_flight.insert(result.register_offset());
+          } else if (!renames) {
+            in_flight.erase(result.register_offset());
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  Step& step_of(const Instruction& instruction) { return costs_.steps[code_.index_of(instruction)]; }
+
+  void schedule(Instructions body, const Demand& spills, Stretch& stretch) {
+    const Schedule as_built(body, card_, relocatable_, as_built_);
+    const Schedule no_local(body, card_, relocatable_, Remedy::kAvoidLocalMemory);
+    const Schedule plain(body, card_, relocatable_, std::nullopt);
+    const Schedule single(body, card_, relocatable_, Remedy::kUseSinglePrecision);
+    stretch.cycles.values.fill(as_built.cycles());
+    stretch.cycles[Variant::kWithoutLocalMemory] = no_local.cycles();
+    stretch.cycles[Variant::kInSinglePrecision] = std::min(single.cycles(), as_built.cycles());
+    // A loop would need no bounds check, nor the index arithmetic before it.
+    stretch.serial_cycles = stretch.work == Stretch::Work::kUntested ? as_built.cycles() : 0;
+
+    stretch.demand = as_built.demand();
+    stretch.demand += spills;
+    stretch.of_local_memory = stretch.demand;
+    stretch.of_local_memory.add(no_local.demand(), -1);
+    stretch.of_double_precision = plain.demand();
+    stretch.of_double_precision.add(single.demand(), -1);
+    stretch.has_excess = slots_in(stretch.of_local_memory) + slots_in(stretch.of_double_precision) > 0;
+
+    unsigned levels = 0;
+    for (const Schedule::Load& load : as_built.loads()) levels = std::max(levels, load.level);
+    for (const Schedule::Load& load : as_built.loads()) {
+      Step& step = step_of(*load.instruction);
+      step.level = std::min<unsigned>(load.level, UINT16_MAX);
+      step.is_awaited_later = load.level > as_built.levels_awaited();
+      step.serial_share = static_cast<float>(levels) / static_cast<float>(as_built.loads().size());
+      step.lead_cycles = static_cast<float>(as_built.cycles() / 2);
+    }
+  }
+
+  void share_out(Instructions body, const Demand& spills, const Stretch& stretch) {
+    for (const Instruction& instruction : body) {
+      InstructionShare& share = costs_.shares[code_.index_of(instruction)];
+      share.demand = cost_of(instruction, card_, as_built_).demand;
+      const double slots = slots_in(share.demand);
+      const double part =
+          share.demand[Bound::kIssue] / std::max(stretch.demand[Bound::kIssue] - spills[Bound::kIssue], 1.0);
+      share.demand.add(spills, part);
+      share.demand[Bound::kLatency] = part * stretch.cycles[Variant::kAsWritten];
+      share.excess[Remedy::kAvoidLocalMemory] = part * spills[Bound::kL1];
+      share.excess[Remedy::kUseSinglePrecision] =
+          std::max(0.0, slots - slots_in(cost_of(instruction, card_, Remedy::kUseSinglePrecision).demand));
+    }
+  }
+
+  // Finds the runs of adjoining shared accesses from one address register.
+  void find_neighbours(Instructions body) {
+    std::map<std::uint32_t, std::uint32_t> last_written;
+    std::map<std::tuple<Kind, std::uint64_t, std::uint32_t>, std::multimap<std::int64_t, const Instruction*>> by_base;
+    for (const Instruction& instruction : body) {
+      const bool moves = instruction.kind == Kind::kLoad || instruction.kind == Kind::kStore;
+      if (moves && instruction.memory.space == ptx::Space::kShared && instruction.memory.order == isa::Order::kWeak &&
+          !is_guarded(instruction) && instruction.source(0).is_register()) {
+        const std::uint32_t base = instruction.source(0).register_offset();
+        by_base[{instruction.kind, base, last_written[base]}].emplace(instruction.displacement, &instruction);
+      }
+      for (const isa::Operand& result : results_of(instruction))
+        last_written[result.register_offset()] = code_.index_of(instruction) + 1;
+    }
+    for (const auto& [base, accesses] : by_base) {
+      for (const auto& [displacement, instruction] : accesses) {
+        const std::int64_t bytes = instruction->memory.bytes();
+        Step& step = step_of(*instruction);
+        while (step.bytes_before < kWidestAccess && accesses.contains(displacement - step.bytes_before - bytes))
+          step.bytes_before += bytes;
+        while (step.bytes_from < kWidestAccess && accesses.contains(displacement + step.bytes_from))
+          step.bytes_from += bytes;
+      }
+    }
+  }
+
+  CodeCosts& costs_;
+  const program::Code& code_;
+  const program::Kernel& kernel_;
+  const card::Card& card_;
+  bool is_entry_;
+  bool relocatable_;
+  std::optional<Remedy> as_built_;
+};
 
 }  // namespace
 
-std::string_view builtin_called(const program::Code& code, const Instruction& instruction) {
-  const program::Function* callee = instruction.kind == Kind::kCall ? code.calls[instruction.target].callee : nullptr;
-  return callee != nullptr && !callee->is_defined() ? callee->name() : std::string_view();
+unsigned spilled_bytes(const program::Kernel& kernel) {
+  // The stack of a kernel that calls functions of its own holds their frames too, which cannot be told apart.
+  const auto is_callee = [&](const program::Function* function) {
+    return function != &kernel.function && function->is_defined();
+  };
+  if (std::ranges::any_of(kernel.reachable, is_callee)) return 0;
+  return kernel.needs.local_bytes - std::min(kernel.needs.local_bytes, kernel.function.code().bytes_on_gpu());
 }
 
-CodeCosts::CodeCosts(const program::Code& code, bool is_kernel, const card::Card& card)
-    : steps(code.instructions.size()) {
+CodeCosts::CodeCosts(const program::Code& code, const program::Kernel& kernel, const card::Card& card)
+    : steps(code.instructions.size()), shares(code.instructions.size()) {
   const std::vector<bool> starts = stretch_starts(code);
-  const bool relocatable = is_relocatable(code.instructions.front().site->function->unit().program());
-  for (std::uint32_t index = 0; index < steps.size();) {
-    MeterEntry& first = steps[index];
-    first.counted = true;
-    Schedule schedule(code, relocatable, card);
-    do {
-      const Instruction& instruction = code.instructions[index];
-      schedule.add(instruction, first);
-      steps[index].event = event_of(code, instruction);
-      ++index;
-      if (instruction.kind == Kind::kCollective && index < steps.size()) steps[index].counted = true;
-    } while (!starts[index]);
-    const Instruction& last = code.instructions[index - 1];
-    schedule.finish(first, steps, (last.kind == Kind::kBranch || last.kind == Kind::kLatch) && is_written(last));
-
-    // A loop would need no bounds check, nor the index arithmetic before it.
-    if (!is_kernel || &first != steps.data() || steps[index - 1].event != MeterEntry::Event::kBranch) continue;
-    const bool taken_leaves = leads_straight_out(code, last.target);
-    if (!taken_leaves && !leads_straight_out(code, index)) continue;
-    steps[index - 1].event = taken_leaves ? MeterEntry::Event::kTakenLeaves : MeterEntry::Event::kTakenWorks;
-    first.serial_cycles = 0;
+  CostFinder finder(*this, code, kernel, card);
+  for (std::size_t first = 0, end = 1; first < steps.size(); first = end++) {
+    while (!starts[end]) ++end;
+    finder.add_stretch(Instructions(code.instructions).subspan(first, end - first));
   }
+  finder.find_awaiting_stretches();
 }
 
 }  // namespace margay::profile

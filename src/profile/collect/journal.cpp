@@ -5,6 +5,8 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "profile/collect/occupancy.h"
+#include "profile/names.h"
 #include "profile/records.h"
 #include "program/program.h"
 #include "session/member.h"
@@ -31,6 +33,25 @@ Place place_of(const SiteKey& key) {
 
 }  // namespace
 
+bool Journal::choose(std::string_view name) {
+  if (is_chosen(name, chosen_)) return true;
+  if (std::ranges::find(catalog_.left_out, name) == catalog_.left_out.end()) catalog_.left_out.emplace_back(name);
+  return false;
+}
+
+bool Journal::is_profiled(const program::Kernel& kernel) {
+  if (chosen_.empty()) return true;
+  const Lock lock(mutex_);
+  const auto [entry, is_new] = is_profiled_.try_emplace(&kernel);
+  if (is_new) entry->second = choose(plain_name(kernel.function.name()));
+  return entry->second;
+}
+
+bool Journal::is_profiled(std::string_view routine) {
+  const Lock lock(mutex_);
+  return choose(routine);
+}
+
 void Journal::use_device(const card::Card& card, std::uint64_t pending_limit) {
   const Lock lock(mutex_);
   card_ = &card;
@@ -45,23 +66,22 @@ std::uint32_t Journal::kernel_number(const program::Kernel& kernel) {
   catalog_.kernels.push_back({.name = plain_name(kernel.function.name()),
                               .symbol = std::string(kernel.function.name()),
                               .is_debug_build = kernel.function.unit().module().debug,
+                              .spilled_bytes = spilled_bytes(kernel),
                               .registers_estimated = kernel.needs.registers_estimated});
   return kernels_.size() - 1;
 }
 
 std::uint32_t Journal::site_for(SiteKey key, const card::LaunchShape* shape) {
+  const bool has_parent = key.parent != nullptr && is_profiled(*key.parent);
   const Lock lock(mutex_);
   const auto [entry, is_new] = sites_.try_emplace(key, catalog_.sites.size());
   if (is_new) {
-    const std::uint32_t parent = key.parent != nullptr ? kernel_number(*key.parent) : kNone;
+    const std::uint32_t parent = has_parent ? kernel_number(*key.parent) : kNone;
     catalog_.sites.push_back({place_of(key), kernel_number(*key.kernel), parent, key.stream});
   }
-  double& occupancy = catalog_.kernels[catalog_.sites[entry->second].kernel].occupancy;
-  if (occupancy == 0 && shape != nullptr) {
-    const std::uint64_t threads = shape->block.volume();
-    const double blocks = card::blocks_per_multiprocessor(*card_, key.kernel->needs, threads, shape->dynamic_shared);
-    occupancy = blocks * round_up(threads, kWarpSize) / card_->threads_per_multiprocessor;
-  }
+  // In case no launch from here ends.
+  Occupancy& occupancy = catalog_.sites[entry->second].occupancy;
+  if (occupancy.blocks == 0 && shape != nullptr) occupancy = occupancy_of(*card_, key.kernel->needs, *shape);
   return entry->second;
 }
 
@@ -80,6 +100,16 @@ std::uint32_t Journal::add_call(std::string_view routine, hostcode::Stack stack,
   }
   *catalog_.kernels[catalog_.sites[entry->second].kernel].library += call;
   return entry->second;
+}
+
+void Journal::add_grid(std::uint32_t site, const GridCosts& costs, const Occupancy& occupancy) {
+  const Lock lock(mutex_);
+  catalog_.sites[site].add_grids(costs, occupancy, costs.running_us);
+}
+
+void Journal::add_copy(const Copies& copy) {
+  const Lock lock(mutex_);
+  catalog_.copies += copy;
 }
 
 void Journal::add_refusal(std::uint32_t site, const std::string& reason) {

@@ -25,13 +25,20 @@ struct SiteKey {
 
 class Journal {
  public:
-  Journal(Ledger& ledger, std::string folder) : ledger_(ledger), folder_(std::move(folder)) {}
+  // `chosen` are the words of --kernel.
+  Journal(Ledger& ledger, std::string folder, std::vector<std::string> chosen)
+      : ledger_(ledger), folder_(std::move(folder)), chosen_(std::move(chosen)) {}
+
+  bool is_profiled(const program::Kernel& kernel);
+  bool is_profiled(std::string_view routine);
 
   void use_device(const card::Card& card, std::uint64_t pending_limit);
   // `shape` is that of the launch at hand, or null if it was refused.
   std::uint32_t site_for(SiteKey key, const card::LaunchShape* shape);
   // Counts a library's call, and returns its site.
   std::uint32_t add_call(std::string_view routine, hostcode::Stack stack, const LibraryCalls& call);
+  void add_grid(std::uint32_t site, const GridCosts& costs, const Occupancy& occupancy);
+  void add_copy(const Copies& copy);
   void add_refusal(std::uint32_t site, const std::string& reason);
 
   void add(const Node& node);
@@ -45,10 +52,12 @@ class Journal {
   using Clock = std::chrono::steady_clock;
 
   std::uint32_t kernel_number(const program::Kernel& kernel) MARGAY_REQUIRES(mutex_);
+  bool choose(std::string_view name) MARGAY_REQUIRES(mutex_);
   void save_graph() MARGAY_REQUIRES(mutex_);
 
   Ledger& ledger_;
   std::string folder_;
+  const std::vector<std::string> chosen_;
   bool write_failed_ = false;
   Mutex mutex_;
   const card::Card* card_ MARGAY_GUARDED_BY(mutex_) = nullptr;
@@ -56,6 +65,7 @@ class Journal {
   Graph unsaved_ MARGAY_GUARDED_BY(mutex_);
   std::vector<const program::Kernel*> kernels_ MARGAY_GUARDED_BY(mutex_);  // null for a library's routine
   std::map<SiteKey, std::uint32_t> sites_ MARGAY_GUARDED_BY(mutex_);
+  std::map<const program::Kernel*, bool> is_profiled_ MARGAY_GUARDED_BY(mutex_);
   unsigned saves_ MARGAY_GUARDED_BY(mutex_) = 0;
   Clock::time_point started_ MARGAY_GUARDED_BY(mutex_) = Clock::now();
   Clock::time_point next_save_ MARGAY_GUARDED_BY(mutex_);

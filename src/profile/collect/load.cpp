@@ -4,77 +4,88 @@
 #include <cmath>
 
 #include "card/timing.h"
+#include "profile/collect/footprint.h"
 
 namespace margay::profile {
-namespace {
 
-constexpr double kTransactionBytes = 64;
+void GlobalAtomics::add_pass(std::uint64_t address, double cycles) {
+  queue_cycles[address / kSliceBytes % kSlices] += cycles;
+  sectors.set(address / kSectorBytes % kSectorsTold);
+}
 
-// The tightest bound decides, but bounds that are nearly as tight never overlap with it perfectly.
+GlobalAtomics& GlobalAtomics::operator+=(const GlobalAtomics& more) {
+  std::ranges::transform(queue_cycles, more.queue_cycles, queue_cycles.begin(), std::plus{});
+  sectors |= more.sectors;
+  passes += more.passes;
+  requests += more.requests;
+  exchanges |= more.exchanges;
+  return *this;
+}
+
+void Load::take(Load&& more) {
+  instructions += more.instructions;
+  working_threads += std::max<std::int64_t>(more.working_threads, 0);
+  serial_cycles += more.serial_cycles;
+  heap_calls += more.heap_calls;
+  demand += more.demand;
+  excess += more.excess;
+  l2_bytes += more.l2_bytes;
+  l2_transactions += more.l2_transactions;
+  uncoalesced_l2_bytes += more.uncoalesced_l2_bytes;
+  local_reads += more.local_reads;
+  local_writes += more.local_writes;
+  local_bytes = std::max(local_bytes, more.local_bytes);
+  if (!atomics) {
+    atomics = std::move(more.atomics);
+  } else if (more.atomics) {
+    *atomics += *more.atomics;
+  }
+}
+
+void GridLoad::add_block(Load&& block, const Cycles& cycles, double longest_thread, const card::Card& card) {
+  ++blocks;
+  block_cycles += cycles;
+  for (const Variant variant : Cycles::keys())
+    slowest_block[variant] = std::max(slowest_block[variant], cycles[variant]);
+  slowest_block[Variant::kConverged] = std::max(slowest_block[Variant::kConverged], longest_thread);
+  heaviest_block = std::max(heaviest_block, multiprocessor_cycles(block.demand, card));
+  total.take(std::move(block));
+}
+
+void GridLoad::pass_l2(std::uint64_t rank, std::vector<L2Transaction>& sampled, L2Cache& l2) {
+  if (rank != next_rank_) {
+    early_.emplace(rank, sampled);
+  } else {
+    l2.pass(sampled, dram);
+    for (++next_rank_; !early_.empty() && early_.begin()->first == next_rank_; ++next_rank_)
+      l2.pass(early_.extract(early_.begin()).mapped(), dram);
+  }
+  sampled.clear();
+}
+
+void GridLoad::drain(L2Cache& l2) {
+  for (const auto& [rank, sampled] : std::exchange(early_, {})) l2.pass(sampled, dram);
+}
+
 double combined(std::initializer_list<double> bounds) {
   double sum = 0;
   for (const double bound : bounds) sum += bound * bound * bound * bound;
   return std::sqrt(std::sqrt(sum));
 }
 
-// A multiprocessor's link to L2 carries one transaction a cycle.
-double multiprocessor_cycles(const Load& load, const card::Timing& timing) {
-  constexpr double kPartitions = 4;
-  return combined({load.issue_slots / timing.instructions_per_cycle, load.slow_slots / kPartitions, load.l1_cycles,
-                   load.l2_transactions});
+PerBound unit_cycles(const Demand& demand, const card::Card& card) {
+  PerBound cycles = demand;
+  cycles[Bound::kIssue] /= card.timing->instructions_per_cycle;
+  for (const Bound unit : {Bound::kFp64, Bound::kSpecial, Bound::kTensor}) cycles[unit] /= kPartitions;
+  return cycles;
 }
 
-}  // namespace
-
-// The bus moves data on both edges of its clock.
-double dram_bytes_per_us(const card::Card& card) {
-  return card.timing->dram_efficiency * 2 * (card.memory_clock_khz / 1e3) * card.memory_bus_bits / 8;
-}
-
-void GridLoad::add_block(Load block, double cycles, const card::Card& card) {
-  ++blocks_;
-  block_cycles_ += cycles;
-  slowest_cycles_ = std::max(slowest_cycles_, combined({cycles, multiprocessor_cycles(block, *card.timing)}));
-
-  total_.instructions += block.instructions;
-  total_.working_threads += block.working_threads;
-  total_.serial_cycles += block.serial_cycles;
-  total_.issue_slots += block.issue_slots;
-  total_.slow_slots += block.slow_slots;
-  total_.l1_cycles += block.l1_cycles;
-  total_.l2_transactions += block.l2_transactions;
-  total_.dram_transactions += block.dram_transactions;
-  total_.heap_calls += block.heap_calls;
-  if (!total_.atomic_cycles) {
-    total_.atomic_cycles = std::move(block.atomic_cycles);
-  } else if (block.atomic_cycles) {
-    std::ranges::transform(*total_.atomic_cycles, *block.atomic_cycles, total_.atomic_cycles->begin(), std::plus{});
-  }
-}
-
-void GridLoad::estimate(Node& node, const card::Card& card, const card::KernelNeeds& needs,
-                        const card::LaunchShape& shape) const {
-  const card::Timing& timing = *card.timing;
-  const double cycles_per_us = card.clock_khz / 1e3;
-  const double multiprocessors = card.multiprocessors;
-  const double resident = std::max<std::uint64_t>(card::resident_blocks(card, needs, shape), card.multiprocessors);
-
-  const double busy_us = combined({
-      block_cycles_ / resident / cycles_per_us,
-      multiprocessor_cycles(total_, timing) / multiprocessors / cycles_per_us,
-      total_.l2_transactions / (timing.l2_transactions_per_cycle * multiprocessors) / cycles_per_us,
-      total_.dram_transactions * kTransactionBytes / dram_bytes_per_us(card),
-      total_.heap_calls * timing.heap_interval_us,
-      blocks_ * timing.block_dispatch_ns / 1e3,
-  });
-  // A queue at one slice holds up this grid, but leaves the rest of the device free for others.
-  const double queue_cycles = total_.atomic_cycles ? *std::ranges::max_element(*total_.atomic_cycles) : 0;
-
-  node.warp_instructions = total_.instructions;
-  node.working_threads = std::min<std::uint64_t>(total_.working_threads, UINT32_MAX);
-  node.latency_us = combined({slowest_cycles_, queue_cycles}) / cycles_per_us;
-  node.busy_us = busy_us;
-  node.serial_us = (total_.serial_cycles + (total_.working_threads * timing.branch_cycles)) / cycles_per_us;
+// L1 and shared memory are one unit.
+double multiprocessor_cycles(const Demand& demand, const card::Card& card) {
+  using enum Bound;
+  const PerBound cycles = unit_cycles(demand, card);
+  return combined(
+      {cycles[kIssue], cycles[kFp64], cycles[kSpecial], cycles[kTensor], cycles[kL1] + cycles[kShared], cycles[kL2]});
 }
 
 }  // namespace margay::profile

@@ -4,13 +4,13 @@
 #include <map>
 #include <set>
 
-#include "profile/collect/code_costs.h"
+#include "profile/collect/instructions.h"
+#include "program/special_registers.h"
 
 namespace margay::profile {
 namespace {
 
 using program::Instruction;
-using Body = std::span<const Instruction>;
 
 // How a register depends on the value that another had when the pass began.
 enum class Tie : std::uint8_t { kNone, kAccumulated, kComputed };
@@ -25,7 +25,7 @@ bool accumulates(const Instruction& instruction, unsigned source) {
 }
 
 // The registers that a pass reads before it writes them, and then writes.
-std::set<std::uint32_t> carried_registers(Body body) {
+std::set<std::uint32_t> carried_registers(Instructions body) {
   std::set<std::uint32_t> inputs;
   std::set<std::uint32_t> written;
   for (const Instruction& instruction : body) {
@@ -38,7 +38,7 @@ std::set<std::uint32_t> carried_registers(Body body) {
   return inputs;
 }
 
-bool is_computed_from_itself(Body body, std::uint32_t carried) {
+bool is_computed_from_itself(Instructions body, std::uint32_t carried) {
   std::map<std::uint32_t, Tie> ties = {{carried, Tie::kAccumulated}};
   for (const Instruction& instruction : body) {
     Tie tie = Tie::kNone;
@@ -55,7 +55,7 @@ bool is_computed_from_itself(Body body, std::uint32_t carried) {
 }  // namespace
 
 bool passes_can_part(const program::Code& code, const program::Loop& loop) {
-  const Body body = Body(code.instructions).subspan(loop.header, loop.latch - loop.header);
+  const Instructions body = Instructions(code.instructions).subspan(loop.header, loop.latch - loop.header);
   const auto meets_or_launches = [&](const Instruction& instruction) {
     return instruction.kind == isa::Kind::kBarrier || instruction.kind == isa::Kind::kClusterBarrier ||
            builtin_called(code, instruction).find("Launch") != std::string_view::npos;
@@ -63,6 +63,36 @@ bool passes_can_part(const program::Code& code, const program::Loop& loop) {
   return !loop.may_poll && std::ranges::none_of(body, meets_or_launches) &&
          std::ranges::none_of(carried_registers(body),
                               [&](std::uint32_t carried) { return is_computed_from_itself(body, carried); });
+}
+
+std::vector<bool> find_grid_stride_loops(const program::Code& code) {
+  std::set<std::uint32_t> from_grid_size;
+  std::vector<bool> found(code.loops.size());
+  const auto is_from_grid_size = [&](const isa::Operand& source) {
+    return source.is_register() && from_grid_size.contains(source.register_offset());
+  };
+  for (const Instruction& instruction : code.instructions) {
+    const bool reads_size = instruction.kind == isa::Kind::kReadSpecial &&
+                            static_cast<program::Special>(instruction.modes) == program::Special::kNctaId;
+    const bool derives =
+        instruction.kind == isa::Kind::kCompute && std::ranges::any_of(sources_of(instruction), is_from_grid_size);
+    for (const isa::Operand& result : results_of(instruction)) {
+      if (reads_size || derives) {
+        from_grid_size.insert(result.register_offset());
+      } else {
+        from_grid_size.erase(result.register_offset());
+      }
+    }
+    const bool branches = instruction.kind == isa::Kind::kBranch || instruction.kind == isa::Kind::kLatch;
+    if (!branches || !from_grid_size.contains(instruction.guard)) continue;
+    const std::uint32_t index = code.index_of(instruction);
+    for (std::size_t number = 0; number < found.size(); ++number) {
+      const program::Loop& loop = code.loops[number];
+      const bool decides = index == loop.latch || instruction.target >= loop.latch;
+      if (index >= loop.header && index <= loop.latch && decides && !loop.exit_may_read_clock) found[number] = true;
+    }
+  }
+  return found;
 }
 
 }  // namespace margay::profile

@@ -6,7 +6,9 @@
 #include "base/mutex.h"
 #include "exec/caller.h"
 #include "profile/collect/block_meter.h"
+#include "profile/collect/grid_time.h"
 #include "profile/collect/journal.h"
+#include "profile/collect/occupancy.h"
 #include "profile/collect/roofline.h"
 #include "profile/records.h"
 #include "session/member.h"
@@ -17,8 +19,8 @@ namespace {
 // What the profiler hangs on each piece of work.
 struct Entry {
   Node node;
-  Mutex mutex;  // blocks end on any worker
-  GridLoad load MARGAY_GUARDED_BY(mutex);
+  Mutex mutex;                                              // blocks end on any worker
+  std::unique_ptr<GridLoad> load MARGAY_GUARDED_BY(mutex);  // only while its blocks run, since it is large
   bool faulted MARGAY_GUARDED_BY(mutex) = false;
 };
 
@@ -29,27 +31,36 @@ BlockMeter& meter_of(const exec::Block& block) {
   return *block.attachments.find<BlockMeter>();
 }
 
+// The grids that --kernel leaves out are markers.
+bool is_metered(exec::Launch& launch) {
+  return entry_of(launch).node.kind == NodeKind::kGrid;
+}
+
 std::uint64_t steady_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 class Profiler final : public sched::Tool {
  public:
-  explicit Profiler(std::string folder) : journal_(ledger_, std::move(folder)) {
+  Profiler(std::string folder, std::vector<std::string> chosen)
+      : journal_(ledger_, std::move(folder), std::move(chosen)) {
     on_ending([this](Ending /*ending*/, std::string_view /*message*/) { journal_.save(false); });
   }
 
   void on_block_start(exec::Block& block) override {
     block.attachments.find_or_attach<BlockMeter>().start(block, ledger_, *l2_);
   }
-  void on_warp_start(exec::Warp& warp) override { warp.trace(*this, true); }
 
-  void on_instruction(exec::Warp& warp, const program::Instruction& instruction, LaneMask active) override {
-    meter_of(warp.block()).on_instruction(warp, instruction, active);
+  void on_warp_start(exec::Warp& warp) override {
+    // The block owns its meter, and outlasts the warp.
+    exec::FlowObserver* const meter = is_metered(warp.launch()) ? &meter_of(warp.block()) : nullptr;
+    if (warp.attachments.find<exec::FlowObserver>() != meter)
+      warp.attachments.attach(std::shared_ptr<exec::FlowObserver>(std::shared_ptr<void>(), meter));
   }
 
   void on_access(exec::Warp& warp, const exec::Access& access) override {
-    meter_of(warp.block()).on_access(warp, access);
+    if (auto* const meter = warp.attachments.find<exec::FlowObserver>())
+      static_cast<BlockMeter*>(meter)->on_access(warp, access);
   }
 
   void on_barrier_complete(exec::Block& block, unsigned /*number*/, std::uint32_t arrived,
@@ -58,10 +69,12 @@ class Profiler final : public sched::Tool {
   }
 
   void on_block_end(exec::Block& block) override {
+    if (!is_metered(block.launch())) return;
     Entry& entry = entry_of(block.launch());
     const Lock lock(entry.mutex);
     entry.faulted |= block.failure().has_value();
-    meter_of(block).add_to(entry.load);
+    if (!entry.load) entry.load = std::make_unique<GridLoad>();
+    meter_of(block).add_to(*entry.load);
   }
 
   void on_submit(sched::Work& work, std::span<const sched::WorkPtr> after) override {
@@ -86,8 +99,10 @@ class Profiler final : public sched::Tool {
 
   void on_operation(sched::Operation& operation) override {
     const sched::Action& action = operation.action;
-    if (action.effects.empty() || action.effects.front().argument.empty()) return;
+    if (action.effects.empty() || action.frees()) return;
     const sched::Gpu& gpu = operation.gpu();
+    if (action.effects.front().argument.empty()) return journal_.add_copy(estimate_copy(action, gpu.card));
+    if (!journal_.is_profiled(action.call)) return;
     const LibraryCalls call = estimate_roofline(action, gpu.card);
     journal_.use_device(gpu.card, gpu.limits.pending_launch_count);
     Node& node = operation.attachments.find<Entry>()->node;
@@ -102,10 +117,15 @@ class Profiler final : public sched::Tool {
   void on_body_end(sched::Work& work) override {
     if (work.kind() != sched::WorkKind::kGrid) return;
     auto& grid = static_cast<sched::Grid&>(work);
+    if (!is_metered(grid)) return;
     Entry& entry = entry_of(grid);
     const Lock lock(entry.mutex);
-    entry.load.estimate(entry.node, *grid.card, grid.kernel().needs, grid.shape());
     entry.node.outcome = outcome_of(grid, entry);
+    if (const std::unique_ptr<GridLoad> load = std::move(entry.load)) {
+      load->drain(*l2_);
+      const Occupancy occupancy = occupancy_of(*grid.card, grid.kernel().needs, grid.shape());
+      journal_.add_grid(entry.node.site, estimate_grid(*load, grid, occupancy, *l2_, entry.node), occupancy);
+    }
     journal_.add(entry.node);
     unsaved_grids_.store(true, std::memory_order_relaxed);
   }
@@ -128,7 +148,8 @@ class Profiler final : public sched::Tool {
   }
 
   void on_failed_call(const sched::FailedCall& call) override {
-    if (call.kind != sched::FailureKind::kLaunch || call.kernel == nullptr) return;
+    if (call.kind != sched::FailureKind::kLaunch || call.kernel == nullptr || !journal_.is_profiled(*call.kernel))
+      return;
     const exec::Caller& caller = exec::Caller::current();
     const Stream stream = caller.on_device() ? Stream::kUnknown : Stream::kHost;
     journal_.add_refusal(site_for(*call.kernel, stream, nullptr, caller), call.failure.reason);
@@ -139,8 +160,8 @@ class Profiler final : public sched::Tool {
  private:
   static Outcome outcome_of(const sched::Grid& grid, const Entry& entry) MARGAY_REQUIRES(entry.mutex) {
     if (entry.faulted) return Outcome::kFaulted;
-    if (entry.load.blocks() == 0) return Outcome::kNotRun;
-    return entry.load.blocks() == grid.shape().grid.volume() ? Outcome::kCompleted : Outcome::kUnfinished;
+    if (!entry.load) return Outcome::kNotRun;
+    return entry.load->blocks == grid.shape().grid.volume() ? Outcome::kCompleted : Outcome::kUnfinished;
   }
 
   Node host_node() { return {.host_ns = steady_ns(), .id = next_id_++}; }
@@ -167,6 +188,7 @@ class Profiler final : public sched::Tool {
       std::call_once(l2_made_, [&] { l2_.emplace(grid.card->l2_bytes); });
       journal_.use_device(*grid.card, grid.gpu().limits.pending_launch_count);
     }
+    if (!journal_.is_profiled(grid.kernel())) return;
     node.kind = NodeKind::kGrid;
     node.depth = grid.origin->depth;
     node.grid = grid.shape().grid;
@@ -194,7 +216,8 @@ class Profiler final : public sched::Tool {
 }  // namespace
 
 sched::Tool& make_profiler() {
-  return *new Profiler(session::options(kSection)->at("folder"));
+  const session::Json& options = *session::options(kSection);
+  return *new Profiler(options.at("folder"), options.at("kernels"));
 }
 
 }  // namespace margay::profile

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "profile/model/kernel_advice.h"
 #include "profile/model/rewrites.h"
 
 namespace margay::profile {
@@ -58,13 +59,13 @@ class Adviser {
 
   std::vector<Advice> advise() && {
     for (const auto& [key, subject] : heaviest(subjects(), [](const Subject& each) { return each.weight_us; })) {
+      kernel_at_hand_ = site_of(subject).kernel;
       const double serial_us = try_serializing(subject);
       try_thresholds(subject, serial_us);
       try_aggregating(subject);
       try_streams(subject);
     }
     try_parallelizing();
-    std::ranges::sort(advice_, {}, &Advice::estimated_us);
     return std::move(advice_);
   }
 
@@ -92,7 +93,9 @@ class Adviser {
 
   double time_of(const Graph& graph) const { return replay(graph, card_).total_us; }
   const LaunchSite& site_of(const Subject& subject) const { return run_.sites[subject.site]; }
-  const std::string& kernel_of(const Subject& subject) const { return run_.kernels[site_of(subject).kernel].name; }
+  const std::string& kernel_of(const Subject& subject) const {
+    return run_.kernels[site_of(subject).kernel].short_name;
+  }
 
   // "4,096 launches of `visit`"
   std::string launches_of(const Subject& subject) const {
@@ -101,6 +104,7 @@ class Adviser {
   }
 
   void offer(Advice advice) {
+    advice.kernel = kernel_at_hand_;
     if (advice.estimated_us <= kWorthwhile * timeline_.total_us) advice_.push_back(std::move(advice));
   }
 
@@ -186,9 +190,12 @@ class Adviser {
       if (node.kind != NodeKind::kGrid) continue;
       const std::uint32_t kernel = run_.sites[node.site].kernel;
       const std::optional<SerialLoop>& loop = run_.kernels[kernel].loop;
+      // A loop that steps by the size of the grid needs only more blocks.
+      if (run_.kernels[kernel].grid_stride_loop) continue;
       if (loop && loop->passes >= kFewestPasses) idle_us[kernel] += std::max(0.0F, node.latency_us - node.busy_us);
     }
     for (const auto& entry : heaviest(idle_us, std::identity{})) {
+      kernel_at_hand_ = entry.first;
       const KernelProfile& kernel = run_.kernels[entry.first];
       const Chosen chosen = [&](const Node& node) {
         return node.kind == NodeKind::kGrid && run_.sites[node.site].kernel == entry.first;
@@ -197,7 +204,7 @@ class Adviser {
              fmt::format(
                  "few threads of `{}` run this long loop while most of the device is idle; give each pass a thread, if "
                  "the passes do not depend on each other",
-                 kernel.name),
+                 kernel.short_name),
              "// or launch more threads from the host\npass<<<(n + 127) / 128, 128>>>(...);"});
     }
   }
@@ -205,13 +212,18 @@ class Adviser {
   const Run& run_;
   const Timeline& timeline_;
   const card::Card& card_;
+  std::uint32_t kernel_at_hand_ = 0;
   std::vector<Advice> advice_;
 };
 
 }  // namespace
 
-std::vector<Advice> advise(const Run& run, const Timeline& timeline, const card::Card& card) {
-  return Adviser(run, timeline, card).advise();
+std::vector<Advice> advise(const Run& run, const Timeline& timeline, std::span<const KernelTime> times,
+                           const card::Card& card) {
+  std::vector<Advice> advice = Adviser(run, timeline, card).advise();
+  std::ranges::move(advise_on_kernels(run, timeline, times, card), std::back_inserter(advice));
+  std::ranges::sort(advice, {}, &Advice::estimated_us);
+  return advice;
 }
 
 }  // namespace margay::profile

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "card/timing.h"
+#include "profile/names.h"
 
 namespace margay::profile {
 namespace {
@@ -75,7 +76,7 @@ void warn_of_watchdog(Report& report) {
         "watchdog",
         fmt::format("`{}` would run for an estimated {}, and the display watchdog of `{}` ends a kernel after {} with "
                     "cudaErrorLaunchTimeout; split it into shorter launches",
-                    report.run.kernels[report.run.sites[site].kernel].name, duration_text(longest_us[site]),
+                    report.run.kernels[report.run.sites[site].kernel].short_name, duration_text(longest_us[site]),
                     report.card.id, duration_text(limit_us)));
   }
 }
@@ -91,7 +92,7 @@ void warn_of_launches(Report& report) {
   for (const LaunchSite& site : run.sites) {
     if (site.refused == 0) continue;
     report.warnings.emplace_back("launch-failed",
-                                 fmt::format("`{}` was refused {} at {}: {}", run.kernels[site.kernel].name,
+                                 fmt::format("`{}` was refused {} at {}: {}", run.kernels[site.kernel].short_name,
                                              counted(site.refused, "time"), to_string(site.place), site.refusal));
   }
   if (report.most_pending > run.pending_limit) {
@@ -103,17 +104,31 @@ void warn_of_launches(Report& report) {
   }
 }
 
+// A misspelt name must not pass for a kernel that costs nothing.
+void check_chosen_kernels(Report& report) {
+  for (const std::string& word : report.only_kernels) {
+    const auto matches = [&](const KernelProfile& kernel) { return is_chosen(kernel.name, {&word, 1}); };
+    if (std::ranges::any_of(report.run.kernels, matches)) continue;
+    const std::string nearest = printable(nearest_name(word, report.run.left_out));
+    report.errors.push_back(fmt::format("--kernel {}: no kernel that ran has that in its name{}", word,
+                                        nearest.empty() ? "" : fmt::format("; did you mean `{}`?", nearest)));
+  }
+}
+
 }  // namespace
 
-Report::Report(Run profiled, card::Card device)
+Report::Report(Run profiled, card::Card device, std::vector<std::string> chosen)
     : run(std::move(profiled)),
       card(std::move(device)),
+      only_kernels(std::move(chosen)),
       timeline(replay(run.graph, card)),
-      advice(advise(run, timeline, card)) {
+      times(kernel_times(run, timeline, card)),
+      advice(advise(run, timeline, times, card)) {
   summarize_sites(*this);
   count_pending(*this);
   warn_of_watchdog(*this);
   warn_of_launches(*this);
+  check_chosen_kernels(*this);
 }
 
 std::string Report::estimate_label() const {

@@ -23,11 +23,14 @@ struct PendingStep {
 };
 
 struct Report {
-  Report(Run profiled, card::Card device);
+  // `chosen` are the words of --kernel.
+  Report(Run profiled, card::Card device, std::vector<std::string> chosen);
 
   Run run;
   card::Card card;
+  std::vector<std::string> only_kernels;
   Timeline timeline;
+  std::vector<KernelTime> times;
   std::vector<SiteSummary> sites;
   std::uint64_t launches = 0;
   std::uint64_t child_launches = 0;
@@ -35,6 +38,7 @@ struct Report {
   std::uint64_t most_pending = 0;
   std::vector<Advice> advice;
   std::vector<std::pair<std::string, std::string>> warnings;  // kind and message
+  std::vector<std::string> errors;
 
   // "an estimate for the H100", and whether the card is calibrated.
   std::string estimate_label() const;
@@ -53,7 +57,7 @@ std::string launches_json(const Report& report);
 // Chrome's trace format.
 std::string to_trace(const Report& report);
 
-// Reads the source files that the run names. `title` is the program's command line.
-std::string to_html(const Report& report, const std::string& title);
+// Reads the source files that the run names. `result` is to_json's, and `title` the program's command line.
+std::string to_html(const Report& report, const session::Json& result, const std::string& title);
 
 }  // namespace margay::profile

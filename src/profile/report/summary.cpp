@@ -2,46 +2,24 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 #include <utility>
 
 #include "base/text.h"
+#include "profile/report/rates.h"
 #include "profile/report/report.h"
+#include "profile/report/terminal.h"
 
 namespace margay::profile {
 namespace {
 
-// Together these fill a screen of about 40 lines.
-constexpr std::size_t kMostSites = 10;
+// Together these fill a screen of about 50 lines.
+constexpr std::size_t kMostSites = 8;
 constexpr std::size_t kMostKernels = 5;
 constexpr std::size_t kMostAdvice = 3;
 constexpr std::size_t kMostWarnings = 4;
-constexpr std::size_t kNameWidth = 30;
 constexpr std::size_t kPlaceWidth = 20;
-constexpr std::size_t kPageWidth = 100;
-
-// The end of a qualified name, or of a place, says the most.
-std::string fitted(std::string text, std::size_t width) {
-  if (text.size() > width) text.replace(0, text.size() - width + 3, "...");
-  return text;
-}
-
-std::string fitted_name(const std::string& name, std::size_t width) {
-  return name.size() <= width ? name : fitted(name.substr(0, name.find('<')), width);
-}
-
-std::string wrapped(const std::string& text, std::string_view indent) {
-  std::string lines;
-  std::string line;
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    if (!line.empty() && indent.size() + line.size() + word.size() >= kPageWidth) {
-      lines += fmt::format("{}{}\n", indent, std::exchange(line, ""));
-    }
-    line += (line.empty() ? "" : " ") + word;
-  }
-  return fmt::format("{}{}{}\n", lines, indent, line);
-}
 
 std::string range_text(std::uint64_t least, std::uint64_t most) {
   return least == most ? with_commas(most) : fmt::format("{}-{}", with_commas(least), with_commas(most));
@@ -89,8 +67,8 @@ class SiteTree {
       const SiteSummary& summary = report_.sites[index];
       text_ += fmt::format(
           "  {:<{}} {:<20} {:<15} {:>10} {:>14} {:>7}{}\n",
-          std::string(2 * level, ' ') + fitted_name(report_.run.kernels[site.kernel].name, kNameWidth - (2 * level)),
-          kNameWidth, fitted(to_string(site.place), kPlaceWidth), kStreamNames[static_cast<unsigned>(site.stream)],
+          std::string(2 * level, ' ') + cut_to(report_.run.kernels[site.kernel].short_name, kNameWidth - (2 * level)),
+          kNameWidth, end_of(to_string(site.place), kPlaceWidth), kStreamNames[static_cast<unsigned>(site.stream)],
           with_commas(summary.launches),
           report_.run.kernels[site.kernel].library ? "-" : range_text(summary.fewest_threads, summary.most_threads),
           range_text(summary.least_depth, summary.most_depth), summary.faulted != 0 ? "  faulted" : "");
@@ -105,24 +83,56 @@ class SiteTree {
   std::string text_;
 };
 
-std::string kernel_table(const Run& run) {
-  constexpr std::string_view kRow = "{:<32} {:>15} {:>6} {:>9} {:>11} {:>11} {:>11}\n";
-  std::vector<std::pair<Counters, const KernelProfile*>> kernels;
-  for (const KernelProfile& kernel : run.kernels) {
-    if (!kernel.lines.empty()) kernels.emplace_back(kernel.total(), &kernel);
-  }
+// The kernels that have code of their own, the longest first.
+std::vector<std::uint32_t> own_kernels(const Report& report) {
+  std::vector<std::uint32_t> kernels = longest_first(report.times);
+  std::erase_if(kernels, [&](std::uint32_t kernel) { return report.run.kernels[kernel].lines.empty(); });
+  return kernels;
+}
+
+// "2,610  78%"
+std::string rate_text(const Rate& rate) {
+  if (rate.achieved == 0) return "-";
+  return fmt::format("{} {:>3.0f}%", with_commas(std::llround(rate.achieved)), 100 * rate.share());
+}
+
+std::string time_table(const Report& report) {
+  constexpr std::string_view kRow = "{:<32} {:>8} {:>5} {:<7} {:>10} {:>12} {:>6} {}\n";
+  constexpr Table<Limit, std::string_view> kLimits = {{"", " blocks", " registers", " shared", " barriers"}};
+  const std::vector<std::uint32_t> kernels = own_kernels(report);
   if (kernels.empty()) return "";
-  std::ranges::sort(kernels, std::greater{}, [](const auto& entry) { return entry.first[kWarpInstructions]; });
+  std::string text =
+      fmt::format(kRow, "Kernels", "time", "share", "bound", "DRAM GB/s", "GFLOP/s", "FLOP/B", "occupancy");
+  for (const std::uint32_t number : std::span(kernels).first(std::min(kernels.size(), kMostKernels))) {
+    const KernelProfile& kernel = report.run.kernels[number];
+    const KernelTime& time = report.times[number];
+    const Rates rates(kernel, time, report.card);
+    const double intensity = rates.flops_per_byte;
+    text += fmt::format(kRow, "  " + cut_to(kernel.short_name, kNameWidth), duration_text(time.estimated_us),
+                        fmt::format("{:.0f}%", 100 * time.share), kBoundNames[time.bound], rate_text(rates.dram),
+                        rate_text(rates.arithmetic),
+                        intensity == 0 ? "-" : fmt::format("{:.{}f}", intensity, intensity < 10 ? 2 : 0),
+                        fmt::format("{:>3.0f}%{}", 100 * time.occupancy.possible, kLimits[time.occupancy.limit]));
+  }
+  return text + left_out(kernels.size(), kMostKernels, "kernel") + "\n";
+}
+
+std::string counter_table(const Report& report) {
+  constexpr std::string_view kRow = "{:<32} {:>15} {:>6} {:>9} {:>11} {:>11} {:>11}\n";
+  const std::vector<std::uint32_t> kernels = own_kernels(report);
+  if (kernels.empty()) return "";
   std::string text =
       fmt::format(kRow, "Counters", "warp instr.", "lanes", "divergent", "sectors/req", "conflicts", "atomics");
-  for (const auto& [total, kernel] : std::span(kernels).first(std::min(kernels.size(), kMostKernels))) {
-    text += fmt::format(kRow, "  " + fitted_name(kernel->name, kNameWidth), with_commas(total[kWarpInstructions]),
+  for (const std::uint32_t number : std::span(kernels).first(std::min(kernels.size(), kMostKernels))) {
+    const KernelProfile& kernel = report.run.kernels[number];
+    const Counters total = kernel.total();
+    text += fmt::format(kRow, "  " + cut_to(kernel.short_name, kNameWidth), with_commas(total[kWarpInstructions]),
                         ratio_text(total[kThreadInstructions], total[kWarpInstructions]),
                         ratio_text(total[kDivergentBranches], total[kBranches], 100, "%"),
                         ratio_text(total[kSectors], total[kGlobalRequests]), with_commas(total[kBankConflicts]),
                         with_commas(total[kAtomics]));
   }
-  return text + left_out(kernels.size(), kMostKernels, "kernel") + "\n";
+  return text + "\n";
 }
 
 std::string library_table(const Run& run) {
@@ -136,16 +146,16 @@ std::string library_table(const Run& run) {
   std::string text = fmt::format(kRow, "Libraries", "calls", "GFLOP", "MB", "roofline", "bound");
   for (const KernelProfile* routine : std::span(routines).first(std::min(routines.size(), kMostKernels))) {
     const LibraryCalls& calls = *routine->library;
-    text += fmt::format(kRow, "  " + fitted(routine->name, kNameWidth), with_commas(calls.count),
+    text += fmt::format(kRow, "  " + cut_to(routine->name, kNameWidth), with_commas(calls.count),
                         fmt::format("{:.3f}", calls.flops / 1e9),
                         fmt::format("{:.2f}", static_cast<double>(calls.bytes) / 1e6),
-                        duration_text(calls.estimated_us), calls.bound());
+                        duration_text(calls.estimated_us), kBoundNames[calls.bound()]);
   }
   return text + left_out(routines.size(), kMostKernels, "routine") + "\n";
 }
 
 std::string advice_text(const Report& report) {
-  if (report.advice.empty()) return "No advice: no change to a launch would save a fifth of the time.\n";
+  if (report.advice.empty()) return "No advice: no change that margay can try would save much.\n";
   std::string text = "Advice, with the estimated time after each\n";
   for (std::size_t index = 0; index < std::min(report.advice.size(), kMostAdvice); ++index) {
     const Advice& advice = report.advice[index];
@@ -163,19 +173,27 @@ std::string advice_text(const Report& report) {
 std::string to_summary(const Report& report) {
   std::string text = "margay profile: no kernel was launched\n";
   if (report.launches != 0) {
-    text = fmt::format("margay profile: {} in {} ({})\n\n{}", counted(report.launches, "grid"),
-                       duration_text(report.timeline.total_us), report.estimate_label(), SiteTree(report).text());
+    text = fmt::format("margay profile: {} in {} ({})\n", counted(report.launches, "grid"),
+                       duration_text(report.timeline.total_us), report.estimate_label());
+    if (const Copies& copies = report.run.copies; copies.count != 0) {
+      text += fmt::format("Copies and memsets are not in that time: {} of them, {:.1f} MB, about {}\n",
+                          with_commas(copies.count), static_cast<double>(copies.bytes) / 1e6,
+                          duration_text(copies.estimated_us));
+    }
+    text += fmt::format("\n{}{}{}", time_table(report), library_table(report.run), SiteTree(report).text());
     if (report.child_launches != 0) {
       text += fmt::format("  pending at once: an estimated {} at most, of a limit of {}\n",
                           with_commas(report.most_pending), with_commas(report.run.pending_limit));
     }
-    text += fmt::format("\n{}{}{}", kernel_table(report.run), library_table(report.run), advice_text(report));
+    text += fmt::format("\n{}{}", counter_table(report), advice_text(report));
   }
   for (const auto& [kind, message] :
        std::span(report.warnings).first(std::min(report.warnings.size(), kMostWarnings))) {
     text += wrapped("warning: " + message, "");
   }
-  return text + left_out(report.warnings.size(), kMostWarnings, "warning");
+  text += left_out(report.warnings.size(), kMostWarnings, "warning");
+  for (const std::string& error : report.errors) text += fmt::format("margay: error: {}\n", error);
+  return text;
 }
 
 }  // namespace margay::profile

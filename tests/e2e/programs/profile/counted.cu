@@ -57,6 +57,53 @@ __global__ void iterate(int rounds) {
 
 __global__ void in_implicit_stream() { grind<<<1, 32>>>(20000); }  // the implicit stream
 
+__global__ void halve(int levels) {
+  if (levels == 0 || blockIdx.y != 1 || threadIdx.x != 3) return;
+  halve<<<dim3(1, 2), 32, 0, cudaStreamFireAndForget>>>(levels - 1);  // the left half
+  halve<<<dim3(1, 2), 64, 0, cudaStreamFireAndForget>>>(levels - 1);  // the right half
+}
+
+__device__ float values[1 << 20];
+
+__global__ void scale_every(int stride) { values[(blockIdx.x * blockDim.x + threadIdx.x) * stride] *= 2; }  // the stride
+
+__device__ __noinline__ int twice(int value) { return 2 * value; }
+__device__ __noinline__ int one() { return total + 1; }
+
+// Calls, a switch, a local array and barriers, so that compiled code is left and entered in every way.
+__global__ void mixed_flow(int rounds) {
+  int window[8] = {};
+  for (int round = 0; round < rounds; ++round) {
+    switch ((threadIdx.x + round) % 5) {
+      case 0: window[threadIdx.x % 8] += twice(round); break;
+      case 1: window[round % 8] += one(); break;
+      case 2: continue;
+      default: values[threadIdx.x * (round % 3)] += 0;
+    }
+    if (round % 16 == 0) __syncwarp(__activemask());
+  }
+  __syncthreads();
+  values[threadIdx.x] = window[rounds % 8];
+}
+
+__global__ void only_calls() { values[threadIdx.x] = twice(threadIdx.x); }
+
+namespace a_library::with_a_long_namespace {
+template <int kThreads, typename Key>
+struct tuning_policy_for_this_architecture {};
+
+template <typename Policy, typename Value>
+__global__ void agent_entry() {
+  values[threadIdx.x] += Value(1);
+}
+
+template <int... kThreads>
+void launch_agents() {
+  (agent_entry<tuning_policy_for_this_architecture<kThreads, long>, float><<<1, kThreads>>>(), ...);
+  agent_entry<tuning_policy_for_this_architecture<32, long>, double><<<1, 32>>>();
+}
+}  // namespace a_library::with_a_long_namespace
+
 int main(int argc, char** argv) {
   const std::string mode = argv[1];
   int number = argc > 2 ? std::atoi(argv[2]) : 3;
@@ -73,6 +120,12 @@ int main(int argc, char** argv) {
   if (mode == "implicit") in_implicit_stream<<<1, 32>>>();
   if (mode == "grind") grind<<<1, 32>>>(number);
   if (mode == "iterate") iterate<<<1, 32>>>(number);
+  if (mode == "halve") halve<<<dim3(1, 2), 32>>>(number);  // the root
+  if (mode == "stride" || mode == "stride-and-more") scale_every<<<128, 256>>>(number);
+  if (mode == "stride-and-more") grind<<<1, 32>>>(1000);
+  if (mode == "flow") mixed_flow<<<3, 80>>>(number);
+  if (mode == "calls") only_calls<<<1, 32>>>();
+  if (mode == "templates") a_library::with_a_long_namespace::launch_agents<32, 64, 96>();
   if (mode == "streams") {
     for (int index = 0; index < 4; ++index) {
       cudaStream_t stream = nullptr;
