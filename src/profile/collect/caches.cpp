@@ -45,6 +45,11 @@ double L2Cache::cold_share() const {
   return miss_share(static_cast<double>(fills_) * kSampling * kTransactionBytes);
 }
 
+void L2Cache::forget(std::uint64_t bytes) {
+  const Lock lock(mutex_);
+  fills_ -= std::min(fills_, bytes / kTransactionBytes / kSampling);
+}
+
 double L2Cache::miss_share(double bytes) const {
   return std::clamp((bytes / bytes_ - kAlwaysKept) / (kNeverKept - kAlwaysKept), 0.0, 1.0);
 }

@@ -61,6 +61,8 @@ class L2Cache {
   void pass(std::span<const L2Transaction> sampled, DramTraffic& traffic);
   // How much of that is real. A program whose data all fits finds it there, left by the copies that wrote it.
   double cold_share() const;
+  // Memory that has been freed no longer crowds out the rest.
+  void forget(std::uint64_t bytes);
   // The share of its accesses that miss, for a program that goes over so many bytes again and again.
   double miss_share(double bytes) const;
 

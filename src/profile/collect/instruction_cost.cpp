@@ -1,5 +1,7 @@
 #include "profile/collect/instruction_cost.h"
 
+#include <algorithm>
+
 #include "card/attributes.h"
 #include "card/timing.h"
 #include "exec/call_slots.h"
@@ -8,6 +10,7 @@
 #include "isa/matrix/warpgroup.h"
 #include "isa/textures.h"
 #include "profile/peaks.h"
+#include "profile/collect/instructions.h"
 
 namespace margay::profile {
 namespace {
@@ -151,23 +154,24 @@ InstructionCost product_cost(const MatrixProduct& product, Kind kind, const card
   return issued(timing.mma_cycles, 1, Bound::kTensor, slots / timing.mma_efficiency);
 }
 
+// An instruction has room for only the upper half of a double, so any other constant takes moves of its own.
+double constant_slots(const program::Instruction& instruction, const isa::Operation& operation) {
+  if (operation.type != Type::kF64 || instruction.kind != Kind::kCompute) return 0;
+  const auto needs_moves = [](const isa::Operand& source) {
+    return !source.is_register() && source.lane_bytes() == 8 && static_cast<std::uint32_t>(source.get(nullptr, 0)) != 0;
+  };
+  return 2.0 * static_cast<double>(std::ranges::count_if(sources_of(instruction), needs_moves));
+}
+
 isa::Operation in_single_precision(isa::Operation operation) {
   if (operation.type == Type::kF64) operation.type = Type::kF32;
   if (operation.second_type == Type::kF64) operation.second_type = Type::kF32;
   return operation;
 }
 
-}  // namespace
-
-bool moves_argument(const program::Instruction& instruction) {
-  return instruction.frame_relative && exec::accesses_call_slot(instruction.site->function->code(), instruction);
-}
-
-InstructionCost cost_of(const program::Instruction& instruction, const card::Card& card, std::optional<Remedy> remedy) {
+InstructionCost cost_as(const program::Instruction& instruction, const isa::Operation& operation, const card::Card& card, bool in_registers) {
   const card::Timing& timing = *card.timing;
   const program::Site& site = *instruction.site;
-  const isa::Operation operation =
-      remedy == Remedy::kUseSinglePrecision ? in_single_precision(site.operation) : site.operation;
   if (const std::optional<MatrixProduct> product = product_of(instruction))
     return product_cost(*product, instruction.kind, card);
   if (const std::optional<InstructionCost> cost = cost_of_class(instruction, operation, card)) return *cost;
@@ -181,7 +185,7 @@ InstructionCost cost_of(const program::Instruction& instruction, const card::Car
     case Kind::kLoad:
     case Kind::kStore:
     case Kind::kAtomic:
-      return access_cost(instruction, timing, remedy == Remedy::kAvoidLocalMemory);
+      return access_cost(instruction, timing, in_registers);
     case Kind::kMatrixMemory:
     case Kind::kMbarrier:
       return issued(timing.shared_cycles, 1);
@@ -210,6 +214,20 @@ InstructionCost cost_of(const program::Instruction& instruction, const card::Car
     default:
       return {};
   }
+}
+
+}  // namespace
+
+bool moves_argument(const program::Instruction& instruction) {
+  return instruction.frame_relative && exec::accesses_call_slot(instruction.site->function->code(), instruction);
+}
+
+InstructionCost cost_of(const program::Instruction& instruction, const card::Card& card, std::optional<Remedy> remedy) {
+  const isa::Operation& written = instruction.site->operation;
+  const isa::Operation operation = remedy == Remedy::kUseSinglePrecision ? in_single_precision(written) : written;
+  InstructionCost cost = cost_as(instruction, operation, card, remedy == Remedy::kAvoidLocalMemory);
+  cost.demand[Bound::kIssue] += constant_slots(instruction, operation);
+  return cost;
 }
 
 Flops flops_of(const program::Instruction& instruction) {

@@ -1,6 +1,7 @@
 #include "profile/collect/schedule.h"
 
 #include <algorithm>
+#include <set>
 
 #include "card/timing.h"
 
@@ -12,6 +13,8 @@ using program::Instruction;
 
 // One warp by itself cannot issue in every cycle: most units take two for 32 lanes.
 constexpr double kCyclesPerSlotAlone = 1.4;
+// To save registers, ptxas moves a load up past only about this much of the work on earlier loads.
+constexpr double kSlotsHoistedOver = 64;
 
 bool result_is_read(const Instruction& instruction) {
   if (!instruction.operands[0].is_register()) return false;
@@ -34,6 +37,26 @@ bool is_read_only(const Instruction& load) {
   return load.kind == Kind::kTexture || load.site->operation.has(isa::Modifier::kNc);
 }
 
+// By instruction: whether it only helps to work out an address in local memory.
+std::vector<bool> find_local_indexing(Instructions stretch) {
+  std::vector<bool> found(stretch.size());
+  std::set<std::uint32_t> for_addresses;
+  std::set<std::uint32_t> for_others;
+  for (std::size_t index = stretch.size(); index-- > 0;) {
+    const Instruction& instruction = stretch[index];
+    for (const isa::Operand& result : results_of(instruction)) {
+      const bool is_address = for_addresses.erase(result.register_offset()) != 0;
+      found[index] = for_others.erase(result.register_offset()) == 0 && is_address && instruction.kind == Kind::kCompute;
+    }
+    bool is_address = instruction.memory.space == ptx::Space::kLocal;
+    for (const isa::Operand& source : sources_of(instruction)) {
+      if (source.is_register()) (is_address || found[index] ? for_addresses : for_others).insert(source.register_offset());
+      is_address = false;
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 void Schedule::Ready::raise_to(const Ready& other) {
@@ -43,7 +66,9 @@ void Schedule::Ready::raise_to(const Ready& other) {
 
 Schedule::Schedule(Instructions stretch, const card::Card& card, bool relocatable, std::optional<Remedy> remedy)
     : timing_(*card.timing), relocatable_(relocatable) {
-  for (const Instruction& instruction : stretch) add(instruction, cost_of(instruction, card, remedy));
+  const std::vector<bool> is_dropped = remedy == Remedy::kAvoidLocalMemory ? find_local_indexing(stretch) : std::vector<bool>(stretch.size());
+  for (std::size_t index = 0; index < stretch.size(); ++index)
+    add(stretch[index], is_dropped[index] ? InstructionCost{} : cost_of(stretch[index], card, remedy));
   const Instruction& last = stretch.back();
   if ((last.kind == Kind::kBranch || last.kind == Kind::kLatch) && is_written(last))
     refill_cycles_ = timing_.branch_cycles / 3;
@@ -63,6 +88,12 @@ void Schedule::add(const Instruction& instruction, InstructionCost cost) {
   if (returns_value && instruction.memory.space == ptx::Space::kShared) cost.latency = timing_.shared_cycles;
 
   Ready ready = ready_for(instruction);
+  if (ready.waits != 0) slots_after_loads_ += cost.demand[Bound::kIssue];
+  if (may_wait && slots_after_loads_ > kSlotsHoistedOver) {
+    waits_before_loads_ = end_.waits;
+    slots_after_loads_ = 0;
+  }
+  if (may_wait) ready.waits = std::max(ready.waits, waits_before_loads_);
   // A load cannot move above a store that might be to the same place.
   if (may_wait && !is_read_only(instruction)) ready.raise_to(last_store_);
   if (kind == Kind::kStore && may_be_global(instruction)) last_store_.raise_to(ready);

@@ -45,6 +45,8 @@ class Schedule {
   const card::Timing& timing_;
   bool relocatable_;
   double refill_cycles_ = 0;
+  double slots_after_loads_ = 0;
+  unsigned waits_before_loads_ = 0;
   Demand demand_;
   std::unordered_map<std::uint32_t, Ready> registers_;
   Ready last_store_;
