@@ -1,6 +1,7 @@
 // What grids cost on the device: how long they take, which units they keep busy, and what each remedy would leave.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -84,6 +85,8 @@ using Flops = Table<Precision>;
 struct Duration {
   double latency_us = 0;
   double busy_us = 0;
+
+  double longer_us() const { return std::max(latency_us, busy_us); }
 
   Duration& operator+=(const Duration& more) {
     latency_us += more.latency_us;

@@ -20,7 +20,7 @@ FAULTY = {
     "hash_few_blocks": "latency",
     "scale_small_blocks": "latency",
     "mode_in_local": "l2",
-    "decay_double": "fp64",
+    "decay_double": "issue",
 }
 
 

@@ -178,13 +178,10 @@ def test_a_kernel_that_launches_itself_from_two_lines(page, reports):
 
 
 def test_the_tip_is_of_the_bar_under_the_pointer(page, reports):
-    page.open(reports("many", 300))
-    # A bar that begins where another in its row ends.
-    number = page.evaluate("""grids.find((grid) => grids.some((other) =>
-        other.row === grid.row && other.end <= grid.start && timeline.x(grid.start) - timeline.x(other.end) < 1)).id""")
-    page.evaluate("timeline.centreOn(gridsById.get(arguments[0]).start, 50)", number)
-    page.point_at_grid(number, inset=1.5).perform()
-    assert page.text("#tip").startswith(f"Grid {number}:")
+    page.open(reports("streams", 0))
+    assert page.evaluate("timeline.x(grids[2].start) - timeline.x(grids[1].end)") < 2
+    page.point_at_grid(3, inset=1).perform()
+    assert page.text("#tip").startswith("Grid 3:")
 
 
 def test_a_sampled_timeline_says_so(page, reports):
@@ -239,7 +236,7 @@ def test_shading_follows_the_chosen_column_and_inlined_code_opens(page, reports)
     assert len(shaded) == 3
     assert all("sync" in row for row in shaded)
     page.button("#kernels", "meet_and_add").click()
-    page.button("#sources", "inlined library code").click()
+    page.button("#sources", "inlined library code").send_keys(Keys.ENTER)
     assert "atomicAdd" in page.text("#sources .inlined")
 
 

@@ -33,11 +33,6 @@ std::uint64_t start_of(const exec::Access& access) {
   return access.allocation != nullptr ? access.allocation->address.value() : 0;
 }
 
-// An instruction whose lanes reach several allocations comes in parts.
-bool is_first_part(const exec::Warp& warp, const exec::Access& access) {
-  return has_lane(access.lanes, first_lane(warp.running().lanes)) || is_guarded(*access.instruction);
-}
-
 // A matrix of narrow elements comes in pieces of less than a register, which a GPU moves together.
 double least_passes(const exec::Access& access, const Footprint& footprint) {
   if (access.instruction->kind == isa::Kind::kMatrixMemory && access.bytes < kWordBytes)
@@ -72,12 +67,12 @@ void AccessMeter::start(const exec::Block& block, Load& load, L2Cache& l2) {
   workspace_ = grid.workspace_allocation.get();
   rank_ = block.rank();
   serial_number_ = (static_cast<std::uint64_t>(grid.origin->id) << 32) + rank_;
-  first_wave_share_ = std::min(1.0, card_->multiprocessors / static_cast<double>(grid.shape().grid.volume()));
+  blocks_ = static_cast<double>(grid.shape().grid.volume());
   sampled_.clear();
   totals_ = {};
 }
 
-Latency AccessMeter::count(const exec::Warp& warp, const exec::Access& access, const Step& step, Tally& tally) {
+Latency AccessMeter::count(const exec::Access& access, LaneMask running, const Step& step, Tally& tally) {
   if (access.space == ptx::Space::kParam) return {};
   if (access.proxy != isa::Proxy::kGeneric || access.bytes > kSectorBytes) {
     count_bulk(access, tally);
@@ -87,7 +82,8 @@ Latency AccessMeter::count(const exec::Warp& warp, const exec::Access& access, c
     count_constant(access, tally);
     return {};
   }
-  const unsigned requests = is_first_part(warp, access) ? 1 : 0;
+  // An instruction whose lanes reach several allocations comes in parts.
+  const unsigned requests = has_lane(access.lanes, first_lane(running)) || is_guarded(*access.instruction) ? 1 : 0;
   if (access.kind == AccessKind::kAtomic) tally.counts[kAtomics] += lane_count(access.lanes);
   if (access.space == ptx::Space::kShared) {
     tally.counts[kSharedRequests] += requests;
@@ -100,7 +96,7 @@ Latency AccessMeter::count(const exec::Warp& warp, const exec::Access& access, c
     return {step.level != 0 ? card_->timing->l1_cycles : 0};
   }
   tally.counts[kGlobalRequests] += requests;
-  return access.allocation == workspace_ ? count_grid_barrier(warp, access, tally) : count_global(access, step, tally);
+  return access.allocation == workspace_ ? count_grid_barrier(access, tally) : count_global(access, step, tally);
 }
 
 const Footprint& AccessMeter::footprint_of(const exec::Access& access, std::uint64_t start, unsigned bytes) const {
@@ -123,6 +119,7 @@ void AccessMeter::charge_excess(Tally& tally, Remedy remedy, Bound unit, double 
 }
 
 void AccessMeter::count_shared(const exec::Access& access, const Step& step, Tally& tally) {
+  if (access.instruction->kind == isa::Kind::kMbarrier) return charge(tally, Bound::kShared, 1);
   const Footprint* footprint = &footprint_of(access, 0, access.bytes);
   if (access.kind == AccessKind::kAtomic) return count_shared_atomic(access, *footprint, tally);
   if (access.instruction->kind == isa::Kind::kAsyncCopy) note_async_write(access);
@@ -274,7 +271,8 @@ AccessMeter::Traffic AccessMeter::pass_caches(const exec::Access& access, const 
     }
   }
   const bool is_small = access.allocation != nullptr && access.allocation->size <= kSmallTableBytes;
-  const double share = cached && is_small ? first_wave_share_ : 1;
+  // Only the first block on each multiprocessor has to fetch it.
+  const double share = cached && is_small ? std::min(1.0, card_->multiprocessors / blocks_) : 1;
   load_->l2_transactions += share * transactions;
   return {share * transactions * (reads ? 1 : kWriteCost), share * sectors * kSectorBytes};
 }
@@ -354,13 +352,12 @@ double AccessMeter::queue_atomics(const exec::Access& access, const Footprint& f
 }
 
 // How often a block polls the barrier depends on margay's schedule, so a grid sync has one measured price instead.
-Latency AccessMeter::count_grid_barrier(const exec::Warp& warp, const exec::Access& access, Tally& tally) const {
+Latency AccessMeter::count_grid_barrier(const exec::Access& access, Tally& tally) const {
   tally.counts[kSectors] += 1;
   if (access.kind != AccessKind::kAtomic) return {};
   if (rank_ == 0) tally.counts[kGridSyncs] += 1;
   const card::Timing& timing = *card_->timing;
-  const auto blocks = static_cast<double>(warp.launch().shape().grid.volume());
-  return {.cycles = (timing.grid_sync_us * card_->clock_khz / 1e3) + (blocks * timing.atomic_cycles),
+  return {.cycles = (timing.grid_sync_us * card_->clock_khz / 1e3) + (blocks_ * timing.atomic_cycles),
           .is_certain = true};
 }
 

@@ -25,7 +25,8 @@ class AccessMeter {
   void start(const exec::Block& block, Load& load, L2Cache& l2);
   void use(WorkerCaches& caches) { caches_ = &caches; }
 
-  Latency count(const exec::Warp& warp, const exec::Access& access, const Step& step, Tally& tally);
+  // `running` are the lanes at the instruction, whatever its guard.
+  Latency count(const exec::Access& access, LaneMask running, const Step& step, Tally& tally);
   // Completes the load, and gives the time that the block has spent waiting for asynchronous copies.
   Cycles finish(GridLoad& grid);
 
@@ -45,7 +46,7 @@ class AccessMeter {
   void count_constant(const exec::Access& access, Tally& tally);
   void count_bulk(const exec::Access& access, Tally& tally);
   Latency count_global(const exec::Access& access, const Step& step, Tally& tally);
-  Latency count_grid_barrier(const exec::Warp& warp, const exec::Access& access, Tally& tally) const;
+  Latency count_grid_barrier(const exec::Access& access, Tally& tally) const;
 
   double l1_passes(const exec::Access& access, const Footprint& footprint) const;
   Traffic pass_caches(const exec::Access& access, const Footprint& footprint);
@@ -61,7 +62,7 @@ class AccessMeter {
   const memory::Allocation* workspace_ = nullptr;
   std::uint64_t rank_ = 0;
   std::uint64_t serial_number_ = 0;
-  double first_wave_share_ = 1;  // of the grid's blocks, those that find their multiprocessor's L1 empty
+  double blocks_ = 1;  // of the grid
   std::vector<L2Transaction> sampled_;
 
   // Of the block so far.

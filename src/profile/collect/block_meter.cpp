@@ -127,10 +127,10 @@ void BlockMeter::on_access(exec::Warp& warp, const exec::Access& access) {
   const Step& step = page_->costs->steps[index];
   if (step.is_free) return;
   Tally& tally = page_->tallies[index];
-  const Latency latency = accesses_.count(warp, access, step, tally);
+  WarpState& state = warps_[warp.index()];
+  const Latency latency = accesses_.count(access, state.last_stretch.lanes, step, tally);
   if (latency.cycles == 0) return;
 
-  WarpState& state = warps_[warp.index()];
   double waited = latency.cycles;
   if (latency.is_certain) {
     state.clock.add(waited);

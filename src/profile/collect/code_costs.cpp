@@ -122,33 +122,43 @@ class CostFinder {
     find_neighbours(body);
   }
 
-  // Twice over, since a loop may load for its next pass.
+  // Follows the registers whose loads may be on their way. Twice over, since a loop may load for its next pass.
   void find_awaiting_stretches() {
-    std::set<std::uint32_t> in_flight;
-    const auto is_in_flight = [&](const isa::Operand& source) {
-      return source.is_register() && in_flight.contains(source.register_offset());
-    };
+    std::map<std::uint32_t, std::set<std::uint32_t>> jumping_to;
     for (unsigned round = 0; round < 2; ++round) {
+      std::set<std::uint32_t> in_flight;
       std::uint32_t stretch = 0;
       for (const Instruction& instruction : code_.instructions) {
-        const Step& step = step_of(instruction);
-        if (step.stretch != kNone) stretch = step.stretch;
-        const bool needs = std::ranges::any_of(sources_of(instruction), is_in_flight);
-        const bool renames = instruction.site->operation.cost == isa::Cost::kFree;
-        if (needs && !renames) costs_.stretches[stretch].awaits_earlier_loads = true;
-        for (const isa::Operand& result : results_of(instruction)) {
-          if (step.is_awaited_later || (needs && renames)) {
-            in_flight.insert(result.register_offset());
-          } else if (!renames) {
-            in_flight.erase(result.register_offset());
-          }
+        if (step_of(instruction).stretch != kNone) {
+          stretch = step_of(instruction).stretch;
+          in_flight.merge(jumping_to[code_.index_of(instruction)]);
         }
+        if (awaits(instruction, in_flight)) costs_.stretches[stretch].awaits_earlier_loads = true;
+        if (instruction.kind == Kind::kBranch || instruction.kind == Kind::kLatch)
+          jumping_to[instruction.target].insert(in_flight.begin(), in_flight.end());
+        if (isa::jumps(instruction.kind) && !is_guarded(instruction)) in_flight.clear();
       }
     }
   }
 
  private:
   Step& step_of(const Instruction& instruction) { return costs_.steps[code_.index_of(instruction)]; }
+
+  // Whether the instruction needs one of `in_flight`, which it brings up to date.
+  bool awaits(const Instruction& instruction, std::set<std::uint32_t>& in_flight) {
+    const bool renames = instruction.site->operation.cost == isa::Cost::kFree;
+    bool needs = false;
+    for (const isa::Operand& source : sources_of(instruction)) {
+      if (!source.is_register() || !in_flight.contains(source.register_offset())) continue;
+      needs = true;
+      if (!renames) in_flight.erase(source.register_offset());
+    }
+    for (const isa::Operand& result : results_of(instruction)) {
+      in_flight.erase(result.register_offset());
+      if (step_of(instruction).is_awaited_later || (needs && renames)) in_flight.insert(result.register_offset());
+    }
+    return needs && !renames;
+  }
 
   void schedule(Instructions body, const Demand& spills, Stretch& stretch) {
     const Schedule as_built(body, card_, relocatable_, as_built_);

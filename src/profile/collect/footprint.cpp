@@ -1,4 +1,5 @@
 #include "profile/collect/footprint.h"
+#include "base/cpu_level.h"
 
 #include <algorithm>
 #include <memory>
@@ -66,7 +67,8 @@ void compare_lanes(const WarpAddresses& warp, Footprint& footprint) {
     const unsigned before = addresses.add(warp.of(lane));
     footprint.addresses += before == 0 ? 1 : 0;
     footprint.most_on_address = std::max<unsigned>(footprint.most_on_address, before + 1);
-    stride_count += strides.add(warp.of(lane) - previous) == 0 ? 1 : 0;
+    if (!warp.is_shared && stride_count <= kMostStrides)
+      stride_count += strides.add(warp.of(lane) - previous) == 0 ? 1 : 0;
     differing_bits |= warp.of(lane) ^ previous;
     previous = warp.of(lane);
   }
@@ -124,19 +126,22 @@ constexpr PerLane<std::uint32_t> kLaneFactors = [] {
   return factors;
 }();
 
+std::uint64_t hash_lane(const WarpAddresses& warp, unsigned lane) {
+  return std::uint64_t{static_cast<std::uint32_t>(warp.of(lane))} * kLaneFactors[lane];
+}
+
+std::uint64_t hash_lanes(const WarpAddresses& warp) {
+  std::uint64_t sum = 0;
+  for (std::uint64_t lane = 0; lane < kWarpSize; ++lane)
+    sum += hash_lane(warp, lane) & (0 - ((std::uint64_t{warp.lanes} >> lane) & 1));
+  return sum;
+}
+
 // Two patterns get the same hash about once in 2^32, so the cache compares nothing else.
 std::uint64_t hash_of(const WarpAddresses& warp, exec::Pattern pattern) {
-  const auto term = [&](unsigned lane) {
-    return std::uint64_t{static_cast<std::uint32_t>(warp.of(lane))} * kLaneFactors[lane];
-  };
-  std::uint64_t sum = 0;
-  if (pattern != exec::Pattern::kScattered) {
-    sum = term(first_lane(warp.lanes));
-  } else if (warp.lanes == kAllLanes) {
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) sum += term(lane);
-  } else {
-    for (const unsigned lane : Lanes(warp.lanes)) sum += term(lane);
-  }
+  static const auto kHashLanes = ForCpu<hash_lanes>::best();
+  const std::uint64_t sum =
+      pattern == exec::Pattern::kScattered ? kHashLanes(warp) : hash_lane(warp, first_lane(warp.lanes));
   const std::uint64_t form = (warp.bytes << 3) | (static_cast<unsigned>(pattern) << 1) | (warp.is_shared ? 1 : 0);
   return ((sum * kGoldenRatio) + ((form << kWarpSize) | warp.lanes)) * kGoldenRatio;
 }

@@ -42,7 +42,7 @@ struct Footprint {
   std::uint8_t atomic_passes = 0;      // where each lane takes its own
   std::uint8_t common_alignment = 0;   // all addresses are equal modulo this, which is at most 16
   bool conflicts_are_regular = false;  // the banks in use are about equally busy, as after a stride
-  bool is_strided = false;             // the lanes are few distinct distances apart
+  bool is_strided = false;             // in global memory, the lanes are few distinct distances apart
   PerLane<Line> list;
 };
 

@@ -48,7 +48,7 @@ class GridTimer {
     GridCosts costs = {.as_written = duration_of(now),
                        .l2_bytes = load_.total.l2_bytes,
                        .dram_bytes = dram_transactions_ * kTransactionBytes};
-    costs.running_us = std::max(costs.as_written.latency_us, costs.as_written.busy_us);
+    costs.running_us = costs.as_written.longer_us();
     costs.bound_us.add(bounds_of(now), 1 / cycles_per_us_);
     for (const Remedy remedy : PerRemedy::keys())
       costs.after[remedy] = applies(remedy) ? duration_of(scenario(remedy)) : costs.as_written;
@@ -169,8 +169,9 @@ class GridTimer {
          units / multiprocessors_, bounds[Bound::kL2], bounds[Bound::kDram], heap_cycles(), dispatch_cycles(scenario)});
     // Blocks come whole. And a queue at one slice holds up this grid, but leaves the rest of the device free.
     const double on_busiest = std::max(std::ceil(scenario.blocks / multiprocessors_), scenario.imbalance);
-    const double latency = combined({std::max(waves_cycles(scenario), scenario.slowest_block),
-                                     on_busiest * units / scenario.blocks, bounds[Bound::kAtomics]});
+    const double latency =
+        combined({std::max(waves_cycles(scenario), scenario.slowest_block), on_busiest * units / scenario.blocks,
+                  bounds[Bound::kL2], bounds[Bound::kDram], bounds[Bound::kAtomics]});
     return {latency / cycles_per_us_, busy / cycles_per_us_};
   }
 

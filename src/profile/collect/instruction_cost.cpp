@@ -9,8 +9,8 @@
 #include "isa/matrix/product.h"
 #include "isa/matrix/warpgroup.h"
 #include "isa/textures.h"
-#include "profile/peaks.h"
 #include "profile/collect/instructions.h"
+#include "profile/peaks.h"
 
 namespace margay::profile {
 namespace {
@@ -169,7 +169,8 @@ isa::Operation in_single_precision(isa::Operation operation) {
   return operation;
 }
 
-InstructionCost cost_as(const program::Instruction& instruction, const isa::Operation& operation, const card::Card& card, bool in_registers) {
+InstructionCost cost_as(const program::Instruction& instruction, const isa::Operation& operation,
+                        const card::Card& card, bool in_registers) {
   const card::Timing& timing = *card.timing;
   const program::Site& site = *instruction.site;
   if (const std::optional<MatrixProduct> product = product_of(instruction))

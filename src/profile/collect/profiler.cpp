@@ -125,7 +125,8 @@ class Profiler final : public sched::Tool {
     if (const std::unique_ptr<GridLoad> load = std::move(entry.load)) {
       load->drain(l2_of(*grid.card));
       const Occupancy occupancy = occupancy_of(*grid.card, grid.kernel().needs, grid.shape());
-      journal_.add_grid(entry.node.site, estimate_grid(*load, grid, occupancy, l2_of(*grid.card), entry.node), occupancy);
+      journal_.add_grid(entry.node.site, estimate_grid(*load, grid, occupancy, l2_of(*grid.card), entry.node),
+                        occupancy);
     }
     journal_.add(entry.node);
     unsaved_grids_.store(true, std::memory_order_relaxed);

@@ -46,11 +46,13 @@ std::vector<bool> find_local_indexing(Instructions stretch) {
     const Instruction& instruction = stretch[index];
     for (const isa::Operand& result : results_of(instruction)) {
       const bool is_address = for_addresses.erase(result.register_offset()) != 0;
-      found[index] = for_others.erase(result.register_offset()) == 0 && is_address && instruction.kind == Kind::kCompute;
+      found[index] =
+          for_others.erase(result.register_offset()) == 0 && is_address && instruction.kind == Kind::kCompute;
     }
     bool is_address = instruction.memory.space == ptx::Space::kLocal;
     for (const isa::Operand& source : sources_of(instruction)) {
-      if (source.is_register()) (is_address || found[index] ? for_addresses : for_others).insert(source.register_offset());
+      if (source.is_register())
+        (is_address || found[index] ? for_addresses : for_others).insert(source.register_offset());
       is_address = false;
     }
   }
@@ -66,7 +68,8 @@ void Schedule::Ready::raise_to(const Ready& other) {
 
 Schedule::Schedule(Instructions stretch, const card::Card& card, bool relocatable, std::optional<Remedy> remedy)
     : timing_(*card.timing), relocatable_(relocatable) {
-  const std::vector<bool> is_dropped = remedy == Remedy::kAvoidLocalMemory ? find_local_indexing(stretch) : std::vector<bool>(stretch.size());
+  const std::vector<bool> is_dropped =
+      remedy == Remedy::kAvoidLocalMemory ? find_local_indexing(stretch) : std::vector<bool>(stretch.size());
   for (std::size_t index = 0; index < stretch.size(); ++index)
     add(stretch[index], is_dropped[index] ? InstructionCost{} : cost_of(stretch[index], card, remedy));
   const Instruction& last = stretch.back();

@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "base/text.h"
 #include "profile/model/kernel_advice.h"
@@ -222,7 +223,8 @@ std::vector<Advice> advise(const Run& run, const Timeline& timeline, std::span<c
                            const card::Card& card) {
   std::vector<Advice> advice = Adviser(run, timeline, card).advise();
   std::ranges::move(advise_on_kernels(run, timeline, times, card), std::back_inserter(advice));
-  std::ranges::sort(advice, {}, &Advice::estimated_us);
+  std::ranges::sort(advice, {},
+                    [](const Advice& each) { return std::tie(each.estimated_us, each.action, each.place); });
   return advice;
 }
 

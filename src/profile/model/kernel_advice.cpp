@@ -22,14 +22,13 @@ constexpr std::size_t kMostOtherLines = 3;
 constexpr double kFewestToShare = 8;
 
 constexpr Table<Remedy, std::string_view> kSketches = {{
-    "// neighbouring lanes take neighbouring elements\nx[row * width + threadIdx.x]  // not x[threadIdx.x * width + "
-    "column]",
-    "__shared__ float tile[32][32 + 1];  // each row begins a bank further on",
-    "kind = blockIdx.x % kinds;  // not threadIdx.x % kinds; or sort the work by kind",
-    "__shared__ unsigned own[bins];\natomicAdd(&own[bin], 1);  // and at the block's end, add `own` to the total",
-    "#pragma unroll\nfor (int k = 0; k < N; ++k) sum += window[k];  // each index is now a constant",
-    "y = 0.5f * x + expf(x);  // not 0.5 * x + exp(x)",
-    "kernel<<<blocks, 256, only_the_bytes_needed>>>(...);",
+    "// not x[threadIdx.x * width + column]\nx[row * width + threadIdx.x]",
+    "// each row begins one bank further on\n__shared__ float tile[32][32 + 1];",
+    "// not threadIdx.x % kinds; or sort by kind\nkind = blockIdx.x % kinds;",
+    "__shared__ unsigned own[bins];\natomicAdd(&own[bin], 1);\n// at the block's end, add own to the total",
+    "#pragma unroll\nfor (int k = 0; k < N; ++k) sum += window[k];",
+    "// not 0.5 * x + exp(1.0 * x)\ny = 0.5f * x + expf(x);",
+    "kernel<<<blocks, 256, bytes_in_use>>>(...);",
     "kernel<<<(n + 255) / 256, 256>>>(...);",
 }};
 
@@ -56,9 +55,9 @@ class KernelAdviser {
       const LaunchSite& site = run_.sites[index];
       if (site.kernel != number_) continue;
       const Duration& before = site.costs.as_written;
-      const Duration after = remedy == Remedy::kAddBlocks ? with_more_blocks(site) : site.costs.after[remedy];
+      const Duration after = duration_after(remedy, site);
       factors[index] = {ratio(after.latency_us, before.latency_us), ratio(after.busy_us, before.busy_us)};
-      const double saved = std::max(before.latency_us, before.busy_us) - std::max(after.latency_us, after.busy_us);
+      const double saved = before.longer_us() - after.longer_us();
       saved_us += saved;
       if (saved > best_site.first) best_site = {saved, &site};
     }
@@ -67,7 +66,7 @@ class KernelAdviser {
     const double total_us = replay_with(factors);
     if (timeline_.total_us - total_us < least_us) return std::nullopt;
 
-    Advice advice = changes_launch(remedy) ? at_launch(remedy, *best_site.second) : at_line(remedy);
+    Advice advice = changes_launch(remedy) ? at_launch(remedy, *best_site.second) : at_line(remedy, *best_site.second);
     advice.action = kRemedyNames[remedy];
     advice.estimated_us = total_us;
     advice.sketch = kSketches[remedy];
@@ -95,15 +94,29 @@ class KernelAdviser {
     return is_small && loop && loop->is_even && loop->passes >= kFewestToShare ? &*loop : nullptr;
   }
 
-  Duration with_more_blocks(const LaunchSite& site) const {
-    Duration after = site.costs.after[Remedy::kAddBlocks];
+  // Where a few threads each walk a row, the way to coalesce is to give each row a warp.
+  bool wants_warp_for_each_row(const LaunchSite& site) const {
+    const bool is_uncoalesced =
+        site.costs.after[Remedy::kCoalesce].longer_us() < (1 - kLeastOfKernel) * site.costs.as_written.longer_us();
+    return is_uncoalesced && !kernel_.grid_stride_loop && loop_to_share(site) != nullptr;
+  }
+
+  // What is left of `latency_us` once enough blocks to fill the device share the loop.
+  double shared_out(double latency_us, const LaunchSite& site) const {
     const SerialLoop* const loop = loop_to_share(site);
     const double waves = site.occupancy.waves();
-    if (loop == nullptr || waves == 0 || waves >= 1) return after;
+    if (loop == nullptr || waves == 0 || waves >= 1) return latency_us;
     const double left = 1 - loop->share + (loop->share / std::min(1 / waves, loop->passes));
     // More blocks do not shorten a queue of atomics.
-    const double shared_out = std::max(left * site.costs.as_written.latency_us, site.costs.bound_us[Bound::kAtomics]);
-    after.latency_us = std::min(after.latency_us, shared_out);
+    return std::max(left * latency_us, site.costs.bound_us[Bound::kAtomics]);
+  }
+
+  Duration duration_after(Remedy remedy, const LaunchSite& site) const {
+    Duration after = site.costs.after[remedy];
+    if (remedy == Remedy::kAddBlocks)
+      after.latency_us = std::min(after.latency_us, shared_out(site.costs.as_written.latency_us, site));
+    if (remedy == Remedy::kCoalesce && wants_warp_for_each_row(site))
+      after.latency_us = shared_out(after.latency_us, site);
     return after;
   }
 
@@ -144,7 +157,7 @@ class KernelAdviser {
     return "blocks so small end faster than the device can start them; use blocks of 256";
   }
 
-  Advice at_line(Remedy remedy) const {
+  Advice at_line(Remedy remedy, const LaunchSite& site) const {
     std::vector<const LineProfile*> lines;
     lines.reserve(kernel_.lines.size());
     for (const LineProfile& line : kernel_.lines) lines.push_back(&line);
@@ -157,18 +170,22 @@ class KernelAdviser {
     }
     const std::string likewise = others.empty() ? "" : fmt::format(". Likewise at {}", joined(others, ", "));
     return {.place = worst.place,
-            .message = fmt::format("in `{}`, {}{}", kernel_.short_name, line_remedy(remedy, worst.counters), likewise)};
+            .message =
+                fmt::format("in `{}`, {}{}", kernel_.short_name, line_remedy(remedy, worst.counters, site), likewise)};
   }
 
-  std::string line_remedy(Remedy remedy, const Counters& line) const {
+  std::string line_remedy(Remedy remedy, const Counters& line, const LaunchSite& site) const {
     switch (remedy) {
       case Remedy::kCoalesce:
         if (line[kGlobalRequests] == 0)
           return "the lanes read different addresses of constant memory, which serves one at a time; use shared memory";
         return fmt::format(
             "each request here touches {:.1f} sectors, and uses little of them; have neighbouring lanes use "
-            "neighbouring addresses, by swapping the indices, changing the layout or going through shared memory",
-            per(line, kSectors, kGlobalRequests));
+            "neighbouring addresses, by {}",
+            per(line, kSectors, kGlobalRequests),
+            wants_warp_for_each_row(site)
+                ? fmt::format("sharing the loop at {} among the lanes of a warp", to_string(kernel_.loop->place))
+                : "swapping the indices, changing the layout or going through shared memory");
       case Remedy::kPadShared:
         return fmt::format("each shared request here meets {:.1f} bank conflicts; pad the rows, or swizzle the index",
                            per(line, kBankConflicts, kSharedRequests));

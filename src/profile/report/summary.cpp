@@ -96,9 +96,15 @@ std::string rate_text(const Rate& rate) {
   return fmt::format("{} {:>3.0f}%", with_commas(std::llround(rate.achieved)), 100 * rate.share());
 }
 
+// "25% shared". A grid that cannot fill the device is its own limit.
+std::string occupancy_text(const Occupancy& occupancy) {
+  constexpr Table<Limit, std::string_view> kLimits = {{"", " blocks", " registers", " shared", " barriers"}};
+  const double filled = std::min(1.0, occupancy.waves());
+  return fmt::format("{:>3.0f}%{}", 100 * occupancy.possible * filled, filled < 1 ? " grid" : kLimits[occupancy.limit]);
+}
+
 std::string time_table(const Report& report) {
   constexpr std::string_view kRow = "{:<32} {:>8} {:>5} {:<7} {:>10} {:>12} {:>6} {}\n";
-  constexpr Table<Limit, std::string_view> kLimits = {{"", " blocks", " registers", " shared", " barriers"}};
   const std::vector<std::uint32_t> kernels = own_kernels(report);
   if (kernels.empty()) return "";
   std::string text =
@@ -112,7 +118,7 @@ std::string time_table(const Report& report) {
                         fmt::format("{:.0f}%", 100 * time.share), kBoundNames[time.bound], rate_text(rates.dram),
                         rate_text(rates.arithmetic),
                         intensity == 0 ? "-" : fmt::format("{:.{}f}", intensity, intensity < 10 ? 2 : 0),
-                        fmt::format("{:>3.0f}%{}", 100 * time.occupancy.possible, kLimits[time.occupancy.limit]));
+                        occupancy_text(time.occupancy));
   }
   return text + left_out(kernels.size(), kMostKernels, "kernel") + "\n";
 }

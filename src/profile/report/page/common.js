@@ -27,7 +27,7 @@ const largest = (values) => values.reduce((most, value) => Math.max(most, value)
 const placeOf = (place) => (place.file ? `${place.file.split("/").pop()}:${place.line}` : place.function);
 
 function duration(microseconds, digits = 3) {
-  const [scale, unit] = [[1e6, "s"], [1e3, "ms"]].find(([least]) => microseconds >= least) ?? [1, "µs"];
+  const [scale, unit] = [[1e6, "s"], [1e3, "ms"], [1, "µs"]].find(([least]) => microseconds >= least) ?? [1e-3, "ns"];
   return `${Number((microseconds / scale).toPrecision(digits))} ${unit}`;
 }
 

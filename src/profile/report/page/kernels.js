@@ -13,10 +13,18 @@ const UNITS = {
 };
 const BOUNDS = { ...UNITS, latency: "latency: no unit is busy half of the time", launch: "the cost of launching it" };
 
-function occupancyOf(kernel) {
+function possibleOccupancy(kernel) {
   const limit = kernel.occupancy_limit === "warps" ? "" : `, by ${kernel.occupancy_limit.replace("-", " ")}`;
   const estimated = kernel.registers_estimated && kernel.occupancy_limit === "registers";
-  return kernel.library ? "" : `${estimated ? "about " : ""}${percent(kernel.occupancy)}${limit}`;
+  return `${estimated ? "about " : ""}${percent(kernel.occupancy)}${limit}`;
+}
+
+// A grid that cannot fill the device is its own limit.
+const occupancyOf = (kernel) => kernel.occupancy * Math.min(1, kernel.waves);
+
+function describeOccupancy(kernel) {
+  if (kernel.library) return "";
+  return kernel.waves < 1 ? `${percent(occupancyOf(kernel))}, by grid size` : possibleOccupancy(kernel);
 }
 
 function rateColumn(name, field, peakOf) {
@@ -35,7 +43,7 @@ function drawKernels() {
     rateColumn("DRAM GB/s", "dram_gb_per_s", () => data.peaks.dram_gb_per_s),
     rateColumn("L2 GB/s", "l2_gb_per_s", () => data.peaks.l2_gb_per_s),
     rateColumn("GFLOP/s", "gflops_per_s", (kernel) => data.peaks.gflops_per_s[kernel.precision]),
-    { name: "occupancy", className: "text", value: (kernel) => kernel.occupancy, show: occupancyOf },
+    { name: "occupancy", className: "text", value: occupancyOf, show: describeOccupancy },
   ];
   const rows = new Map();
   const mark = () => rows.forEach((row, kernel) => row.classList.toggle("chosen", kernel === selection.kernel));
@@ -64,6 +72,7 @@ function drawUnits() {
     byId("units").append(element("span", {}, name), meter(share, name, kernel.colour), element("output", {}, percent(share)));
   }
   byId("units").append(element("p", { className: "faint" },
-    `Occupancy ${occupancyOf(kernel)}, with ${counted(kernel.registers, "register")} a thread and ` +
-    `${counted(kernel.shared_bytes, "byte")} of shared memory a block. Its longest grid fills the device ${figure(kernel.waves)} times.`));
+    `Possible occupancy is ${possibleOccupancy(kernel)}, with ${counted(kernel.registers, "register")} a thread and ` +
+    `${counted(kernel.shared_bytes, "byte")} of shared memory a block. ` +
+    (kernel.waves < 1 ? `Its longest grid fills ${percent(kernel.waves)} of that.` : `Its longest grid takes ${figure(kernel.waves)} waves.`)));
 }

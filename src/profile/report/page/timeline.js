@@ -69,7 +69,7 @@ class Timeline {
 
   boxOf(grid) {
     const [left, right] = [Math.max(-2, this.x(grid.start)), Math.min(this.width + 2, this.x(grid.end))];
-    return { left, top: Timeline.AXIS + grid.row * this.rowHeight, width: Math.max(1, right - left), height: Math.max(1, this.rowHeight - 1) };
+    return { left, top: Timeline.AXIS + grid.row * this.rowHeight, width: Math.max(2, right - left), height: Math.max(1, this.rowHeight - 1) };
   }
 
   isInView(grid) {
@@ -210,7 +210,7 @@ class Timeline {
       this.pen.fillStyle = this.colour("--rule");
       this.pen.fillRect(this.x(tick * step), 0, 1, this.height);
       this.pen.fillStyle = this.colour("--faint");
-      const label = duration(tick * step, 8);
+      const label = tick ? duration(tick * step, 8) : "0";
       const left = this.x(tick * step) + 4;
       if (left + this.pen.measureText(label).width < this.width) this.pen.fillText(label, left, 11);
     }

@@ -72,18 +72,18 @@ __device__ __noinline__ int one() { return total + 1; }
 
 // Calls, a switch, a local array and barriers, so that compiled code is left and entered in every way.
 __global__ void mixed_flow(int rounds) {
-  int window[8] = {};
+  int window[64] = {};
   for (int round = 0; round < rounds; ++round) {
     switch ((threadIdx.x + round) % 5) {
-      case 0: window[threadIdx.x % 8] += twice(round); break;
-      case 1: window[round % 8] += one(); break;
+      case 0: window[threadIdx.x % 64] += twice(round); break;
+      case 1: window[round % 64] += one(); break;
       case 2: continue;
       default: values[threadIdx.x * (round % 3)] += 0;
     }
     if (round % 16 == 0) __syncwarp(__activemask());
   }
   __syncthreads();
-  values[threadIdx.x] = window[rounds % 8];
+  values[threadIdx.x] = window[rounds % 64];
 }
 
 __global__ void only_calls() { values[threadIdx.x] = twice(threadIdx.x); }
