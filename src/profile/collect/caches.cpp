@@ -14,9 +14,12 @@ constexpr double kNeverKept = 0.85;
 
 }  // namespace
 
-L2Cache::L2Cache(std::uint64_t bytes)
-    : bytes_(static_cast<double>(bytes)),
-      sets_(1 + static_cast<std::size_t>(kAlwaysKept * bytes_ / kTransactionBytes / kSampling / kWays)) {}
+void L2Cache::set_size(std::uint64_t bytes) {
+  const Lock lock(mutex_);
+  if (!sets_.empty()) return;
+  bytes_ = static_cast<double>(std::max<std::uint64_t>(bytes, 1));
+  sets_.resize(1 + static_cast<std::size_t>(kAlwaysKept * bytes_ / kTransactionBytes / kSampling / kWays));
+}
 
 void L2Cache::pass(std::span<const L2Transaction> sampled, DramTraffic& traffic) {
   if (sampled.empty()) return;

@@ -53,7 +53,8 @@ class L2Cache {
  public:
   static constexpr unsigned kSampling = 32;
 
-  explicit L2Cache(std::uint64_t bytes);
+  // Before the first grid runs. Later calls change nothing.
+  void set_size(std::uint64_t bytes);
 
   static bool is_sampled(std::uint64_t segment) { return (segment * kSpread) >> 59 == 0; }
 
@@ -74,7 +75,7 @@ class L2Cache {
     bool is_dirty : 1 = false;
   };
 
-  double bytes_;
+  double bytes_ = 0;
   mutable Mutex mutex_;
   std::vector<std::array<Way, kWays>> sets_ MARGAY_GUARDED_BY(mutex_);  // newest first
   std::uint64_t fills_ MARGAY_GUARDED_BY(mutex_) = 0;

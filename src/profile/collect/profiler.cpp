@@ -48,7 +48,7 @@ class Profiler final : public sched::Tool {
   }
 
   void on_block_start(exec::Block& block) override {
-    block.attachments.find_or_attach<BlockMeter>().start(block, ledger_, l2_of(*block.launch().card));
+    block.attachments.find_or_attach<BlockMeter>().start(block, ledger_, l2_);
   }
 
   void on_warp_start(exec::Warp& warp) override {
@@ -99,9 +99,8 @@ class Profiler final : public sched::Tool {
 
   void on_operation(sched::Operation& operation) override {
     const sched::Action& action = operation.action;
-    if (action.effects.empty()) return;
+    if (action.effects.empty() || action.frees()) return;
     const sched::Gpu& gpu = operation.gpu();
-    if (action.frees()) return l2_of(gpu.card).forget(action.effects.front().extent.bytes());
     if (action.effects.front().argument.empty()) return journal_.add_copy(estimate_copy(action, gpu.card));
     if (!journal_.is_profiled(action.call)) return;
     const LibraryCalls call = estimate_roofline(action, gpu.card);
@@ -123,10 +122,9 @@ class Profiler final : public sched::Tool {
     const Lock lock(entry.mutex);
     entry.node.outcome = outcome_of(grid, entry);
     if (const std::unique_ptr<GridLoad> load = std::move(entry.load)) {
-      load->drain(l2_of(*grid.card));
+      load->drain(l2_);
       const Occupancy occupancy = occupancy_of(*grid.card, grid.kernel().needs, grid.shape());
-      journal_.add_grid(entry.node.site, estimate_grid(*load, grid, occupancy, l2_of(*grid.card), entry.node),
-                        occupancy);
+      journal_.add_grid(entry.node.site, estimate_grid(*load, grid, occupancy, l2_, entry.node), occupancy);
     }
     journal_.add(entry.node);
     unsaved_grids_.store(true, std::memory_order_relaxed);
@@ -157,6 +155,8 @@ class Profiler final : public sched::Tool {
     journal_.add_refusal(site_for(*call.kernel, stream, nullptr, caller), call.failure.reason);
   }
 
+  void on_release(const memory::AllocationPtr& allocation) override { l2_.forget(allocation->size); }
+
   void on_process_exit() override { journal_.save(true); }
 
  private:
@@ -164,11 +164,6 @@ class Profiler final : public sched::Tool {
     if (entry.faulted) return Outcome::kFaulted;
     if (!entry.load) return Outcome::kNotRun;
     return entry.load->blocks == grid.shape().grid.volume() ? Outcome::kCompleted : Outcome::kUnfinished;
-  }
-
-  L2Cache& l2_of(const card::Card& card) {
-    std::call_once(l2_made_, [&] { l2_ = std::make_unique<L2Cache>(card.l2_bytes); });
-    return *l2_;
   }
 
   Node host_node() { return {.host_ns = steady_ns(), .id = next_id_++}; }
@@ -191,7 +186,10 @@ class Profiler final : public sched::Tool {
   }
 
   void describe(const sched::Grid& grid, Node& node, const exec::Caller& caller) {
-    if (!caller.on_device()) journal_.use_device(*grid.card, grid.gpu().limits.pending_launch_count);
+    if (!caller.on_device()) {
+      l2_.set_size(grid.card->l2_bytes);
+      journal_.use_device(*grid.card, grid.gpu().limits.pending_launch_count);
+    }
     if (!journal_.is_profiled(grid.kernel())) return;
     node.kind = NodeKind::kGrid;
     node.depth = grid.origin->depth;
@@ -211,8 +209,7 @@ class Profiler final : public sched::Tool {
 
   Ledger ledger_;
   Journal journal_;
-  std::once_flag l2_made_;
-  std::unique_ptr<L2Cache> l2_;
+  L2Cache l2_;
   std::atomic<std::uint32_t> next_id_ = 0;
   std::atomic<bool> unsaved_grids_ = false;
 };

@@ -2,6 +2,7 @@
 // inlined there can be opened.
 
 const SOURCE_CONTEXT = 3; // lines shown around each that has something to show
+const OPEN_FILES = 2; // the rest are folded, since a library may bring dozens
 const TIME_COLUMN = figureColumn("time", (line) => line.estimated_us, duration);
 const LINE_COLUMNS = [TIME_COLUMN, ...COUNTER_COLUMNS];
 const sourceTexts = new Map(data.sources.map(({ path, lines }) => [path, lines && new Map(lines)]));
@@ -43,7 +44,7 @@ function linesOf(kernel) {
 function codeOf(line) {
   const text = sourceTexts.get(line.file)?.get(line.line) ?? "";
   if (!line.isPart) return element("span", {}, text, ...line.remarks.map((remark) => element("span", { className: "remark" }, "↳ ", remark)));
-  const heading = element("span", { className: "opener", title: line.file }, `${placeOf(line)} in ${line.function.split("<")[0]}`);
+  const heading = element("span", { className: "opener", title: line.file }, `${placeOf(line)} in ${line.function.split("<")[0].split("::").pop()}`);
   return element("span", {}, heading, text.trim());
 }
 
@@ -89,17 +90,21 @@ function drawSources() {
   sourceRows.clear();
   byId("source-note").textContent = `of ${selection.kernel?.short_name ?? "all kernels"}; times are estimates, and counts are exact`;
   byId("sources").replaceChildren(lines.length || !kernels.length ? "" : "There is no line information. Build the program with -lineinfo -g.");
-  for (const file of files.sort((a, b) => timeIn(b) - timeIn(a))) {
+  for (const [index, file] of files.sort((a, b) => timeIn(b) - timeIn(a)).entries()) {
     const path = file[0].file;
-    byId("sources").append(element("h3", {}, sourceTexts.get(path) ? path : `${path} (the file could not be read)`), sourceTable(file, all, heatOf));
+    const name = sourceTexts.get(path) ? path : `${path} (the file could not be read)`;
+    const heading = element("summary", {}, name, element("small", {}, timeIn(file) ? ` ${duration(timeIn(file))}` : ""));
+    byId("sources").append(element("details", { open: index < OPEN_FILES }, heading, sourceTable(file, all, heatOf)));
   }
 }
 
 function showLine(place) {
   if (!sourceRows.has(keyOf(place))) select({});
   const row = sourceRows.get(keyOf(place));
-  row?.focus({ preventScroll: true });
-  row?.scrollIntoView({ block: "center", inline: "start" });
+  if (!row) return;
+  row.closest("details").open = true;
+  row.focus({ preventScroll: true });
+  row.scrollIntoView({ block: "center", inline: "start" });
 }
 
 const placeLink = (place) => (place.file ? link(() => showLine(place), placeOf(place)) : placeOf(place) || "an unknown line");
