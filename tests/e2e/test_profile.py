@@ -189,10 +189,12 @@ def test_many_launches_fold(tmp_path):
     assert page.stat().st_size < 1_500_000
 
 
-@pytest.mark.parametrize("arguments", [("flow", 40), ("family", 3)], ids=lambda arguments: arguments[0])
-def test_compiled_code_gives_the_interpreters_profile(arguments):
+@pytest.mark.parametrize(
+    ("options", "arguments"), [([], ["flow", 40]), (["--seed", 1], ["flow", 40]), ([], ["family", 3])]
+)
+def test_compiled_code_gives_the_interpreters_profile(options, arguments):
     compiled, interpreted = (
-        margay_json("profile", build(COUNTED), *arguments, env={"MARGAY_JIT": mode})
+        margay_json("profile", *options, build(COUNTED), *arguments, env={"MARGAY_JIT": mode})
         for mode in ("eager,verbose", "off")
     )
     assert kernels_of(compiled) == kernels_of(interpreted)

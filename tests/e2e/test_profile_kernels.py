@@ -2,6 +2,7 @@
 
 import functools
 import json
+import tomllib
 
 import pytest
 
@@ -86,6 +87,17 @@ def test_the_example_is_what_the_manual_says():
     assert before.err.index("norms_by_thread") < before.err.index("Launches")
 
 
+def test_a_card_that_lacks_a_newer_constant_borrows_it(tmp_path):
+    keys = {}
+    for part in ("parts/common.toml", "h100.toml"):
+        for name, value in tomllib.loads((ROOT / "devices" / part).read_text()).items():
+            keys |= {f"{name}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {name: value}
+    del keys["extends"], keys["timing.block_start_cycles"]
+    card = tmp_path / "whole.toml"
+    card.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
+    assert fitted("scale_full_blocks", "--device", card)["kernels"] == fitted("scale_full_blocks")["kernels"]
+
+
 @pytest.fixture(scope="module")
 def baseline(tmp_path_factory):
     path = tmp_path_factory.mktemp("baseline") / "old.json"
@@ -103,13 +115,15 @@ def test_the_same_program_has_not_changed(baseline):
     assert "1 kernel unchanged" in run.err
 
 
-def test_a_slower_kernel_fails_only_past_the_limit(baseline):
+def test_a_slower_kernel_fails_only_past_the_limit(baseline, tmp_path):
     run = compare(baseline, "stride", 32)
     assert (run.status, run.kinds()) == (66, ["slowdown"])
     assert run.json["findings"][0]["locations"][0]["line"] == line_of(COUNTED, "// the stride")
     (change,) = run.json["baseline"]["kernels"]
     assert change["counters"] == {"sectors": {"before": 2 * 1024 * 4, "after": 2 * 1024 * 32}}
     assert "sectors 8,192 -> 65,536" in run.err
+    assert compare(baseline, "stride", 32, options=("--max-slowdown", 5, "--junit", tmp_path / "j.xml")).status == 66
+    assert '<failure type="slowdown"' in (tmp_path / "j.xml").read_text()
     assert compare(baseline, "stride", 32, options=()).status == 0
     assert compare(baseline, "stride", 32, options=("--max-slowdown", change["percent"] + 1)).status == 0
 
@@ -150,7 +164,9 @@ def test_what_cannot_be_compared_is_refused(baseline, options, mode, message):
 
 def test_a_baseline_must_be_a_profile_and_is_never_overwritten(baseline, tmp_path):
     (tmp_path / "check.json").write_text('{"schema": 1, "findings": []}')
+    margay("profile", "--json", tmp_path / "crash.json", build(COUNTED), "crash")
     for words, message in [
+        (["--baseline", tmp_path / "crash.json"], "did not finish"),
         (["--baseline", tmp_path / "check.json"], "is not a profile"),
         (["--baseline", baseline, "--json", baseline], "would overwrite"),
         (["--max-slowdown", 5], "needs --baseline"),

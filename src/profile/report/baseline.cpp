@@ -51,7 +51,13 @@ std::map<std::string, Figures> figures_of(const Json& result, std::span<const st
   return all;
 }
 
-// Releases before these had counters, but no time for each kernel.
+bool is_complete(const Json& result) {
+  const Json notes = result.value("notes", Json::array());
+  return result.value("complete", true) &&
+         std::none_of(notes.begin(), notes.end(), [](const Json& note) { return note.at("kind") == "incomplete"; });
+}
+
+// Earlier releases had counters, but no time for each kernel.
 bool has_kernel_times(const Json& result) {
   return std::ranges::all_of(result.at("kernels"), [](const Json& kernel) { return kernel.contains("running_us"); });
 }
@@ -155,11 +161,12 @@ Baseline::Baseline(const std::string& path, std::optional<double> most_percent)
       old_(std::make_unique<Json>(session::parse_json(session::read_file(path), path))) {
   constexpr std::string_view kRemedy = "Make one with margay profile --json FILE PROGRAM";
   try {
+    // Whatever compare() will read is read now, before a long run.
     figures_of(*old_, {});
     old_->at("device").get<std::string>();
     old_->at("estimated_us").get<double>();
     old_->value("only_kernels", std::vector<std::string>());
-    if (!old_->value("complete", true))
+    if (!is_complete(*old_))
       throw Error(fmt::format("{} is the profile of a run that did not finish. {}", path, kRemedy));
   } catch (const Json::exception&) {
     throw Error(fmt::format("{} is not a profile. {}", path, kRemedy));
