@@ -47,7 +47,8 @@ def profile(margay: Path, program: str, arguments: list[str]) -> Any:
 
 
 def is_at_marked_line(advice: Any, name: str) -> bool:
-    return Path(advice["file"]).read_text().splitlines()[advice["line"] - 1].endswith(f"// <- {name}")
+    line: str = Path(advice["file"]).read_text().splitlines()[advice["line"] - 1]
+    return line.endswith(f"// <- {name}")
 
 
 def validate(margay: Path, program: str, only: list[str]) -> None:

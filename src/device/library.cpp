@@ -40,10 +40,10 @@ void Function::note_launch() const {
 Module::Module(Library& of, Context& in, const Code& code) : Object(&in), library(of), context(in) {
   program::LoadOptions options;
   options.device = context.device.ordinal();
-  options.register_count = [&code](std::string_view kernel) -> std::optional<unsigned> {
+  options.resources_of = [&code](std::string_view kernel) -> std::optional<program::ThreadResources> {
     const auto found = code.resources.find(kernel);
     if (found == code.resources.end()) return std::nullopt;
-    return found->second.registers;
+    return program::ThreadResources{found->second.registers, found->second.local_bytes};
   };
   options.managed_storage = [&of](std::string_view name) { return of.managed_variable(name); };
   program_ = std::make_unique<program::Program>(code.units, space(), std::move(options));
@@ -53,8 +53,6 @@ Function* Module::find_function(std::string_view name) {
   if (const auto known = functions_.find(name); known != functions_.end()) return known->second.get();
   program::Kernel* const kernel = program_->find_kernel(name);
   if (kernel == nullptr) return nullptr;
-  if (const auto built = library.code().resources.find(name); built != library.code().resources.end())
-    kernel->needs.local_bytes = built->second.local_bytes;
   Function& function = *functions_.emplace(name, create<Function>(*this, *kernel)).first->second;
   for (const auto& [key, value] : library.kernel(name).attributes) {
     if (key.first == context.device.ordinal())

@@ -88,12 +88,12 @@ Kernel::Kernel(const Function& entry)
   }
 
   const ptx::Function& syntax = entry.syntax();
-  const auto& register_count = program.options().register_count;
-  const std::optional<unsigned> counted = register_count ? register_count(entry.name()) : std::nullopt;
-  needs.registers = counted ? *counted : estimate_registers(entry);
-  needs.registers_estimated = !counted;
+  const auto& resources_of = program.options().resources_of;
+  const std::optional<ThreadResources> built = resources_of ? resources_of(entry.name()) : std::nullopt;
+  needs.registers = built ? built->registers : estimate_registers(entry);
+  needs.registers_estimated = !built;
   needs.static_shared = lay_out(shared, shared_variables, program.space().exact());
-  needs.local_bytes = entry.code().bytes_on_gpu();
+  needs.local_bytes = built ? built->local_bytes : entry.code().bytes_on_gpu();
   needs.constant_bytes = program.constant_bytes();
   needs.ptx_target = entry.unit().module().target;
   needs.max_threads = syntax.max_threads ? static_cast<unsigned>(syntax.max_threads->volume()) : 0;

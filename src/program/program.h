@@ -57,10 +57,15 @@ class Unit {
   Lazy<LocalArrays> local_arrays_;
 };
 
+struct ThreadResources {
+  unsigned registers = 0;
+  unsigned local_bytes = 0;
+};
+
 struct LoadOptions {
   int device = 0;
-  // The registers a thread of this kernel has in the binary's cubin, if it has one.
-  std::function<std::optional<unsigned>(std::string_view kernel)> register_count;
+  // What a thread of this kernel has in the binary's cubin, if it has one.
+  std::function<std::optional<ThreadResources>(std::string_view kernel)> resources_of;
   // Storage that a __managed__ variable already has, because all devices share it.
   std::function<memory::AllocationPtr(std::string_view variable)> managed_storage;
 };

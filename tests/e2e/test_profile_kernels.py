@@ -2,7 +2,7 @@
 
 import functools
 import json
-import tomllib
+import re
 
 import pytest
 
@@ -90,11 +90,15 @@ def test_the_example_is_what_the_manual_says():
 def test_a_card_that_lacks_a_newer_constant_borrows_it(tmp_path):
     keys = {}
     for part in ("parts/common.toml", "h100.toml"):
-        for name, value in tomllib.loads((ROOT / "devices" / part).read_text()).items():
-            keys |= {f"{name}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {name: value}
+        table = ""
+        for heading, key, value in re.findall(
+            r"^(?:\[(\w+)\]|(\w+) = (.*))", (ROOT / "devices" / part).read_text(), re.M
+        ):
+            table = f"{heading}." if heading else table
+            keys |= {table + key: value} if key else {}
     del keys["extends"], keys["timing.block_start_cycles"]
     card = tmp_path / "whole.toml"
-    card.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
+    card.write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
     assert fitted("scale_full_blocks", "--device", card)["kernels"] == fitted("scale_full_blocks")["kernels"]
 
 
