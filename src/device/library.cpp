@@ -40,10 +40,10 @@ void Function::note_launch() const {
 Module::Module(Library& of, Context& in, const Code& code) : Object(&in), library(of), context(in) {
   program::LoadOptions options;
   options.device = context.device.ordinal();
-  options.register_count = [&code](std::string_view kernel) -> std::optional<unsigned> {
+  options.resources_of = [&code](std::string_view kernel) -> std::optional<program::ThreadResources> {
     const auto found = code.resources.find(kernel);
     if (found == code.resources.end()) return std::nullopt;
-    return found->second.registers;
+    return program::ThreadResources{found->second.registers, found->second.local_bytes};
   };
   options.managed_storage = [&of](std::string_view name) { return of.managed_variable(name); };
   program_ = std::make_unique<program::Program>(code.units, space(), std::move(options));
