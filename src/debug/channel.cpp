@@ -131,13 +131,13 @@ Descriptor listen_in(const std::string& folder) {
   return socket;
 }
 
-std::atomic<bool>& map_interrupt_flag(const std::string& folder) {
-  const std::string path = folder + "/" + kInterruptFile;
+Flags& map_flags(const std::string& folder) {
+  const std::string path = folder + "/" + kFlagsFile;
   const Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!file || posix_fallocate(file.get(), 0, 1) != 0) fail("write " + path);
-  void* const flag = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (flag == MAP_FAILED) fail("map " + path);
-  return *static_cast<std::atomic<bool>*>(flag);
+  if (!file || posix_fallocate(file.get(), 0, sizeof(Flags)) != 0) fail("write " + path);
+  void* const flags = mmap(nullptr, sizeof(Flags), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (flags == MAP_FAILED) fail("map " + path);
+  return *static_cast<Flags*>(flags);
 }
 
 }  // namespace margay::debug

@@ -1,6 +1,8 @@
 // The connection between margay's own processes: a Unix socket in a folder that only the user can enter.
 #pragma once
 
+#include <semaphore.h>
+
 #include <atomic>
 #include <optional>
 #include <string>
@@ -50,7 +52,14 @@ class Channel {
 // Throws Error.
 Descriptor listen_in(const std::string& folder);
 
-// A flag that all the processes share, which a signal handler may set. It stays mapped. Throws Error.
-std::atomic<bool>& map_interrupt_flag(const std::string& folder);
+// What the front end can tell a program that is not listening. It lies in memory that all the processes share.
+struct Flags {
+  std::atomic<bool> interrupted;  // a signal handler may set it
+  std::atomic<bool> host_stopped;
+  sem_t changed;  // posted with the second
+};
+
+// They stay mapped. Throws Error.
+Flags& map_flags(const std::string& folder);
 
 }  // namespace margay::debug

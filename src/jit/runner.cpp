@@ -5,6 +5,7 @@
 #include "exec/call_slots.h"
 #include "exec/generic_address.h"
 #include "exec/interpreter.h"
+#include "exec/tier_use.h"
 #include "jit/callbacks.h"
 #include "jit/subnormal_mode.h"
 
@@ -170,7 +171,10 @@ After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lan
     context_.call_slots_are_watched = slots != nullptr && slots->watched;
   }
   context_.local_window = exec::window_of(ptx::Space::kLocal, warp.local_tag());
+  auto* const use = frame.attachments.find<exec::TierUse>();
+  if (use != nullptr) *use = {.is_running = true, .has_run = true};
   const Exit& exit = variant_->plan->exits[run_code(run)];
+  if (use != nullptr) use->is_running = false;
   budget = context_.budget;
   const After after = leave(warp, exit, budget);
   context_.waiting = waiting_at_depth(0);
@@ -188,7 +192,8 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget, unsigned
   const bool whole = context_.lanes == warp.running().lanes;
   const bool failed = warp.block().failure().has_value();
   // Lanes that are outside the frame could join it while it is packed.
-  const bool stays_packed = exit.is_barrier() && context_.lanes == warp.live();
+  const bool stays_packed =
+      exit.is_barrier() && context_.lanes == warp.live() && warp.frame().attachments.find<exec::TierUse>() == nullptr;
   if ((stays_packed || exit.reason == Reason::kEnd) && whole && !failed) {
     if (exit.is_barrier()) warp.frame().packed = &exit;
     --budget;

@@ -58,15 +58,18 @@ void start_checkers(const Json& options, device::Config& config) {
 }
 
 void start_debugger(const Json& options, device::Config& config) {
-  const debug::Settings settings{options["folder"], options["check"], options["history"]};
+  const debug::Settings settings{.folder = options["folder"],
+                                 .front_end = options["front_end"],
+                                 .checking = options["check"],
+                                 .history_bytes = options["history_bytes"],
+                                 .scheduler = device::existing_scheduler};
   debug::Debugger* const debugger = debug::Debugger::attach(settings);
   if (debugger == nullptr) return;
-  config.make_tier = nullptr;  // it traces every warp
   if (settings.checking) {
-    const check::Checking checking = add_checkers(Json::object(), config);
+    const check::Checking checking = add_checkers({{"numerics", options["numerics"]}}, config);
     checking.reporter.on_finding = [debugger](const check::Finding& finding) { debugger->on_finding(finding); };
   }
-  // Last, so that it sees each instruction before the checkers do.
+  // Last, so that it sees what the checkers have made of each access.
   config.tools.push_back(debugger);
 }
 

@@ -18,8 +18,8 @@ Command dap_command() {
       .summary = "serve the debugger to an editor",
       .description =
           "Speaks the Debug Adapter Protocol on standard input and output, for VS Code, Neovim and other editors. The "
-          "launch request takes program, args, cwd, env, stopOnEntry, noDebug, device, seed, nvccFlags, check and "
-          "history.",
+          "launch request takes program, args, cwd, env, stopOnEntry, noDebug, device, seed, nvccFlags, check, "
+          "numerics and history.",
       .examples = {{"margay dap", "What an editor's configuration should start."}},
       .run = serve,
   };

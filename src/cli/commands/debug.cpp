@@ -31,7 +31,8 @@ Command debug_command() {
       .operands = kProgramOperands,
       .summary = "run it under the debugger",
       .description =
-          "Debugs device code with gdb's commands, forwards and backwards, in any thread of any child grid. Build with "
+          "Debugs device code with gdb's commands, forwards and backwards, in any thread of any child grid; and host "
+          "code in the same session, if there is a gdb. `why` traces a value back to its cause. Build with "
           "nvcc -G -g to see variables; a .cu file is compiled so. The schedule is that of --seed, 0 by default, so "
           "every run is the same. The program also stops at faults, refused launches and the checkers' findings. "
           "`help` lists the commands.",
@@ -40,6 +41,8 @@ Command debug_command() {
            {"command", "FILE", "run the commands in this file, before those of --ex"},
            {"batch", "", "exit after those commands; with 125 rather than 0 if one of them failed"},
            {"no-check", "", "turn the checkers off, which is faster"},
+           {"numerics", "", "also stop where a NaN or an infinity is made, if it reaches memory"},
+           {"history-mb", "N", "memory for going back, in megabytes; default: a quarter of the machine's"},
            {"no-history", "", "keep no checkpoints: launches are faster, and there is no going back"}}),
       .examples = {{"margay debug tree.cu", "Compile with debug information, and debug."},
                    {"margay debug --batch --ex run --ex backtrace ./tree", "Show where it first goes wrong."},

@@ -7,9 +7,30 @@
 #include "cli/dap/server.h"
 
 namespace margay::cli {
+namespace {
 
 using session::Json;
 using Kind = debug::Breakpoint::Kind;
+
+// "i is {i}" as "\"i is %s\\n\", i".
+std::string as_dprintf(const std::string& message) {
+  std::string format;
+  std::string arguments;
+  for (std::size_t at = 0; at < message.size(); ++at) {
+    const char c = message[at];
+    if (const std::size_t end = message.find('}', at); c == '{' && end != std::string::npos) {
+      format += "%s";
+      arguments += "," + message.substr(at + 1, end - at - 1);
+      at = end;
+      continue;
+    }
+    if (c == '%' || c == '"' || c == '\\') format += c == '%' ? '%' : '\\';
+    format += c;
+  }
+  return fmt::format("\"{}\\n\"{}", format, arguments);
+}
+
+}  // namespace
 
 Json DapServer::replace_breakpoints(const std::string& group, const Json& wanted,
                                     const std::function<UserBreakpoint(const Json&)>& make) {
@@ -19,12 +40,14 @@ Json DapServer::replace_breakpoints(const std::string& group, const Json& wanted
     try {
       UserBreakpoint breakpoint = make(each);
       if (each.contains("condition") && each["condition"].is_string()) breakpoint.condition = each["condition"];
+      if (each.contains("logMessage") && each["logMessage"].is_string())
+        breakpoint.message = as_dprintf(each["logMessage"]);
       const UserBreakpoint& added = session().add(std::move(breakpoint));
       groups_[group].push_back(added.number);
       const bool found = added.kind != Kind::kCode || added.place || !session().sources.has_code();
       Json result = {{"id", added.number}, {"verified", found}};
       if (added.place && added.place->line != 0) result["line"] = added.place->line - 1 + first_line_;
-      if (!found) result["message"] = "The program's own file has no device code here.";
+      if (!found) result["message"] = "The program's own file has no code here. " + added.host_trouble;
       results.push_back(std::move(result));
     } catch (const Error& error) {
       results.push_back({{"verified", false}, {"message", error.what()}});

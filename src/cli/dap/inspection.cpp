@@ -103,7 +103,8 @@ Json DapServer::scopes(const Json& arguments) {
   const debug::Request frame = in_frame(arguments, Verb::kBacktrace, {});
   const std::vector<debug::Frame> frames = session().ask(frame).frames;
   Json all = Json::array();
-  if (frame.frame >= frames.size() || !frames[frame.frame].has_variables) return {{"scopes", all}};
+  const bool is_hosts = frame.frame < frames.size() && frames[frame.frame].host_thread != 0;
+  if (!is_hosts && (frame.frame >= frames.size() || !frames[frame.frame].has_variables)) return {{"scopes", all}};
   const auto add = [&](const char* name, const char* hint, Verb verb) {
     all.push_back({{"name", name},
                    {"presentationHint", hint},
@@ -112,7 +113,7 @@ Json DapServer::scopes(const Json& arguments) {
   };
   add("Locals", "locals", Verb::kLocals);
   add("Arguments", "arguments", Verb::kArguments);
-  add("Registers", "registers", Verb::kRegisters);
+  if (!is_hosts) add("Registers", "registers", Verb::kRegisters);
   return {{"scopes", all}};
 }
 

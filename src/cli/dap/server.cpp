@@ -28,6 +28,7 @@ Arguments arguments_for(const Json& launch) {
   if (launch.contains("nvccFlags"))
     arguments.options["nvcc-flag"] = launch["nvccFlags"].get<std::vector<std::string>>();
   if (!launch.value("check", true)) arguments.options["no-check"] = {""};
+  if (launch.value("numerics", false)) arguments.options["numerics"] = {""};
   if (!launch.value("history", true)) arguments.options["no-history"] = {""};
   if (launch.value("noDebug", false)) arguments.options["no-debug"] = {""};
   return arguments;
@@ -145,6 +146,7 @@ Json DapServer::initialize(const Json& arguments) {
   first_line_ = arguments.value("linesStartAt1", true) ? 1 : 0;
   return {{"supportsConfigurationDoneRequest", true},
           {"supportsConditionalBreakpoints", true},
+          {"supportsLogPoints", true},
           {"supportsFunctionBreakpoints", true},
           {"supportsDataBreakpoints", true},
           {"supportsStepBack", true},
@@ -222,7 +224,7 @@ Json DapServer::move(const Json& arguments) {
   if (command_ == "stepIn") motion = by_instruction ? Motion::kStepInstruction : Motion::kStep;
   if (command_ == "stepOut") motion = Motion::kFinish;
   const std::optional<debug::ThreadId> thread = thread_numbered(arguments);
-  if (motion != Motion::kContinue) {
+  if (motion != Motion::kContinue && (thread || !session_->is_on_host())) {
     if (thread != stopped_thread_) session_->frame = debug::kUserFrame;
     // So that a step which makes no sense is refused, rather than answered and then not made.
     session_->ask(

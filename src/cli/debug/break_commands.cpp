@@ -25,6 +25,11 @@ std::string_view take_condition(std::string_view& text) {
   return {};
 }
 
+std::string side_of(const UserBreakpoint& breakpoint) {
+  if (!breakpoint.on_host) return {};
+  return breakpoint.on_device ? ", on the host and the device" : ", on the host";
+}
+
 std::string what_of(const UserBreakpoint& breakpoint) {
   if (breakpoint.kind == Kind::kLaunch || breakpoint.kind == Kind::kRefusal) {
     const std::string event = breakpoint.kind == Kind::kLaunch ? "launch" : "refusal";
@@ -32,19 +37,20 @@ std::string what_of(const UserBreakpoint& breakpoint) {
   }
   if (breakpoint.is_watch()) return breakpoint.subject;
   if (breakpoint.subject == debug::LineSpec::kEveryKernel) return "in every kernel";
-  return breakpoint.place ? "in " + to_string(*breakpoint.place) : "<PENDING> " + breakpoint.subject;
+  return breakpoint.place ? "in " + to_string(*breakpoint.place) + side_of(breakpoint)
+                          : "<PENDING> " + breakpoint.subject;
 }
 
 std::string why_pending(const debug::LineSpec& spec) {
-  if (!spec.function.empty())
-    return fmt::format("Function \"{}\" not defined in the program's device code.", spec.function);
-  return fmt::format("No device code for line {} in file \"{}\".", spec.line, base_name(spec.file));
+  if (!spec.function.empty()) return fmt::format("Function \"{}\" not defined in the program's file.", spec.function);
+  return fmt::format("No code for line {} in file \"{}\".", spec.line, base_name(spec.file));
 }
 
 }  // namespace
 
 std::string title_of(const UserBreakpoint& breakpoint) {
   const char* kind = breakpoint.temporary ? "Temporary breakpoint" : "Breakpoint";
+  if (!breakpoint.message.empty()) kind = "Dprintf";
   if (breakpoint.kind == Kind::kWatch) kind = "Watchpoint";
   if (breakpoint.kind == Kind::kReadWatch) kind = "Read watchpoint";
   if (breakpoint.kind == Kind::kAccessWatch) kind = "Access (read/write) watchpoint";
@@ -76,14 +82,17 @@ void Console::add_breakpoint(UserBreakpoint breakpoint, std::string_view conditi
   } else if (added.subject == debug::LineSpec::kEveryKernel) {
     write_(title + " in every kernel.\n");
   } else if (added.place && added.place->line != 0) {
-    write_(fmt::format("{} at {}: file {}, line {}.\n", title, added.place->function, base_name(added.place->file),
-                       added.place->line));
+    write_(fmt::format("{} at {}: file {}, line {}{}.\n", title, added.place->function, base_name(added.place->file),
+                       added.place->line, side_of(added)));
+    if (added.on_host && !session_.sources.has_code())
+      write_("On the host it takes effect when the program first calls CUDA.\n");
   } else if (added.place) {
-    write_(fmt::format("{} at {}.\n", title, added.place->function));
+    write_(fmt::format("{} at {}{}.\n", title, added.place->function, side_of(added)));
   } else {
     if (session_.sources.has_code()) write_(why_pending(debug::LineSpec::parse(added.subject)) + "\n");
     if (session_.sources.has_code() && session_.sources.files().empty())
       write_("The program has no line information: build it with -G.\n");
+    if (!added.host_trouble.empty()) write_(added.host_trouble + "\n");
     write_(fmt::format("{} ({}) pending.\n", title, added.subject));
   }
 }
@@ -92,6 +101,21 @@ void Console::set_break(const Call& call) {
   std::string_view text = call.text;
   const std::string_view condition = take_condition(text);
   add_breakpoint({{.subject = place_named(text)}, call.name != "break"}, condition);
+}
+
+void Console::set_dprintf(const Call& call) {
+  const std::size_t quote = call.text.find('"');
+  const std::string_view lead = trimmed(call.text.substr(0, quote));
+  if (quote == std::string_view::npos || !lead.ends_with(',')) throw Error("Write dprintf PLACE,\"FORMAT\",EXPR...");
+  const std::string place = place_named(trimmed(lead.substr(0, lead.size() - 1)));
+  add_breakpoint({{.subject = place, .message = std::string(call.text.substr(quote))}}, {});
+}
+
+void Console::set_commands(const Call& call) {
+  if (only_looks) throw Error("In an editor, use a logpoint.");
+  if (session_.breakpoints.empty()) throw Error("No breakpoints specified.");
+  collecting_ = call.text.empty() ? std::vector{session_.breakpoints.rbegin()->first} : numbers_in(call.text);
+  for (const unsigned number : *collecting_) session_.breakpoints.at(number).commands.clear();
 }
 
 void Console::set_watch(const Call& call) {
@@ -170,7 +194,7 @@ void Console::condition(const Call& call) {
   if (text.empty()) throw Error("Argument required (breakpoint number).");
   const unsigned number = numbers_in(std::to_string(number_in(take_word(text), 0))).front();
   const std::string condition = with_stored_values(text);
-  if (!condition.empty()) debug::parse_expression(condition);
+  if (!condition.empty() && session_.breakpoints.at(number).on_device) debug::parse_expression(condition);
   session_.breakpoints.at(number).condition = condition;
   if (condition.empty()) write_(fmt::format("Breakpoint {} now unconditional.\n", number));
 }
@@ -188,12 +212,15 @@ void Console::info_breakpoints(const Call& call) {
   for (const auto& [number, each] : session_.breakpoints) {
     if (call.name == "watchpoints" && !each.is_watch()) continue;
     const char* type = each.kind == Kind::kCode ? "breakpoint" : "catchpoint";
+    if (!each.message.empty()) type = "dprintf";
     text += fmt::format("{:<8}{:<15}{:<5}{:<4}{}\n", number, each.is_watch() ? "watchpoint" : type,
                         each.temporary ? "del" : "keep", each.enabled ? "y" : "n", what_of(each));
     if (!each.condition.empty()) text += fmt::format("\tstop only if {}\n", each.condition);
     if (each.hits > 0)
       text += fmt::format("\tbreakpoint already hit {} time{}\n", each.hits, each.hits == 1 ? "" : "s");
     if (each.to_ignore > 0) text += fmt::format("\tWill ignore next {} crossings of breakpoint.\n", each.to_ignore);
+    if (!each.message.empty()) text += fmt::format("        printf {}\n", each.message);
+    for (const std::string& command : each.commands) text += fmt::format("        {}\n", command);
   }
   write_(text.empty() ? "No breakpoints or watchpoints.\n" : "Num     Type           Disp Enb What\n" + text);
 }

@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <sstream>
 
 #include "base/text.h"
+#include "debug/values/format.h"
 
 namespace margay::cli {
 namespace {
@@ -20,7 +22,8 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
-// A command's name ends where `p/x` and `p*a` need it to.
+}  // namespace
+
 std::string_view take_name(std::string_view& line) {
   line = trimmed(line);
   const std::string_view name(line.begin(),
@@ -28,8 +31,6 @@ std::string_view take_name(std::string_view& line) {
   line = trimmed(line.substr(name.size()));
   return name;
 }
-
-}  // namespace
 
 std::string_view take_word(std::string_view& text) {
   text = trimmed(text);
@@ -44,18 +45,6 @@ std::int64_t number_in(std::string_view text, std::int64_t otherwise) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end()) throw Error(fmt::format("Invalid number \"{}\".", text));
   return number;
-}
-
-std::string unescaped(std::string_view text) {
-  std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool escaped = text[i] == '\\' && i + 1 < text.size();
-    char c = text[escaped ? ++i : i];
-    if (escaped && c == 'n') c = '\n';
-    if (escaped && c == 't') c = '\t';
-    if (escaped || c != '"') plain += c;
-  }
-  return plain;
 }
 
 Console::Console(DebugSession& session, std::function<void(std::string_view)> write)
@@ -85,12 +74,38 @@ const Console::Entry& Console::find(std::span<const Entry> table, std::string_vi
 }
 
 void Console::execute(std::string_view line) {
+  to_repeat_.clear();
+  if (collecting_) return collect(trimmed(line));
+  bool goes_on = attempt(line);
+  const std::string repeated = to_repeat_;
+  // One that runs the program replaces the rest with those of the next stop.
+  while (goes_on && !due_.empty() && !has_quit_) {
+    const std::string command = std::move(due_.front());
+    due_.pop_front();
+    is_in_commands_ = true;
+    goes_on = attempt(command);
+    is_in_commands_ = false;
+  }
+  due_.clear();
+  to_repeat_ = repeated;
+}
+
+bool Console::attempt(std::string_view line) {
   try {
-    to_repeat_.clear();
     dispatch(line);
+    return true;
   } catch (const Error& error) {
     has_failed_ = true;
     write_(std::string(error.what()) + "\n");
+    return false;
+  }
+}
+
+void Console::collect(std::string_view line) {
+  if (line == "end") {
+    collecting_.reset();
+  } else if (!line.empty()) {
+    for (const unsigned number : *collecting_) session_.breakpoints.at(number).commands.emplace_back(line);
   }
 }
 
@@ -103,10 +118,9 @@ void Console::dispatch(std::string_view line) {
   if (line.empty() || line.starts_with('#')) return;
   std::string_view text = line;
   const std::string_view word = take_name(text);
+  refuse_if_only_gdbs(word);
   const Entry& entry = find(commands(), word.empty() ? line : word, "command");
-  const bool runs = entry.run == &Console::run || entry.run == &Console::move || entry.run == &Console::advance ||
-                    entry.run == &Console::end_program;
-  if (only_looks && runs) throw Error("Use the editor's own controls to run the program.");
+  if (only_looks && runs_program(entry)) throw Error("Use the editor's own controls to run the program.");
   std::string_view letters;
   if (text.starts_with('/') && (entry.takes == Takes::kExpression || entry.name == "disassemble")) {
     text.remove_prefix(1);
@@ -124,8 +138,29 @@ void Console::info(const Call& call) {
     help({.text = "info"});
     return;
   }
+  // cuda-gdb's names for the launches above the focus, and for those below it.
+  if (word == "launch" && !text.empty()) word = take_word(text) == "trace" ? "stack" : "grids";
+  refuse_if_only_gdbs(fmt::format("info {}", word));
   const Entry& topic = find(topics(), word, "info command");
+  if (topic.usage.empty() && !text.empty()) throw Error(fmt::format("`info {}` takes no argument in margay.", word));
   (this->*topic.run)({topic.name, {}, text});
+}
+
+void Console::host(const Call& call) {
+  std::string_view rest = call.text;
+  const std::string_view word = take_name(rest);
+  if (word.empty()) throw Error("Argument required (a command of gdb's).");
+  // These would move the program unknown to margay, or wait for more lines.
+  constexpr std::array<std::string_view, 13> kRefused = {"attach",   "jump",   "signal", "return", "target",
+                                                         "file",     "starti", "define", "if",     "while",
+                                                         "commands", "python", "q"};
+  const auto is_refused = [&](const Entry& entry) {
+    const bool is_named = entry.name.starts_with(word) && (word.size() > 2 || entry.aliases.starts_with(word));
+    return is_named && (runs_program(entry) || entry.name == "quit");
+  };
+  if (std::ranges::count(kRefused, word) > 0 || std::ranges::any_of(commands(), is_refused))
+    throw Error(fmt::format("`{}` cannot be given to gdb, since margay runs the program and reads the input.", word));
+  write_(session_.ask(debug::Verb::kHostCommand, std::string(call.text)).text);
 }
 
 void Console::source(const Call& call) {
@@ -134,10 +169,12 @@ void Console::source(const Call& call) {
   ++source_depth_;
   for (std::string line; !has_quit_ && std::getline(lines, line);) execute(line);
   --source_depth_;
+  if (std::exchange(collecting_, std::nullopt))
+    throw Error(fmt::format("{} ends before the `end` of its commands.", call.text));
 }
 
 void Console::echo(const Call& call) {
-  write_(unescaped(call.text));
+  write_(debug::unescaped(call.text));
 }
 
 void Console::quit(const Call& /*call*/) {

@@ -1,6 +1,7 @@
 // gdb's commands, over a session. A command is a member function and a row of the table in command_table.cpp.
 #pragma once
 
+#include <deque>
 #include <span>
 
 #include "base/text.h"
@@ -10,11 +11,11 @@ namespace margay::cli {
 
 // Takes the first word off `text`.
 std::string_view take_word(std::string_view& text);
+// The same for a command's name, which ends where `p/x` and `p*a` need it to.
+std::string_view take_name(std::string_view& line);
 // Throws Error unless it is a whole number; `otherwise` if there is no text.
 std::int64_t number_in(std::string_view text, std::int64_t otherwise);
 
-// With C's \n, \t and \" read, and without quotes.
-std::string unescaped(std::string_view text);
 // "Temporary breakpoint 2"
 std::string title_of(const UserBreakpoint& breakpoint);
 
@@ -27,6 +28,8 @@ class Console {
   // What Enter does.
   void repeat();
   bool has_quit() const { return has_quit_; }
+  // Whether lines are being kept as a breakpoint's commands, until `end`.
+  bool is_collecting() const { return collecting_.has_value(); }
   bool has_failed() const { return has_failed_; }
   // The endings that could finish the last word of `line`.
   std::vector<std::string> complete(std::string_view line);
@@ -55,12 +58,18 @@ class Console {
   // command_table.cpp
   static std::span<const Entry> commands();
   static std::span<const Entry> topics();
+  static bool runs_program(const Entry& entry);
+  static void refuse_if_only_gdbs(std::string_view word);
   void help(const Call& call);
 
   // console.cpp
   static const Entry& find(std::span<const Entry> table, std::string_view word, std::string_view what);
   void dispatch(std::string_view line);
+  // Says what is wrong, if anything is, and returns whether all went well.
+  bool attempt(std::string_view line);
+  void collect(std::string_view line);
   void info(const Call& call);
+  void host(const Call& call);
   void source(const Call& call);
   void echo(const Call& call);
   void quit(const Call& call);
@@ -70,6 +79,8 @@ class Console {
   void add_breakpoint(UserBreakpoint breakpoint, std::string_view condition);
   std::vector<unsigned> numbers_in(std::string_view text) const;
   void set_break(const Call& call);
+  void set_dprintf(const Call& call);
+  void set_commands(const Call& call);
   void set_watch(const Call& call);
   void set_catch(const Call& call);
   void change_breakpoints(const Call& call);
@@ -92,11 +103,13 @@ class Console {
 
   // frame_commands.cpp
   static std::string describe(const debug::Frame& frame);
+  std::string source_line(const debug::Frame& frame);
   void show_line(const debug::Frame& frame);
   debug::SourceLine line_named(std::string_view text);
   void backtrace(const Call& call);
   void frame(const Call& call);
   void focus(const Call& call);
+  void apply_to_threads(std::string_view text);
   void list(const Call& call);
   void directory(const Call& call);
   void disassemble(const Call& call);
@@ -120,12 +133,23 @@ class Console {
   void info_variables(const Call& call);
   void info_registers(const Call& call);
 
+  // why_commands.cpp
+  void show_chain(std::size_t first);
+  std::size_t link_numbered(std::string_view text) const;
+  void why(const Call& call);
+  void follow(const Call& call);
+  void visit(const Call& call);
+
   DebugSession& session_;
   std::function<void(std::string_view)> write_;
   bool has_quit_ = false;
   bool has_failed_ = false;
   std::string to_repeat_;
   unsigned source_depth_ = 0;
+  std::optional<std::vector<unsigned>> collecting_;  // the breakpoints whose commands are being read
+  std::deque<std::string> due_;                      // those of the breakpoints that were last hit
+  bool is_in_commands_ = false;
+  std::vector<debug::Link> chain_;
 
   std::optional<debug::Stop> last_stop_;
   debug::SourceLine current_;  // of the selected frame

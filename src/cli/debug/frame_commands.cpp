@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/lanes.h"
 #include "base/text.h"
 #include "cli/debug/console.h"
 
@@ -20,13 +21,16 @@ std::string Console::describe(const debug::Frame& frame) {
   return frame.line == 0 ? call : fmt::format("{} at {}:{}", call, base_name(frame.file), frame.line);
 }
 
+std::string Console::source_line(const debug::Frame& frame) {
+  const std::vector<std::string>* lines = session_.sources.lines_of(frame.file);
+  const bool known = lines != nullptr && frame.line <= lines->size();
+  return fmt::format("{}\t{}\n", frame.line, known ? (*lines)[frame.line - 1] : "in " + frame.file);
+}
+
 void Console::show_line(const debug::Frame& frame) {
   current_ = {frame.file, frame.line, frame.function};
   listed_ = {.file = frame.file};
-  if (frame.line == 0) return;
-  const std::vector<std::string>* lines = session_.sources.lines_of(frame.file);
-  const bool known = lines != nullptr && frame.line <= lines->size();
-  write_(fmt::format("{}\t{}\n", frame.line, known ? (*lines)[frame.line - 1] : "in " + frame.file));
+  if (frame.line != 0) write_(source_line(frame));
 }
 
 void Console::backtrace(const Call& call) {
@@ -46,9 +50,12 @@ void Console::backtrace(const Call& call) {
     const debug::Frame& frame = frames[i];
     if (!frame.heading.empty()) write_(fmt::format("    <{}>\n", frame.heading));
     write_(fmt::format("#{:<2} {}\n", i, describe(frame)));
-    if (!full || !frame.has_variables) continue;
-    for (const debug::Item& item : session_.ask({.verb = Verb::kLocals, .frame = static_cast<unsigned>(i)}).items) {
-      write_(fmt::format("        {} = {}\n", item.name, item.value));
+    if (!full || (!frame.has_variables && frame.host_thread == 0)) continue;
+    try {
+      for (const debug::Item& item : session_.ask({.verb = Verb::kLocals, .frame = static_cast<unsigned>(i)}).items)
+        write_(fmt::format("        {} = {}\n", item.name, item.value));
+    } catch (const Host::Unreachable& trouble) {
+      write_(fmt::format("        {}\n", trouble.what()));
     }
   }
   if (limit >= 0 && limit < count) write_("(More stack frames follow...)\n");
@@ -73,7 +80,54 @@ void Console::frame(const Call& call) {
   show_line(frames[number]);
 }
 
+// The threads are those of the block in focus, by rank.
+void Console::apply_to_threads(std::string_view text) {
+  if (session_.is_on_host())
+    throw Error("`thread apply` is for the device's threads. `host info threads` lists the host's.");
+  const auto number_of = [&](const char* expression) {
+    return number_in(session_.ask({.verb = Verb::kEvaluate, .text = expression}).items.at(0).value, 0);
+  };
+  const std::int64_t threads = number_of("blockDim.x * blockDim.y * blockDim.z");
+  const bool takes_all = text.starts_with("all ");
+  std::vector<std::pair<std::int64_t, std::int64_t>> ranges;
+  if (takes_all) {
+    take_word(text);
+    ranges.emplace_back(0, threads - 1);
+  }
+  while (text.find_first_of("0123456789") == 0) {
+    const std::string_view word = take_word(text);
+    const std::size_t dash = word.find('-');
+    ranges.emplace_back(number_in(word.substr(0, dash), 0), std::min(number_in(word.substr(dash + 1), 0), threads));
+  }
+  if (ranges.empty() || text.empty()) throw Error("Write thread apply all COMMAND, or thread apply 0 3 8-11 COMMAND.");
+  const auto turn_to = [&](std::int64_t rank) {
+    return *session_.ask(Verb::kFocus, fmt::format("warp {} lane {}", rank / kWarpSize, rank % kWarpSize)).stop;
+  };
+  std::string_view first_word = text;
+  if (runs_program(find(commands(), take_name(first_word), "command")))
+    throw Error("`thread apply` cannot run the program: all its threads go on together.");
+  const std::int64_t own = number_of("$thread");
+  const unsigned own_frame = session_.frame;
+  for (const auto& [first, last] : ranges) {
+    for (std::int64_t rank = first; rank <= last; ++rank) {
+      try {
+        const debug::Stop stop = turn_to(rank);
+        session_.frame = stop.frame_number;
+        write_(fmt::format("\nThread {} ({}):\n", rank, stop.focus));
+      } catch (const Error& error) {
+        if (!takes_all) write_(fmt::format("\nThread {}: {}\n", rank, error.what()));
+        continue;
+      }
+      attempt(text);
+    }
+  }
+  turn_to(own);
+  session_.frame = own_frame;
+}
+
 void Console::focus(const Call& call) {
+  if (std::string_view rest = call.text; call.name == "thread" && take_word(rest) == "apply")
+    return apply_to_threads(rest);
   const std::string words = fmt::format("{} {}", call.name == "thread" ? "thread" : "", call.text);
   const debug::Stop stop = session_.ask(Verb::kFocus, words).stop.value_or(debug::Stop{});
   if (call.text.find_first_of("0123456789") == std::string_view::npos || !stop.frame) {
@@ -87,11 +141,9 @@ void Console::focus(const Call& call) {
 }
 
 void Console::info_device(const Call& call) {
-  static const std::map<std::string_view, Verb> kVerbs = {{"grids", Verb::kGrids},
-                                                          {"blocks", Verb::kBlocks},
-                                                          {"warps", Verb::kWarps},
-                                                          {"lanes", Verb::kLanes},
-                                                          {"pipelines", Verb::kPipelines}};
+  static const std::map<std::string_view, Verb> kVerbs = {{"grids", Verb::kGrids},     {"blocks", Verb::kBlocks},
+                                                          {"warps", Verb::kWarps},     {"lanes", Verb::kLanes},
+                                                          {"devices", Verb::kDevices}, {"pipelines", Verb::kPipelines}};
   write_(session_.ask(kVerbs.at(call.name)).text);
 }
 

@@ -12,6 +12,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "cli/debug/host/host.h"
+#include "memory/storage.h"
 #include "session/protocol.h"
 
 namespace margay::cli {
@@ -24,9 +26,12 @@ using debug::Verb;
 constexpr std::array kEndingSignals = {SIGTERM, SIGHUP, SIGPIPE};
 // For a program that has been told to end, before its supervisor is told too.
 constexpr int kMillisecondsToEnd = 300;
+// Unless --history-mb says otherwise, the history may take this share of the machine's memory.
+constexpr std::uint64_t kShareForHistory = 4;
+constexpr std::uint64_t kMostHistoryMegabytes = 1 << 30;
 
 // For signal handlers.
-std::atomic<bool>* interrupt_flag = nullptr;
+debug::Flags* flags = nullptr;
 std::atomic<bool> abandoned = false;
 std::vector<std::string> paths_to_remove;
 
@@ -42,20 +47,32 @@ void replace_handler(int signal_number, sighandler_t from, sighandler_t to) {
   if (const sighandler_t old = signal(signal_number, to); old != from) (void)signal(signal_number, old);
 }
 
+std::uint64_t history_bytes(const Arguments& arguments) {
+  if (arguments.has("no-history")) return 0;
+  const std::optional<std::uint64_t> megabytes = arguments.number("history-mb", 1, kMostHistoryMegabytes);
+  return megabytes ? *megabytes << 20 : memory::machine_memory_bytes() / kShareForHistory;
+}
+
 }  // namespace
 
 Inferior::Inferior(const Arguments& arguments)
     : verdict_(arguments),
       job_(arguments, {arguments.has("no-debug") ? "-lineinfo" : "-G"}),
       listener_(debug::listen_in(folder_.path())) {
+  if (arguments.has("numerics") && arguments.has("no-check"))
+    throw Error("--numerics needs the checkers. Leave out --no-check");
   // Without the debugger nothing in the program connects, so it runs to its end as under `margay run`.
   if (!arguments.has("no-debug")) {
     job_.options(session::kDeviceSection)["seed"] = arguments.number("seed").value_or(0);
-    job_.options(debug::kSection) = {
-        {"folder", folder_.path()}, {"check", !arguments.has("no-check")}, {"history", !arguments.has("no-history")}};
+    job_.options(debug::kSection) = {{"folder", folder_.path()},
+                                     {"front_end", getpid()},
+                                     {"check", !arguments.has("no-check")},
+                                     {"numerics", arguments.has("numerics")},
+                                     {"history_bytes", history_bytes(arguments)}};
   }
-  interrupt_flag = &debug::map_interrupt_flag(folder_.path());
-  paths_to_remove = {folder_.path() + "/" + debug::kSocketFile, folder_.path() + "/" + debug::kInterruptFile,
+  flags = &debug::map_flags(folder_.path());
+  sem_init(&flags->changed, 1, 0);
+  paths_to_remove = {folder_.path() + "/" + debug::kSocketFile, folder_.path() + "/" + debug::kFlagsFile,
                      folder_.path()};
   for (const int number : kEndingSignals) replace_handler(number, SIG_DFL, end_by);
 }
@@ -66,14 +83,15 @@ Inferior::~Inferior() {
 }
 
 void Inferior::interrupt() {
-  if (interrupt_flag != nullptr && interrupt_flag->exchange(true)) abandoned = true;
+  if (flags != nullptr && flags->interrupted.exchange(true)) abandoned = true;
 }
 
 std::optional<Reply> Inferior::start(const Request& resume) {
   kill();
   exit_.reset();
   pid_ = 0;
-  *interrupt_flag = false;
+  flags->interrupted = false;
+  flags->host_stopped = false;
   std::array<int, 2> ends = {};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw CannotStart(launch().path, errno);
   result_ = debug::Descriptor(ends[0]);
@@ -104,18 +122,30 @@ void Inferior::supervise(const debug::Descriptor& result) {
 }
 
 std::optional<Reply> Inferior::send(const Request& request) {
-  *interrupt_flag = false;
+  flags->interrupted = false;
+  if (request.verb == Verb::kResume || request.verb == Verb::kDetach) flags->host_stopped = false;
   if (channel_) channel_->send(request);
   const bool goes_on = request.verb == Verb::kResume && !request.reverse;
   return await(goes_on ? Request{.breakpoints = request.breakpoints} : Request{.verb = Verb::kDetach});
+}
+
+void Inferior::announce_host_stop() const {
+  try {
+    if (host->has_stopped() && !flags->host_stopped.exchange(true)) sem_post(&flags->changed);
+  } catch (const Error& error) {
+    on_notice(fmt::format("gdb: {}\n", error.what()));
+  }
 }
 
 // `resume` is for a process that has yet to connect.
 std::optional<Reply> Inferior::await(const Request& resume) {
   abandoned = false;
   while (alive()) {
-    std::vector<pollfd> inputs = {
-        {channel_ ? channel_->socket().get() : -1, POLLIN}, {listener_.get(), POLLIN}, {result_.get(), POLLIN}};
+    if (resume.verb == Verb::kResume) announce_host_stop();
+    std::vector<pollfd> inputs = {{channel_ ? channel_->socket().get() : -1, POLLIN},
+                                  {listener_.get(), POLLIN},
+                                  {result_.get(), POLLIN},
+                                  {host->descriptor(), POLLIN}};
     const std::size_t own = inputs.size();
     for (const SideInput& side : side_inputs) inputs.push_back({side.descriptor, POLLIN});
     if (poll(inputs.data(), inputs.size(), -1) < 0) {
@@ -129,6 +159,8 @@ std::optional<Reply> Inferior::await(const Request& resume) {
                                    [](const pollfd& each) { return each.revents != 0; });
     if (side != inputs.end()) {
       std::function(side_inputs[side - inputs.begin() - own].on_readable)();
+    } else if (inputs[3].revents != 0) {
+      host->listen();
     } else if (channel_ && inputs[0].revents != 0) {
       std::optional<Reply> reply = channel_->receive_reply();
       if (!reply) {
@@ -136,7 +168,8 @@ std::optional<Reply> Inferior::await(const Request& resume) {
       } else if (reply->is_notice) {
         on_notice(reply->text);
       } else {
-        *interrupt_flag = false;
+        flags->interrupted = false;
+        if (reply->stop && reply->stop->reason == debug::Stop::Reason::kWithHost) flags->host_stopped = false;
         return reply;
       }
     } else if (inputs[1].revents != 0) {
@@ -156,6 +189,11 @@ void Inferior::accept(const Request& resume) {
   if (channel_) {
     on_notice(fmt::format("[Process {} uses CUDA too, and runs without the debugger]\n", peer.pid));
   } else if (resume.verb == Verb::kResume) {
+    try {
+      host->change_process(peer.pid);
+    } catch (const Error& error) {
+      on_notice(fmt::format("{}\n", error.what()));
+    }
     channel.send(resume);
     channel_ = std::move(channel);
     pid_ = peer.pid;
@@ -168,18 +206,22 @@ void Inferior::reap() {
   exit_ = told ? exit : Exit{.status = kExitRefused, .verdict = kExitRefused};
   TEMP_FAILURE_RETRY(waitpid(std::exchange(supervisor_, 0), nullptr, 0));
   channel_.reset();
+  host->change_process(0);
 }
 
 void Inferior::kill() {
   if (!alive()) return;
   if (channel_) {
     // If it is running, it must stop before it listens.
-    *interrupt_flag = true;
+    flags->interrupted = true;
     channel_->send(Request{.verb = Verb::kKill});
     pollfd ended = {result_.get(), POLLIN};
     poll(&ended, 1, kMillisecondsToEnd);
   }
   ::kill(supervisor_, SIGTERM);
+  // A thread that gdb has stopped would not take the signal.
+  if (channel_ && host->is_attached()) ::kill(pid_, SIGKILL);
+  host->change_process(0);
   reap();
   exit_.reset();
 }

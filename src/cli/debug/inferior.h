@@ -13,6 +13,8 @@
 
 namespace margay::cli {
 
+class Host;
+
 class Inferior {
  public:
   struct Exit {
@@ -46,6 +48,7 @@ class Inferior {
   // Safe in a signal handler.
   static void interrupt();
 
+  Host* host = nullptr;                 // is told of each process, and heard while the program runs
   std::function<void()> prepare_child;  // runs in the supervisor, before the program starts
   std::function<void(const std::string&)> on_notice;
   std::vector<SideInput> side_inputs;
@@ -53,6 +56,7 @@ class Inferior {
  private:
   [[noreturn]] void supervise(const debug::Descriptor& result);
   std::optional<debug::Reply> await(const debug::Request& resume);
+  void announce_host_stop() const;
   void accept(const debug::Request& resume);
   void reap();
 

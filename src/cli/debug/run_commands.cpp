@@ -1,6 +1,7 @@
 // Commands that run the program, and what is said when it stops.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <iomanip>
 #include <sstream>
@@ -38,6 +39,7 @@ void Console::run(const Call& call) {
   if (!call.text.empty()) set_arguments(call.text);
   if (call.name == "start") set_break({.name = "tbreak", .text = debug::LineSpec::kEveryKernel});
   last_stop_.reset();
+  chain_.clear();
   report(session_.run(), Motion::kContinue, false);
 }
 
@@ -47,7 +49,7 @@ void Console::move(const Call& call) {
   const Motion motion = motion_named(call.name.substr(reverse ? kReverse.size() : 0));
   const std::int64_t count = number_in(call.text, 1);
   if (!session_.inferior.alive()) throw Error("The program is not being run.");
-  if (motion == Motion::kContinue) write_("Continuing.\n");
+  if (motion == Motion::kContinue && !is_in_commands_) write_("Continuing.\n");
   if (motion == Motion::kFinish && last_stop_ && last_stop_->depth + last_stop_->frame_number > session_.frame + 1) {
     const debug::Frame from = session_.ask(debug::Verb::kBacktrace).frames.at(session_.frame);
     write_(fmt::format("{} #{}  {}\n", reverse ? "Run back to call of" : "Run till exit from", session_.frame,
@@ -67,14 +69,19 @@ void Console::advance(const Call& call) {
     move(call);
     return;
   }
+  if (!session_.inferior.alive()) throw Error("The program is not being run.");
   const std::string place = place_named(call.text);
-  if (session_.sources.has_code() && !session_.sources.find(debug::LineSpec::parse(place)))
-    throw Error(fmt::format("No device code at {}.", call.text));
-  const std::string thread = session_.ask(debug::Verb::kEvaluate, "$thread").items.at(0).value;
-  const std::string block = session_.ask(debug::Verb::kEvaluate, "$block").items.at(0).value;
-  const std::string grid = session_.ask(debug::Verb::kEvaluate, "$grid").items.at(0).value;
-  const std::string condition = fmt::format("$thread == {} && $block == {} && $grid == {}", thread, block, grid);
-  const unsigned number = session_.add({{.subject = place, .condition = condition}, true}).number;
+  const UserBreakpoint& goal = session_.add({{.subject = place}, true});
+  const unsigned number = goal.number;
+  if (session_.sources.has_code() && !goal.place) {
+    session_.breakpoints.erase(number);
+    throw Error(fmt::format("No code at {}.", call.text));
+  }
+  if (last_stop_ && last_stop_->thread && !goal.on_host) {
+    const auto [grid, block, thread] = *last_stop_->thread;
+    session_.breakpoints.at(number).condition =
+        fmt::format("$thread == {} && $block == {} && $grid == {}", thread, block, grid);
+  }
   const std::optional<Halt> halt = session_.resume(Motion::kContinue, false);
   session_.breakpoints.erase(number);
   report(halt, Motion::kContinue, false);
@@ -139,16 +146,27 @@ std::string Console::report_hits(const Halt& halt, bool reverse) {
 }
 
 void Console::report(const std::optional<Halt>& halt, Motion motion, bool reverse) {
+  due_.clear();
   if (!halt) {
     report_exit();
     return;
   }
   const debug::Stop& stop = halt->stop;
+  const auto is_silent = [](const UserBreakpoint& cause) {
+    return !cause.commands.empty() && cause.commands.front() == "silent";
+  };
+  for (const UserBreakpoint& cause : halt->causes)
+    due_.insert(due_.end(), cause.commands.begin() + (is_silent(cause) ? 1 : 0), cause.commands.end());
+  if (!halt->causes.empty() && std::ranges::all_of(halt->causes, is_silent)) {
+    last_stop_ = stop;
+    return;
+  }
   if (stop.reason == Reason::kInterrupt) write_("\nProgram received signal SIGINT, Interrupt.\n");
   if (stop.reason == Reason::kStartOfHistory) write_("\nNo more reverse-execution history.\n");
   if (!stop.message.empty()) write_((stop.reason == Reason::kProblem ? "\n" : "") + stop.message + "\n");
   const bool same_thread = last_stop_ && last_stop_->thread == stop.thread;
   if (stop.thread && !same_thread) write_(fmt::format("[Switching focus to {}]\n", stop.focus));
+  if (!stop.thread && !same_thread && last_stop_ && stop.frame) write_("[Switching focus to the host]\n");
   const std::string lead = report_hits(*halt, reverse);
   if (stop.frame) {
     const bool same_frame = same_thread && last_stop_->depth == stop.depth && current_.function == stop.frame->function;

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 
-#include <filesystem>
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "debug/symbols/module_info.h"
@@ -77,6 +77,32 @@ std::vector<std::string> Sources::functions() {
     }
   }
   return all;
+}
+
+bool Sources::has_kernel(std::string_view name) {
+  return std::ranges::any_of(modules(), [&](const auto& module) {
+    return std::ranges::any_of(module->functions, [&](const ptx::Function& function) {
+      return function.is_kernel && debug::name_matches(debug::source_name(function.name), name);
+    });
+  });
+}
+
+bool Sources::has_variable(std::string_view name) {
+  return std::ranges::any_of(modules(), [&](const auto& module) {
+    return std::ranges::any_of(module->variables, [&](const ptx::Variable& variable) {
+      const bool is_global = variable.space == ptx::Space::kGlobal || variable.space == ptx::Space::kConst;
+      return is_global && debug::name_matches(debug::source_name(variable.name), name);
+    });
+  });
+}
+
+bool Sources::is_for_host_too(const debug::SourceLine& place) {
+  const std::vector<std::string>* const lines = lines_of(place.file);
+  for (std::size_t index = lines != nullptr ? std::min<std::size_t>(place.line, lines->size()) : 0; index-- > 0;) {
+    const auto has = [&](std::string_view word) { return (*lines)[index].find(word) != std::string::npos; };
+    if (has("__device__") || has("__global__")) return has("__host__");
+  }
+  return false;
 }
 
 const std::vector<std::string>* Sources::lines_of(const std::string& path) {

@@ -20,6 +20,12 @@ class Sources {
   // The user's files that have device code; the first is the one to list by default.
   std::vector<std::string> files();
   std::vector<std::string> functions();
+  // Its qualifiers and template arguments may be left out.
+  bool has_kernel(std::string_view name);
+  // In global or constant memory.
+  bool has_variable(std::string_view name);
+  // Whether the device function that has this line is declared __host__ as well.
+  bool is_for_host_too(const debug::SourceLine& place);
 
   // Null if the file cannot be read, at its own path or in one of `folders`.
   const std::vector<std::string>* lines_of(const std::string& path);

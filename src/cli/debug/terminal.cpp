@@ -16,9 +16,16 @@ namespace {
 
 constexpr int kLinesOfHistory = 1000;
 
-char* prompt(EditLine* /*editor*/) {
-  static std::string text = "(margay) ";
+char* prompt_for(const Console& console) {
+  static std::string text;
+  text = console.is_collecting() ? ">" : "(margay) ";
   return text.data();
+}
+
+char* prompt(EditLine* editor) {
+  Console* console = nullptr;
+  el_get(editor, EL_CLIENTDATA, &console);
+  return prompt_for(*console);
 }
 
 unsigned char complete(EditLine* editor, int /*key*/) {
@@ -125,7 +132,7 @@ void converse(Console& console) {
     return;
   }
   while (!console.has_quit()) {
-    print(prompt(nullptr));
+    print(prompt_for(console));
     const std::optional<std::string> line = read_line();
     if (!line) break;
     obey(console, *line);

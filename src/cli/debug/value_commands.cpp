@@ -1,7 +1,6 @@
 // Commands that show and change values. The history ($1) and convenience variables ($name) are kept here, as text
 // that is put into expressions, so that they outlast any one process.
 #include <fmt/core.h>
-#include <fmt/printf.h>
 
 #include <algorithm>
 #include <cctype>
@@ -20,19 +19,6 @@ std::string_view dollar_word(std::string_view text) {
   const auto goes_on = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$'; };
   return text.starts_with('$') ? std::string_view(text.begin(), std::ranges::find_if_not(text, goes_on))
                                : std::string_view();
-}
-
-std::string formatted(const std::string& conversion, const std::string& value) {
-  const char letter = conversion.back();
-  if (letter == 's') {
-    const std::size_t quote = value.find('"');
-    return fmt::sprintf(conversion,
-                        quote == std::string::npos ? value : value.substr(quote + 1, value.rfind('"') - quote - 1));
-  }
-  if (std::string_view("eEfFgG").find(letter) != std::string_view::npos)
-    return fmt::sprintf(conversion, std::strtod(value.c_str(), nullptr));
-  const auto number = static_cast<std::int64_t>(std::strtoull(value.c_str(), nullptr, 10));
-  return letter == 'p' ? fmt::format("{:#x}", number) : fmt::sprintf(conversion, number);
 }
 
 }  // namespace
@@ -110,32 +96,8 @@ void Console::print_lanes(const Call& call) {
 }
 
 void Console::print_formatted(const Call& call) {
-  const std::size_t end = call.text.rfind('"');
-  if (!call.text.starts_with('"') || end == 0) throw Error("Bad format string: write printf \"FORMAT\", EXPR, ...");
-  std::string_view pattern = call.text.substr(1, end - 1);
-  std::string_view arguments = trimmed(call.text.substr(end + 1));
-  std::string text;
-  for (std::size_t percent = pattern.find('%'); percent != std::string_view::npos; percent = pattern.find('%')) {
-    text += unescaped(pattern.substr(0, percent));
-    const std::size_t letter = pattern.find_first_not_of("0123456789-+ #.lhz", percent + 1);
-    const std::string conversion(pattern.substr(percent, letter - percent + 1));
-    if (letter == std::string_view::npos) throw Error("Incomplete format specifier at end of format string");
-    pattern.remove_prefix(letter + 1);
-    if (conversion == "%%") {
-      text += '%';
-      continue;
-    }
-    if (!arguments.starts_with(',')) throw Error("Bad format string: it has more conversions than there are values.");
-    const std::string_view argument = arguments.substr(1, arguments.find(',', 1) - 1);
-    arguments.remove_prefix(argument.size() + 1);
-    const char* letters = std::string_view("eEfFgG").find(conversion.back()) != std::string_view::npos ? "f" : "d";
-    try {
-      text += formatted(conversion, evaluate(trimmed(argument), conversion.back() == 's' ? "s" : letters).value);
-    } catch (const fmt::format_error&) {
-      throw Error(fmt::format("Unrecognized format specifier '{}' in printf", conversion));
-    }
-  }
-  write_(text + unescaped(pattern));
+  write_(debug::format_message(
+      call.text, [&](std::string_view expression, char letter) { return evaluate(expression, {&letter, 1}).value; }));
 }
 
 void Console::examine(const Call& call) {
@@ -165,8 +127,8 @@ void Console::show_type(const Call& call) {
 
 void Console::set(const Call& call) {
   // Scripts begin with these, and margay has nothing of the kind to turn off.
-  constexpr std::array<std::string_view, 9> kIdleSettings = {
-      "pagination", "confirm", "width", "height", "breakpoint", "print", "style", "verbose", "debuginfod"};
+  constexpr std::array<std::string_view, 8> kIdleSettings = {"pagination", "confirm", "width",   "height",
+                                                             "breakpoint", "style",   "verbose", "debuginfod"};
   std::string_view rest = call.text;
   const std::string_view word = take_word(rest);
   const bool assigns = rest.starts_with('=');
@@ -176,6 +138,8 @@ void Console::set(const Call& call) {
     std::erase_if(session_.breakpoints,
                   [](const auto& each) { return each.second.subject == debug::LineSpec::kEveryKernel; });
     if (rest != "none") set_break({.name = "break", .text = debug::LineSpec::kEveryKernel});
+  } else if (word == "print" && !assigns) {
+    write_("Margay has one way of printing values, so this changes nothing.\n");
   } else if (assigns || std::ranges::count(kIdleSettings, word) == 0) {
     if (call.text.find('=') == std::string_view::npos)
       throw Error(fmt::format("There is no setting \"{}\". To assign, write set var NAME = VALUE.", call.text));
@@ -188,8 +152,11 @@ void Console::display(const Call& call) {
     for (const auto& [number, display] : displays_) show_display(number);
     return;
   }
-  debug::parse_expression(call.text);
-  if (session_.inferior.alive()) evaluate(call.text, call.letters);
+  if (session_.inferior.alive()) {
+    evaluate(call.text, call.letters);
+  } else {
+    debug::parse_expression(call.text);
+  }
   displays_[++last_display_] = {std::string(call.letters), std::string(call.text)};
   show_display(last_display_);
 }

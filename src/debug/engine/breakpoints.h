@@ -1,5 +1,5 @@
-// Breakpoints on code. Each function is searched when a warp first runs it, so the cost for an instruction is a test
-// of one flag, and code that is loaded later needs no special care.
+// Breakpoints on code. Each function is searched when a warp first runs it, so code that is loaded later needs no
+// special care, and a function without any need not be traced.
 #pragma once
 
 #include <unordered_map>
@@ -25,28 +25,30 @@ class Breakpoints {
 
   void set(const std::vector<Breakpoint>& all);
 
+  bool has_marks(const program::Function& function) { return !places_.empty() && !marks_of(function).empty(); }
   bool is_marked(const exec::Warp& warp, const program::Instruction& instruction) {
-    if (places_.empty()) return false;
-    if (warp.frame().function != function_) enter(*warp.frame().function);
-    return !(*marks_)[warp.frame().code->index_of(instruction)].empty();
+    return has_marks(*warp.frame().function) && !(*marks_)[warp.frame().code->index_of(instruction)].empty();
   }
   // At a marked instruction: a hit for each breakpoint, by the first of `lanes` for which its condition holds.
   void check(exec::Warp& warp, const program::Instruction& instruction, LaneMask lanes, Tick tick,
              std::vector<Hit>& hits) const;
+  // At a marked instruction: what the dprintfs there say, for all the running lanes.
+  std::string messages(exec::Warp& warp, const program::Instruction& instruction) const;
 
  private:
   struct Place {
     unsigned number;
     LineSpec spec;
     Condition condition;
+    std::string message;
   };
   struct Mark {
     const Place* place;
     unsigned level;
   };
-  using Marks = std::vector<std::vector<Mark>>;  // for each instruction
+  using Marks = std::vector<std::vector<Mark>>;  // for each instruction; empty if there is none at all
 
-  void enter(const program::Function& function);
+  const Marks& marks_of(const program::Function& function);
 
   const Device& device_;
   std::vector<Breakpoint> given_;

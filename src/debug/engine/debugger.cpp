@@ -1,9 +1,12 @@
 // Running forwards, and deciding before each instruction whether to stop.
 #include "debug/engine/debugger.h"
-#include "base/status_line.h"
+
+#include <sys/prctl.h>
 
 #include <algorithm>
+#include <ctime>
 
+#include "base/status_line.h"
 #include "program/debugging.h"
 #include "sched/operation.h"
 #include "sched/threads.h"
@@ -13,8 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A step back replays from a checkpoint twice. This many instructions take a fraction of a second.
-constexpr Tick kTicksBetweenCheckpoints = 1 << 22;
 // An interrupt that the device has not taken for this long finds it idle.
 constexpr auto kPatienceWithDevice = 200ms;
 
@@ -22,35 +23,62 @@ sched::Grid* as_grid(sched::Work& work) {
   return work.kind() == sched::WorkKind::kGrid ? static_cast<sched::Grid*>(&work) : nullptr;
 }
 
+void await_change(Flags& flags) {
+  const auto deadline = std::chrono::steady_clock::now().time_since_epoch() + kPatienceWithDevice;
+  const timespec time = {deadline / 1s, (deadline % 1s) / 1ns};
+  sem_clockwait(&flags.changed, CLOCK_MONOTONIC, &time);
+}
+
 }  // namespace
 
 Debugger* Debugger::attach(const Settings& settings) {
+  // Where only ancestors may trace a process, this lets the front end's gdb in.
+  prctl(PR_SET_PTRACER, settings.front_end);
   Channel channel = Channel::connect(settings.folder);
   std::optional<Request> first = channel.receive_request();
   if (!first || first->verb != Verb::kResume) return nullptr;
   program::keep_source_registers = true;
   disable_status_line();
   auto* const debugger = new Debugger(settings, std::move(channel), std::move(*first));
-  sched::start_thread("debug", [debugger] { debugger->watch_for_interrupts(); }).detach();
+  sched::start_thread("debug", [debugger] { debugger->watch_flags(); }).detach();
   return debugger;
 }
 
 Debugger::Debugger(const Settings& settings, Channel channel, Request first)
-    : settings_(settings), channel_(std::move(channel)), interrupted_(map_interrupt_flag(settings.folder)) {
-  post(std::move(first));
-}
+    : settings_(settings),
+      flags_(map_flags(settings.folder)),
+      device_(settings.scheduler),
+      channel_(std::move(channel)),
+      history_(settings.history_bytes),
+      posted_(std::move(first)),
+      catchpoints_(posted_->breakpoints),
+      now_{.tick = Tick().end_of_event()} {}
 
-void Debugger::watch_for_interrupts() {
-  for (bool waited = false;; std::this_thread::sleep_for(kPatienceWithDevice)) {
-    const bool was_pending = std::exchange(waited, interrupted_);
-    if (!was_pending || !interrupted_) continue;
+void Debugger::watch_flags() {
+  for (bool waited = false;; await_change(flags_)) {
+    if (flags_.host_stopped) stop_with_host();
+    const bool was_pending = std::exchange(waited, flags_.interrupted);
+    if (!was_pending || !flags_.interrupted) continue;
     if (!stopped_.try_lock()) continue;  // it has stopped already
+    stand_still({.reason = Stop::Reason::kInterrupt,
+                 .message = "No kernel is running. The host goes on until it next uses the device."},
+                Phase::kOnHost, std::nullopt);
     stopped_.unlock();
-    halt({.reason = Stop::Reason::kInterrupt,
-          .message = "No kernel is running. The host goes on until it next uses the device."},
-         Phase::kOnHost);
     waited = false;
   }
+}
+
+// By the time that a person looks, a GPU would have run all that it was given. It may meet breakpoints on the way.
+void Debugger::stop_with_host() {
+  Lock lock(stopped_);
+  for (std::optional<std::uint64_t> stops_before; flags_.host_stopped && stops_before != stops_;) {
+    stops_before = stops_;
+    lock.unlock();
+    device_.run_to_rest();
+    lock.lock();
+  }
+  if (flags_.host_stopped.exchange(false))
+    stand_still({.reason = Stop::Reason::kWithHost}, Phase::kOnHost, std::nullopt);
 }
 
 bool Debugger::on_worker() const {
@@ -76,44 +104,34 @@ void Debugger::adopt(Request request) {
   watchpoints_.set(orders_.breakpoints);
 }
 
-void Debugger::on_warp_start(exec::Warp& warp) {
-  worker_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-  environment_ = &warp.environment();
-  warp.trace(*this, true);
-}
-
 void Debugger::on_instruction(exec::Warp& warp, const program::Instruction& instruction, LaneMask active) {
-  constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
-  previous_ = now_;
-  now_ = {now_.tick + 1, (now_.trail * kOddMultiplier) + active + static_cast<unsigned>(instruction.kind)};
+  // It counts as begun before the event, in whatever order the tracers hear of it.
+  if (std::exchange(announcing_, nullptr) == &instruction) return;
   warp_ = &warp;
   instruction_ = &instruction;
-  if (!is_copy_ && (attention_.load(std::memory_order_relaxed) || now_.tick >= next_checkpoint_)) attend();
+  stopped_in_instruction_ = false;
+  ++work_since_checkpoint_;
+  if (attention_.load(std::memory_order_relaxed)) attend_if_due();
+  ++now_.tick.instruction;
   if (is_copy_) {
-    replay();
+    replay(active);
   } else if (may_stop()) {
+    print_messages();
     if (std::optional<Stop> stop = find_stop()) halt(std::move(*stop), Phase::kBeforeInstruction);
   }
 }
 
-// Waits while a host thread is stopped, takes up what it left, and begins a new era if one is due.
-void Debugger::attend() {
-  const Lock lock(stopped_);
-  attention_ = false;
-  if (posted_) adopt(*std::exchange(posted_, std::nullopt));
-  const bool host_acted = host_acted_.exchange(false);
-  if (host_acted) watchpoints_.note_outside_writer("the host, or a copy that it asked for");
-  if (!host_acted && now_.tick < next_checkpoint_) return;
-  next_checkpoint_ = now_.tick + kTicksBetweenCheckpoints;
-  if (!settings_.keeps_history || detached_) return;
-  std::optional<ReplayTask> task =
-      history_.begin_era(sched::Scheduler::of(*warp_), device_, host_acted ? previous_ : now_, now_);
-  if (task) begin_task(std::move(*task));
-}
-
 bool Debugger::may_stop() {
   return orders_.step.motion != Motion::kContinue || !watchpoints_.empty() ||
-         interrupted_.load(std::memory_order_relaxed) || breakpoints_.is_marked(*warp_, *instruction_);
+         flags_.interrupted.load(std::memory_order_relaxed) || breakpoints_.is_marked(*warp_, *instruction_);
+}
+
+void Debugger::print_messages() {
+  if (!breakpoints_.is_marked(*warp_, *instruction_)) return;
+  std::string text = breakpoints_.messages(*warp_, *instruction_);
+  if (text.empty()) return;
+  const Lock lock(stopped_);
+  channel_.send(Reply{.text = std::move(text), .is_notice = true});
 }
 
 std::optional<Thread> Debugger::stepped_thread() const {
@@ -144,7 +162,7 @@ std::optional<Stop> Debugger::find_stop() {
                 .frame_number = first.tick == now_.tick ? first.frame : kUserFrame,
                 .hits = std::move(hits)};
   }
-  if (interrupted_) return Stop{.reason = Stop::Reason::kInterrupt};
+  if (flags_.interrupted) return Stop{.reason = Stop::Reason::kInterrupt};
   Stepping& step = orders_.step;
   if (step.motion == Motion::kContinue) return std::nullopt;
   if (step.thread_exited) {
@@ -160,6 +178,16 @@ std::optional<Stop> Debugger::find_stop() {
 
 void Debugger::on_access(exec::Warp& warp, const exec::Access& access) {
   if (!watchpoints_.empty()) watchpoints_.note_access(warp, access, now_.tick);
+  if (search_) search_->on_access(warp, access);
+}
+
+void Debugger::on_watch(exec::Warp& warp, const program::Instruction& instruction, LaneMask lanes) {
+  if (search_) search_->on_watch(warp, instruction, lanes);
+}
+
+void Debugger::on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes,
+                             std::byte* registers, const isa::Operand* operands) {
+  if (search_) search_->on_collective(warp, collective, lanes, registers, operands);
 }
 
 void Debugger::on_exit(exec::Warp& warp, LaneMask lanes) {
@@ -168,12 +196,16 @@ void Debugger::on_exit(exec::Warp& warp, LaneMask lanes) {
   if (lane && has_lane(lanes, *lane) && !scan_) orders_.step.thread_exited = true;
 }
 
-void Debugger::on_allocate(const memory::AllocationPtr& /*allocation*/) {
+void Debugger::on_allocate(const memory::AllocationPtr& allocation) {
   note_host_act();
+  if (!on_worker() && settings_.history_bytes > 0) journal_.add(*allocation, latest_event_);
 }
-void Debugger::on_release(const memory::AllocationPtr& /*allocation*/) {
+
+void Debugger::on_release(const memory::AllocationPtr& allocation) {
   note_host_act();
+  freed_bytes_ += allocation->size;
 }
+
 void Debugger::on_host_synchronize(sched::Work& /*work*/) {
   note_host_act();
 }
@@ -181,13 +213,15 @@ void Debugger::on_host_synchronize(sched::Work& /*work*/) {
 void Debugger::on_operation(sched::Operation& operation) {
   note_host_act();
   if (on_worker()) watchpoints_.note_outside_writer(operation.action.call);
+  if (!is_copy_ && settings_.history_bytes > 0) journal_.add(operation, latest_event_);
 }
 
 void Debugger::on_submit(sched::Work& work, std::span<const sched::WorkPtr> /*after*/) {
   note_host_act();
-  if (const sched::Grid* grid = as_grid(work)) {
+  if (!on_worker()) device_.add_host_work(work);
+  if (sched::Grid* grid = as_grid(work)) {
     device_.add(*grid);
-    on_launch(*grid->origin);
+    on_launch(*grid);
   }
 }
 
@@ -201,7 +235,7 @@ void Debugger::on_body_end(sched::Work& work) {
 }
 
 void Debugger::on_complete(sched::Work& work) {
-  if (const sched::Grid* grid = as_grid(work)) device_.remove(*grid);
+  device_.remove(work);
 }
 
 void Debugger::on_process_exit() {

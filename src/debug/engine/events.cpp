@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "debug/engine/debugger.h"
+#include "debug/why/thread_log.h"
 #include "exec/caller.h"
 #include "exec/waits.h"
 
@@ -49,8 +50,13 @@ Debugger::Phase Debugger::caller_phase() const {
   return on_worker() ? Phase::kBetweenWarps : Phase::kOnHost;
 }
 
-void Debugger::on_launch(const exec::Origin& origin) {
+void Debugger::on_launch(sched::Grid& grid) {
+  const exec::Origin& origin = *grid.origin;
   const exec::Caller& caller = exec::Caller::current();
+  if (caller.on_device()) {
+    begin_stopping_event(caller.warp, caller.instruction);
+    grid.attachments.find_or_attach<LaunchedAt>().tick = now_.tick;
+  }
   const auto id = static_cast<std::uint64_t>(origin.id);
   if (scan_ && scan_->step && caller.on_device() && id == orders_.step.thread.grid) {
     scan_->step->see_launch(Thread::running(*caller.warp, *caller.instruction, caller.lane), now_.tick);
@@ -63,6 +69,8 @@ void Debugger::on_launch(const exec::Origin& origin) {
 
 void Debugger::on_failed_call(const sched::FailedCall& call) {
   if (call.kind != sched::FailureKind::kLaunch) return;
+  const exec::Caller& caller = exec::Caller::current();
+  if (caller.on_device()) begin_stopping_event(caller.warp, caller.instruction);
   const auto describe = [&] {
     const std::string kernel = call.kernel != nullptr ? source_name(call.kernel->function.name()) : "a kernel";
     return fmt::format("The launch of {} was refused with {}: {}.", kernel, error_name(call.failure.status),
@@ -70,7 +78,6 @@ void Debugger::on_failed_call(const sched::FailedCall& call) {
   };
   // The checkers make a finding of it.
   if (catch_event(Breakpoint::Kind::kRefusal, call.kernel, describe) || settings_.checking) return;
-  const exec::Caller& caller = exec::Caller::current();
   if (!caller.on_device()) {
     stop_at_problem(describe(), std::nullopt, caller_phase());
   } else if (refused_sites_.insert(caller.place()).second) {
@@ -78,17 +85,19 @@ void Debugger::on_failed_call(const sched::FailedCall& call) {
   }
 }
 
-void Debugger::stop_at_problem(std::string message, std::optional<ThreadId> thread, Phase phase) {
+void Debugger::stop_at_problem(std::string message, std::optional<ThreadId> thread, Phase phase,
+                               const std::optional<Culprit>& culprit) {
   if (!heeds_events()) return;
-  if (phase != Phase::kOnHost) last_problem_ = now_.tick;
+  if (phase != Phase::kOnHost) stopped_in_instruction_ = true;
   halt({.reason = Stop::Reason::kProblem, .thread = thread, .frame_number = kUserFrame, .message = std::move(message)},
-       phase);
+       phase, culprit);
 }
 
 exec::FaultResponse Debugger::on_fault(exec::Warp& warp, const exec::Fault& fault) {
+  begin_stopping_event(&warp, fault.instruction);
   // The checkers report a bad access once for its line, and carry on.
   const bool is_access = is_bad_access(fault.kind);
-  if (last_problem_ != now_.tick && !(is_access && settings_.checking)) {
+  if (!stopped_in_instruction_ && !(is_access && settings_.checking)) {
     stop_at_problem(fmt::format("The kernel fails with {}: {}.", error_name(fault.status), fault.message),
                     id_of(warp, fault.lane), Phase::kInsideInstruction);
   }
@@ -103,6 +112,8 @@ bool Debugger::on_deadlock(std::span<exec::Cluster* const> stuck) {
   std::string message = "deadlock: no thread can ever go on\n" + exec::describe(standings);
   if (message.ends_with('\n')) message.pop_back();
   stuck_.assign(stuck.begin(), stuck.end());
+  warp_ = nullptr;
+  begin_stopping_event(nullptr, nullptr);
   stop_at_problem(message,
                   ThreadId{static_cast<std::uint64_t>(first.origin->id), shape.grid.rank_of(first.first_block),
                            static_cast<std::uint32_t>(shape.block.rank_of(first.first_thread))},

@@ -1,6 +1,7 @@
 #include "debug/engine/inspector.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -10,6 +11,7 @@
 #include "debug/engine/stepping.h"
 #include "debug/engine/watchpoints.h"
 #include "debug/values/format.h"
+#include "debug/why/subject.h"
 #include "hostcode/user_code.h"
 
 namespace margay::debug {
@@ -93,12 +95,15 @@ void add_launch_site(const exec::Origin& child, std::vector<Frame>& frames) {
                   : fmt::format("launched by {} of grid {}", thread, static_cast<std::uint64_t>(child.ancestor->id));
 }
 
-void add_host_frames(hostcode::Stack stack, std::string_view kernel, std::vector<Frame>& frames) {
+void add_host_frames(hostcode::Stack stack, pid_t thread, std::string_view kernel, std::vector<Frame>& frames) {
   const std::size_t first = frames.size();
   for (const hostcode::Frame& frame : stack.frames()) {
     // An optimised stub is inlined into the host function that has the kernel's own name.
     if (!frame.is_users() || (frames.size() == first && frame.function == kernel)) continue;
-    frames.push_back({.function = frame.function, .file = frame.file, .line = frame.line});
+    frames.push_back({.function = frame.function,
+                      .file = frame.file,
+                      .line = frame.line,
+                      .host_thread = frame.object.empty() ? 0 : thread});
   }
   if (first > 0 && frames.size() > first) frames[first].heading = "launched by the host";
 }
@@ -171,7 +176,7 @@ Scope Inspector::scope_at(unsigned frame) const {
 std::vector<Frame> Inspector::backtrace(bool with_ancestors) const {
   std::vector<Frame> frames;
   if (!focus_) {
-    add_host_frames(scene_.host_stack, {}, frames);
+    add_host_frames(scene_.host_stack, gettid(), {}, frames);
     return frames;
   }
   for (const Level& level : focus_->levels()) {
@@ -187,7 +192,8 @@ std::vector<Frame> Inspector::backtrace(bool with_ancestors) const {
   if (!with_ancestors) return frames;
   const exec::Origin* origin = focus_->warp->launch().origin.get();
   for (; origin->ancestor; origin = origin->ancestor.get()) add_launch_site(*origin, frames);
-  add_host_frames(origin->host_stack, source_name(origin->kernel->function.name()), frames);
+  add_host_frames(origin->host_stack, scene_.device.launching_thread(origin->id),
+                  source_name(origin->kernel->function.name()), frames);
   return frames;
 }
 
@@ -282,6 +288,7 @@ Reply Inspector::answer_about_value(const Request& request) const {
   if (request.verb == Verb::kFullType) return {.text = describe_in_full(type_of(expression, scope))};
   if (request.verb == Verb::kWatchTarget) return {.target = target_of(expression, scope)};
   const Value value = evaluate(expression, scope);
+  if (request.verb == Verb::kSubject) return {.subject = subject_for(request.text, value, scope)};
   if (request.verb == Verb::kParts) return {.items = parts_of(value, request.text, scope)};
   if (request.verb == Verb::kEvaluate) return {.items = {result_for(request.text, value, scope, request.letters)}};
   Address address =
@@ -328,6 +335,11 @@ Reply Inspector::answer(const Request& request) {
       return {.text = list_pipelines(focus())};
     case Verb::kThreads:
       return {.items = list_threads(scene_, focus_)};
+    case Verb::kDevices:
+      return {.text = describe_device(focus())};
+    case Verb::kSubject:
+      if (request.target) return {.subject = subject_for(request.text, *request.target)};
+      return answer_about_value(request);
     case Verb::kBeginStep:
       return {.step = begin_step(request.step.motion, focus(), request.frame)};
     default:

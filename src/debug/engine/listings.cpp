@@ -93,6 +93,7 @@ struct Choice {
 };
 
 Choice parse_choice(std::string_view text) {
+  constexpr std::array<std::string_view, 6> kCoordinates = {"grid", "kernel", "block", "thread", "warp", "lane"};
   std::string spaced(text);
   std::ranges::replace_if(spaced, [](char c) { return c == '(' || c == ')' || c == ','; }, ' ');
   std::istringstream words(spaced);
@@ -102,16 +103,16 @@ Choice parse_choice(std::string_view text) {
     unsigned count = 0;
     while (count < numbers.size() && words >> numbers.at(count)) ++count;
     words.clear();
+    if (std::ranges::count(kCoordinates, word) == 0)
+      throw Error(fmt::format("\"{}\" is not grid, block, thread, warp or lane.", word));
     if (count == 0) continue;
     const Dim3 position = {numbers[0], numbers[1], numbers[2]};
     if (word == "grid" || word == "kernel") {
       choice.grid = position.x;
     } else if (word == "block" || word == "thread") {
       (word == "block" ? choice.block : choice.thread) = position;
-    } else if (word == "warp" || word == "lane") {
-      (word == "warp" ? choice.warp : choice.lane) = position.x;
     } else {
-      throw Error(fmt::format("\"{}\" is not grid, block, thread, warp or lane.", word));
+      (word == "warp" ? choice.warp : choice.lane) = position.x;
     }
   }
   return choice;
@@ -244,6 +245,14 @@ std::string list_lanes(const Scene& scene, const Thread& focus) {
 
 std::string list_pipelines(const Thread& focus) {
   return list_mbarriers(focus.warp->block()) + list_in_flight(focus.warp->block());
+}
+
+std::string describe_device(const Thread& focus) {
+  exec::Launch& launch = focus.warp->launch();
+  Table table({"Device", "Name", "Type"});
+  table.add(true, {std::to_string(sched::Grid::of(launch).gpu().ordinal), launch.card->name,
+                   fmt::format("sm_{}", launch.card->capability)});
+  return table.text();
 }
 
 std::vector<Item> list_threads(const Scene& scene, const std::optional<Thread>& focus) {

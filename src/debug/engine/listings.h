@@ -17,6 +17,8 @@ std::string list_warps(const Scene& scene, const Thread& focus);
 std::string list_lanes(const Scene& scene, const Thread& focus);
 // Of the block in focus: its mbarriers, and the copies and products that its warps have in flight.
 std::string list_pipelines(const Thread& focus);
+// The one that runs the thread.
+std::string describe_device(const Thread& focus);
 // For editors: the lanes of the warp in focus, and a thread of each of some other warps.
 std::vector<Item> list_threads(const Scene& scene, const std::optional<Thread>& focus);
 

@@ -1,9 +1,10 @@
-// The tasks of a copy: to scan the past, to stop at a moment of it, or to run on from there.
+// The tasks of a copy: to search the past, to stop at a moment of it, or to run on from there.
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "debug/engine/debugger.h"
+#include "debug/why/searches.h"
 
 namespace margay::debug {
 
@@ -13,29 +14,56 @@ void Debugger::begin_task(ReplayTask task) {
   channel_ = std::move(task.channel);
   is_copy_ = true;
   adopt(std::move(task.request));
-  if (orders_.verb != Verb::kScan) return;
+  const Verb verb = orders_.verb;
+  if (verb == Verb::kFindCulprit) search_ = search_for_culprit(*orders_.culprit, now_.tick);
+  if (verb == Verb::kFindWriter) search_ = search_for_writer(*orders_.subject, device_, now_.tick);
+  if (verb == Verb::kFollowThread) search_ = search_in_thread(*orders_.subject, device_, now_.tick);
+  if (verb != Verb::kScan) return;
   scan_ = Scan{.first_bytes = watchpoints_.with_current_bytes(orders_.breakpoints)};
   if (orders_.step.motion != Motion::kContinue) scan_->step.emplace(orders_.step);
 }
 
-void Debugger::end_task(Reply reply) const {
+void Debugger::end_task(Reply reply) {
+  const Lock lock(stopped_);
+  reply.trail = now_.trail;
   channel_.send(std::move(reply));
   channel_.receive_request();  // the word to end
   _exit(0);
 }
 
-void Debugger::replay() {
-  if (scan_) {
-    scan(*scan_);
+void Debugger::replay(LaneMask active) {
+  if (flags_.interrupted && (scan_ || search_)) {
+    // What lies between here and where the search began has not been looked at.
+    end_task({.stop = Stop{.reason = Stop::Reason::kInterrupt, .tick = now_.tick}});
+  }
+  if (search_) {
+    // What the era's last instruction does counts, unless the search is for what came before it.
+    if (now_.tick > orders_.until || now_.tick >= orders_.now) end_task(search_->result());
+    search_->on_instruction(*warp_, *instruction_, active);
     return;
   }
-  if (orders_.verb == Verb::kSeek) {
-    if (now_.tick < orders_.until) return;
-    halt(orders_.stop.value_or(Stop{}), Phase::kBeforeInstruction);
+  if (scan_) {
+    scan_instruction();
+  } else if (orders_.verb == Verb::kSeek) {
+    if (now_.tick >= orders_.until) halt(orders_.stop.value_or(Stop{}), Phase::kBeforeInstruction);
   } else if (now_.tick > orders_.now && may_stop()) {
     if (std::optional<Stop> stop = find_stop()) halt(std::move(*stop), Phase::kBeforeInstruction);
   }
-  if (now_.tick >= orders_.until) end_task({.step = orders_.step});
+  end_if_due();
+}
+
+void Debugger::end_if_due() {
+  if (now_.tick < orders_.until || orders_.verb == Verb::kSeek) return;
+  if (search_) end_task(search_->result());
+  if (scan_) end_task(result_of_scan());
+  std::vector<Hit> hits;
+  watchpoints_.finish(hits);
+  if (!hits.empty()) {
+    const std::optional<ThreadId> writer = hits.front().thread;
+    halt({.reason = Stop::Reason::kBreakpoint, .thread = writer, .frame_number = kUserFrame, .hits = std::move(hits)},
+         Phase::kBetweenWarps);
+  }
+  end_task({.step = orders_.step});
 }
 
 void Debugger::note_in_scan(std::vector<Hit> hits) {
@@ -50,21 +78,21 @@ void Debugger::note_in_scan(std::vector<Hit> hits) {
   }
 }
 
-void Debugger::scan(Scan& scan) {
-  if (may_stop()) {
-    // What lies between here and where the search began has not been looked at.
-    if (interrupted_) end_task({.stop = Stop{.reason = Stop::Reason::kInterrupt, .tick = now_.tick}});
-    note_in_scan(find_hits());
-    const std::optional<Thread> thread = scan.step ? stepped_thread() : std::nullopt;
-    if (scan.step && thread) scan.step->see(*thread, now_.tick, now_.tick < orders_.now);
-  }
-  if (now_.tick < orders_.until) return;
-  std::vector<Hit> by_host;
-  watchpoints_.check_against_later(now_.tick, by_host);
-  note_in_scan(std::move(by_host));
-  std::optional<Stop> stop = scan.step ? scan.step->result() : std::nullopt;
-  if (scan.last_hit && (!stop || stop->tick <= scan.last_hit->tick)) stop = scan.last_hit;
-  end_task({.stop = std::move(stop), .breakpoints = scan.first_bytes, .trail = now_.trail});
+void Debugger::scan_instruction() {
+  if (!may_stop()) return;
+  note_in_scan(find_hits());
+  const std::optional<Thread> thread = scan_->step ? stepped_thread() : std::nullopt;
+  if (thread) scan_->step->see(*thread, now_.tick, now_.tick < orders_.now);
+}
+
+Reply Debugger::result_of_scan() {
+  std::vector<Hit> last_hits;
+  watchpoints_.finish(last_hits);
+  watchpoints_.check_against_later(last_hits);
+  note_in_scan(std::move(last_hits));
+  std::optional<Stop> stop = scan_->step ? scan_->step->result() : std::nullopt;
+  if (scan_->last_hit && (!stop || stop->tick <= scan_->last_hit->tick)) stop = scan_->last_hit;
+  return {.stop = std::move(stop), .breakpoints = scan_->first_bytes};
 }
 
 }  // namespace margay::debug

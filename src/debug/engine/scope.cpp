@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/diagnostics.h"
+#include "debug/symbols/declarations.h"
 #include "exec/generic_address.h"
 #include "exec/special_registers.h"
 
@@ -17,6 +18,8 @@ using Register = program::Code::Register;
 
 constexpr std::string_view kGone = "optimized out";
 constexpr std::string_view kUnassigned = "not assigned yet";
+// Constants that are declared in terms of others. Only a cycle goes deeper.
+constexpr unsigned kDeepestDeclaration = 8;
 
 Value value_of_shape(Dim3 shape) {
   static const Type& kDim3 = builtin_type("dim3");
@@ -35,7 +38,8 @@ const Type& type_for(ptx::Type type) {
 // Only with -G does a register keep its row while it is not live.
 bool has_value(const Level& level, const Register& reg) {
   const std::uint32_t index = level.frame->code->index_of(*level.instruction);
-  return reg.live_from < index && (index <= reg.live_to || level.info->module() != nullptr);
+  return reg.live_from < index && (index <= reg.live_to || level.info->module() != nullptr) &&
+         can_trust(*level.frame, *level.instruction, reg.row);
 }
 
 }  // namespace
@@ -51,7 +55,25 @@ std::optional<Value> Scope::find(std::string_view name) {
   for (const program::Unit* unit : units()) {
     if (std::optional<Value> value = find_global(*unit, name)) return value;
   }
-  return std::nullopt;
+  const std::optional<Expression> declared = find_declared(name);
+  if (!declared) return std::nullopt;
+  try {
+    Scope inner = *this;
+    ++inner.declarations_deep_;
+    Value value = evaluate(*declared, inner);
+    return Value{.type = value.type, .bytes = bytes_of(value, inner)};
+  } catch (const Error&) {
+    return std::nullopt;  // it is a type, or calls a function
+  }
+}
+
+std::optional<Expression> Scope::find_declared(std::string_view name) const {
+  if (!thread_ || declarations_deep_ == kDeepestDeclaration) return std::nullopt;
+  try {
+    return parse_expression(declared_as(level_.activation->place, name));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 std::vector<const program::Unit*> Scope::units() const {
@@ -62,6 +84,14 @@ std::vector<const program::Unit*> Scope::units() const {
 }
 
 const Type* Scope::find_type(std::string_view name) {
+  if (const std::optional<Expression> declared = find_declared(name)) {
+    Scope inner = *this;
+    ++inner.declarations_deep_;
+    if (declared->kind == Expression::Kind::kType) return &type_of(*declared, inner);
+    const Type* const builtin = find_builtin_type(declared->text);
+    if (declared->kind == Expression::Kind::kName)
+      return builtin != nullptr ? builtin : inner.find_type(declared->text);
+  }
   for (const program::Unit* unit : units()) {
     ModuleInfo* info = info_of(unit->module());
     if (const Type* type = info != nullptr ? info->find_type(name) : nullptr) return type;
@@ -196,7 +226,8 @@ Value Scope::value_of(const Variable& variable) {
     }
     const Register* reg =
         location->kind == Location::Kind::kRegister ? level_.info->find_register(location->name) : nullptr;
-    if (reg != nullptr && type.size <= std::max(ptx::size_of(reg->type), 1U)) registers.push_back(reg);
+    const bool fits = reg != nullptr && type.size <= std::max(ptx::size_of(reg->type), 1U);
+    if (fits && can_trust(*level_.frame, *level_.instruction, reg->row)) registers.push_back(reg);
   }
   if (!registers.empty()) return in_registers(type, std::move(registers));
   return {.type = &type, .missing = holders.is_assigned_later(level_.point->statement) ? kUnassigned : kGone};
@@ -209,6 +240,7 @@ Value Scope::in_registers(const Type& type, std::vector<const Register*> registe
   const Register& first = *registers.front();
   Value value{.type = &type, .bytes = std::string(cell(first), type.size)};
   if (first.type == ptx::Type::kPred) value = make_value(type, *cell(first) != 0 ? 1 : 0);
+  value.register_byte = first.row.register_offset();
   value.store = [this, cell, all = std::move(registers)](std::string_view bytes) {
     allow_change();
     for (const Register* reg : all) {
@@ -220,6 +252,16 @@ Value Scope::in_registers(const Type& type, std::vector<const Register*> registe
     }
   };
   return value;
+}
+
+bool Scope::lie_together(Address a, Address b) const {
+  const memory::AllocationPtr allocation = device_.space().find(a);
+  return allocation && allocation->contains(b, 1);
+}
+
+std::string Scope::variable_at(Address address) const {
+  const memory::AllocationPtr allocation = device_.space().find(address);
+  return allocation && is_variable(allocation->kind) ? source_name(allocation->name) : "";
 }
 
 std::string Scope::read(Address address, std::uint64_t size) {

@@ -22,6 +22,10 @@ class Scope final : public Context {
   const std::optional<Thread>& thread() const { return thread_; }
   const Level& level() const { return level_; }
   Value value_of(const Variable& variable);
+  // Whether both are in one allocation.
+  bool lie_together(Address a, Address b) const;
+  // The name of the global variable that is there, if any.
+  std::string variable_at(Address address) const;
   // Those that hold a value here, as "$r1".
   std::vector<std::string> register_names() const;
 
@@ -34,6 +38,7 @@ class Scope final : public Context {
   std::optional<Value> find_predefined(std::string_view name) const;
   std::optional<Value> find_register(std::string_view name);
   std::optional<Value> find_global(const program::Unit& unit, std::string_view name) const;
+  std::optional<Expression> find_declared(std::string_view name) const;
   std::optional<Address> address_in_frame(std::string_view symbol) const;
   std::optional<Address> address_of(const program::Symbol& symbol) const;
   Value in_registers(const Type& type, std::vector<const program::Code::Register*> registers);
@@ -42,6 +47,7 @@ class Scope final : public Context {
   const Device& device_;
   std::optional<Thread> thread_;
   Level level_;
+  unsigned declarations_deep_ = 0;
 };
 
 }  // namespace margay::debug

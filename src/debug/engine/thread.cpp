@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "base/diagnostics.h"
+#include "check/flow/control_flow.h"
 #include "exec/access.h"
+#include "exec/tier_use.h"
 
 namespace margay::debug {
 namespace {
@@ -14,7 +16,38 @@ std::byte& byte_at(const Span& span, std::uint64_t index) {
   return span.base[span.lane ? exec::interleaved(span.offset + index, *span.lane) : span.offset + index];
 }
 
+// Whether some path from `start` reads the row before anything overwrites it.
+bool is_read_later(const program::Code& code, const program::Instruction& start, const isa::Operand& row) {
+  const auto is_row = [&](const isa::Operand& operand) {
+    return operand.is_register() && operand.register_offset() == row.register_offset();
+  };
+  std::vector<bool> seen(code.instructions.size());
+  for (std::vector<check::flow::Index> pending = {code.index_of(start)}; !pending.empty();) {
+    const check::flow::Index index = pending.back();
+    pending.pop_back();
+    if (seen[index]) continue;
+    seen[index] = true;
+    const program::Instruction& instruction = code.instructions[index];
+    const std::span operands(instruction.operands, instruction.operand_count);
+    if (instruction.guard == row.register_offset()) return true;
+    if (std::ranges::any_of(operands.subspan(instruction.result_count), is_row)) return true;
+    if (std::ranges::any_of(operands.first(instruction.result_count), is_row)) continue;
+    std::ranges::copy(check::flow::successors(code, index), std::back_inserter(pending));
+  }
+  return false;
+}
+
 }  // namespace
+
+bool is_in_compiled_code(const exec::Frame& frame) {
+  const auto* const use = frame.attachments.find<exec::TierUse>();
+  return use != nullptr && use->is_running;
+}
+
+bool can_trust(const exec::Frame& frame, const program::Instruction& instruction, const isa::Operand& row) {
+  const auto* const use = frame.attachments.find<exec::TierUse>();
+  return use == nullptr || !use->has_run || (!use->is_running && is_read_later(*frame.code, instruction, row));
+}
 
 std::optional<Thread> Thread::resting(exec::Warp& warp, unsigned lane) {
   std::optional<Thread> found;

@@ -43,6 +43,10 @@ struct Thread {
   Address shared_address(std::uint64_t offset) const;
 };
 
+bool is_in_compiled_code(const exec::Frame& frame);
+// Whether a row holds what the program last put there, when its frame stands at `instruction`.
+bool can_trust(const exec::Frame& frame, const program::Instruction& instruction, const isa::Operand& row);
+
 ThreadId id_of(const exec::Warp& warp, unsigned lane);
 // The lane that is this thread, if `warp` has it.
 inline std::optional<unsigned> lane_of(const exec::Warp& warp, ThreadId id) {

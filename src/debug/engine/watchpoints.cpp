@@ -9,16 +9,13 @@
 #include "exec/generic_address.h"
 
 namespace margay::debug {
-namespace {
 
 using ptx::Space;
 
-// The lane of an access that touches the target.
 std::optional<unsigned> touching_lane(const WatchTarget& target, const exec::Warp& warp, const exec::Access& access,
-                                      std::uint64_t& offset) {
+                                      LaneMask lanes, std::uint64_t& offset) {
   const std::uint64_t address = target.address.value_or(0);
   if (!target.address || exec::space_of(address) != access.space) return std::nullopt;
-  LaneMask lanes = access.lanes;
   offset = static_cast<std::uint32_t>(address);
   if (access.space == Space::kGlobal) {
     if (!access.allocation->contains(Address(address), target.size)) return std::nullopt;
@@ -36,8 +33,6 @@ std::optional<unsigned> touching_lane(const WatchTarget& target, const exec::War
   }
   return found;
 }
-
-}  // namespace
 
 WatchTarget target_of(const Expression& expression, Scope& scope) {
   const Value value = evaluate(expression, scope);
@@ -91,7 +86,7 @@ void Watchpoints::note_access(exec::Warp& warp, const exec::Access& access, Tick
                                                              : writes || kind == Breakpoint::Kind::kAccessWatch;
     if (!wanted || watch.touch || watch.expired || !watch.breakpoint.target) continue;
     std::uint64_t offset = 0;
-    const std::optional<unsigned> lane = touching_lane(*watch.breakpoint.target, warp, access, offset);
+    const std::optional<unsigned> lane = touching_lane(*watch.breakpoint.target, warp, access, access.lanes, offset);
     if (!lane || access.instruction == nullptr) continue;
     const Span span{access.base, offset, watch.breakpoint.target->size,
                     access.space == Space::kLocal ? lane : std::nullopt,
@@ -111,7 +106,7 @@ void Watchpoints::note_exit(const exec::Warp& warp, LaneMask lanes) {
 void Watchpoints::check(exec::Warp& warp, const program::Instruction& instruction, Tick tick, std::vector<Hit>& hits) {
   for (Watch& watch : watches_) {
     if (watch.touch) check_touch(watch, hits);
-    if (!outside_writer_.empty()) check_outside(watch, tick, hits);
+    if (!outside_writer_.empty()) check_outside(watch, hits);
     const std::optional<WatchTarget>& target = watch.breakpoint.target;
     if (!target || target->depth == 0) continue;
     if (std::exchange(watch.thread_exited, false))
@@ -121,6 +116,13 @@ void Watchpoints::check(exec::Warp& warp, const program::Instruction& instructio
       check_thread(watch, Thread::running(warp, instruction, *lane), tick, hits);
   }
   outside_writer_ = {};
+  latest_ = tick;
+}
+
+void Watchpoints::finish(std::vector<Hit>& hits) {
+  for (Watch& watch : watches_) {
+    if (watch.touch) check_touch(watch, hits);
+  }
 }
 
 void Watchpoints::check_touch(Watch& watch, std::vector<Hit>& hits) {
@@ -130,7 +132,7 @@ void Watchpoints::check_touch(Watch& watch, std::vector<Hit>& hits) {
   add_hit(watch, touch.thread, touch.tick, touch.before, touch.writes, hits);
 }
 
-void Watchpoints::check_outside(Watch& watch, Tick tick, std::vector<Hit>& hits) {
+void Watchpoints::check_outside(Watch& watch, std::vector<Hit>& hits) {
   Scope scope(device_);
   if (!watch.breakpoint.target) {
     try {
@@ -144,7 +146,7 @@ void Watchpoints::check_outside(Watch& watch, Tick tick, std::vector<Hit>& hits)
   const std::optional<std::string> before = std::exchange(watch.bytes, now);
   if (!before || before == now || watch.breakpoint.kind == Breakpoint::Kind::kReadWatch) return;
   Hit hit = make_hit(watch, *before, *now, scope);
-  hit.tick = tick - 1;
+  hit.tick = latest_;
   hit.note = fmt::format("Written by {}.", outside_writer_);
   if (watch.condition.holds(scope, hit)) hits.push_back(std::move(hit));
 }
@@ -210,14 +212,14 @@ std::vector<Breakpoint> Watchpoints::with_current_bytes(std::vector<Breakpoint> 
   return all;
 }
 
-void Watchpoints::check_against_later(Tick tick, std::vector<Hit>& hits) const {
+void Watchpoints::check_against_later(std::vector<Hit>& hits) const {
   Scope scope(device_);
   for (const Watch& watch : watches_) {
     const std::optional<std::string> now = read_global(watch);
     const std::optional<std::string>& later = watch.breakpoint.later_bytes;
     if (!now || !later || now == later || watch.breakpoint.kind == Breakpoint::Kind::kReadWatch) continue;
     Hit& hit = hits.emplace_back(make_hit(watch, *now, *later, scope));
-    hit.tick = tick;
+    hit.tick = latest_;
     hit.note = "Written by the host, or by a copy that it asked for, after this point.";
   }
 }

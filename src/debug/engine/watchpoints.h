@@ -9,6 +9,10 @@ namespace margay::debug {
 // What `expression` stands for in a scope. Throws Error.
 WatchTarget target_of(const Expression& expression, Scope& scope);
 
+// The last of `lanes` whose part of the access touches the target, which then lies at `offset` from the access's base.
+std::optional<unsigned> touching_lane(const WatchTarget& target, const exec::Warp& warp, const exec::Access& access,
+                                      LaneMask lanes, std::uint64_t& offset);
+
 class Watchpoints {
  public:
   explicit Watchpoints(const Device& device) : device_(device) {}
@@ -22,11 +26,13 @@ class Watchpoints {
   void note_exit(const exec::Warp& warp, LaneMask lanes);
   // Before each instruction.
   void check(exec::Warp& warp, const program::Instruction& instruction, Tick tick, std::vector<Hit>& hits);
+  // Where a replay ends, and so no instruction follows the last access.
+  void finish(std::vector<Hit>& hits);
 
   // For scans of the past, which the host's writes fall between: the breakpoints with the bytes that they watch now,
   // and a hit for each whose `later_bytes` are different.
   std::vector<Breakpoint> with_current_bytes(std::vector<Breakpoint> all) const;
-  void check_against_later(Tick tick, std::vector<Hit>& hits) const;
+  void check_against_later(std::vector<Hit>& hits) const;
 
  private:
   struct Touch {
@@ -43,14 +49,14 @@ class Watchpoints {
     std::optional<std::string> bytes;  // as last seen
     std::optional<Touch> touch;
     std::optional<Thread> last_seen;  // the thread, at its last instruction
-    Tick last_tick = 0;
+    Tick last_tick;
     bool thread_exited = false;
     bool expired = false;
   };
 
   std::optional<std::string> read_global(const Watch& watch) const;
   void check_touch(Watch& watch, std::vector<Hit>& hits);
-  void check_outside(Watch& watch, Tick tick, std::vector<Hit>& hits);
+  void check_outside(Watch& watch, std::vector<Hit>& hits);
   void check_thread(Watch& watch, const Thread& thread, Tick tick, std::vector<Hit>& hits);
   Hit make_hit(const Watch& watch, const std::string& before, const std::string& after, Scope& scope) const;
   // Adds a hit by the instruction at which `thread` stood, if the condition holds.
@@ -60,6 +66,7 @@ class Watchpoints {
   const Device& device_;
   std::vector<Watch> watches_;
   std::string_view outside_writer_;
+  Tick latest_;  // of the last instruction that was checked
 };
 
 }  // namespace margay::debug

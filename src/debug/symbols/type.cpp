@@ -36,12 +36,39 @@ Builtins* make_builtins() {
   }
   add(Kind::kInteger, "size_t", 8, false);
   add(Kind::kInteger, "uintptr_t", 8, false);
-  const Type* axis = &all->at("unsigned int");
-  const std::vector<Member> axes = {{"x", axis, 0}, {"y", axis, 4}, {"z", axis, 8}};
-  for (const char* name : {"dim3", "uint3"}) {
-    add(Kind::kStruct, name, 12, false);
-    (*all)[name].members = [axes]() -> const std::vector<Member>& { return axes; };
+  const auto add_struct = [&](const std::string& name, const std::string& element,
+                              const std::vector<std::string>& member_names) {
+    const Type& type = all->at(element);
+    std::vector<Member> members;
+    members.reserve(member_names.size());
+    for (const std::string& member : member_names) members.push_back({member, &type, members.size() * type.size});
+    add(Kind::kStruct, name, members.size() * type.size, false);
+    (*all)[name].members = [members]() -> const std::vector<Member>& { return members; };
+  };
+  add_struct("dim3", "unsigned int", {"x", "y", "z"});
+  // A module describes only the types that it uses, and memory is often best seen as another.
+  const std::initializer_list<std::pair<std::string, std::string>> vectors = {{"char", "char"},
+                                                                              {"uchar", "unsigned char"},
+                                                                              {"short", "short"},
+                                                                              {"ushort", "unsigned short"},
+                                                                              {"int", "int"},
+                                                                              {"uint", "unsigned int"},
+                                                                              {"long", "long"},
+                                                                              {"ulong", "unsigned long"},
+                                                                              {"longlong", "long long"},
+                                                                              {"ulonglong", "unsigned long long"},
+                                                                              {"float", "float"},
+                                                                              {"double", "double"}};
+  for (const auto& [stem, element] : vectors) {
+    for (std::vector<std::string> axes = {"x", "y", "z", "w"}; !axes.empty(); axes.pop_back())
+      add_struct(stem + std::to_string(axes.size()), element, axes);
   }
+  for (const std::string name : {"__half", "__nv_bfloat16"}) {
+    add_struct(name, "unsigned short", {"__x"});
+    add_struct(name + "2", name, {"x", "y"});
+    for (const std::string& each : {name, name + "2"}) (*all)[each.substr(2)] = all->at(each);
+  }
+  for (const char* name : {"__nv_fp8_e4m3", "__nv_fp8_e5m2"}) add_struct(name, "unsigned char", {"__x"});
   return all;
 }
 

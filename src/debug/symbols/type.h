@@ -47,7 +47,7 @@ struct Type {
 // These live as long as the type that they are made of.
 const Type& pointer_to(const Type& target);
 const Type& array_of(const Type& element, std::uint64_t count);
-// "unsigned long", "size_t", "dim3"; null for any other name.
+// "unsigned long", "size_t", "float4", "__half"; null for any other name.
 const Type* find_builtin_type(std::string_view name);
 const Type& builtin_type(std::string_view name);
 const Type& integer_type(std::uint64_t size, bool is_signed);

@@ -97,8 +97,7 @@ const Type& promoted(const Type& type) {
 
 Value apply(Operator op, const Value& left, const Value& right, Context& context) {
   if (points(left) || points(right)) return apply_to_pointers(op, left, right, context);
-  if (left.type->kind == Kind::kFloat || right.type->kind == Kind::kFloat)
-    return apply_to_reals(op, left, right, context);
+  if (is_real(*left.type) || is_real(*right.type)) return apply_to_reals(op, left, right, context);
 
   const Type* type = &promoted(*left.type);
   const Type& other = promoted(*right.type);

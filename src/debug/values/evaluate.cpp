@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "base/diagnostics.h"
 #include "debug/values/value.h"
 
@@ -30,7 +32,7 @@ Value truth(bool value) {
 }
 
 Value convert(const Value& value, const Type& type, Context& context) {
-  if (type.kind == Kind::kFloat) return make_real(type, real_of(value, context));
+  if (is_real(type)) return make_real(type, real_of(value, context));
   if (type.kind == Kind::kBool) return make_value(type, is_true(value, context) ? 1 : 0);
   if (type.is_integral() || type.kind == Kind::kPointer) return make_value(type, integer_of(value, context));
   if (type.size != value.type->size || type.kind != value.type->kind) throw Error("Invalid cast.");
@@ -108,6 +110,12 @@ Value evaluate_unary(const Expression& expression, Context& context) {
       return dereference(operand, context);
     case Operator::kAddressOf:
       return make_value(pointer_to(*operand.type), address_of(operand).value());
+    case Operator::kIsNan:
+      return truth(std::isnan(real_of(operand, context)));
+    case Operator::kIsInfinite:
+      return truth(std::isinf(real_of(operand, context)));
+    case Operator::kAbsolute:
+      return apply(Operator::kMultiply, operand, constant(std::signbit(real_of(operand, context)) ? -1 : 1), context);
     default:
       return apply(Operator::kAdd, operand, constant(0), context);
   }

@@ -40,6 +40,25 @@ constexpr std::array<Spelling, 6> kUnary = {{
     {"*", Operator::kDereference},
     {"&", Operator::kAddressOf},
 }};
+constexpr std::array<Spelling, 7> kFunctions = {{
+    {"isnan", Operator::kIsNan},
+    {"__hisnan", Operator::kIsNan},
+    {"isinf", Operator::kIsInfinite},
+    {"__hisinf", Operator::kIsInfinite},
+    {"abs", Operator::kAbsolute},
+    {"fabs", Operator::kAbsolute},
+    {"fabsf", Operator::kAbsolute},
+}};
+// Each with the type that it gives.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kConversions = {{
+    {"int", "int"},
+    {"float", "float"},
+    {"double", "double"},
+    {"__half2float", "float"},
+    {"__bfloat162float", "float"},
+    {"__float2half", "__half"},
+    {"__float2bfloat16", "__nv_bfloat16"},
+}};
 
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -260,9 +279,30 @@ class Parser {
     if (std::optional<Expression> value = character()) return std::move(*value);
     const std::string word = (accept("%") ? "$" : "") + name();
     if (word.empty()) fail();
+    if (std::optional<Expression> head = call_of(word)) return node(std::move(*head), primary());
     if (word == "true" || word == "false") return literal("bool", word == "true");
     if (word == "nullptr" || word == "NULL") return literal("long", std::int64_t{0});
     return {.kind = Expression::Kind::kName, .text = word};
+  }
+
+  // What is applied to the parentheses that follow.
+  std::optional<Expression> call_of(std::string_view word) {
+    if (is_one_of(word, {"static_cast", "reinterpret_cast", "const_cast"})) {
+      expect("<");
+      bool sure = false;
+      Expression head{.kind = Expression::Kind::kCast, .type = type_name(sure)};
+      expect(">");
+      if (peek() != '(') fail();
+      return head;
+    }
+    if (peek() != '(') return std::nullopt;
+    for (const Spelling& each : kFunctions) {
+      if (each.text == word) return Expression{.kind = Expression::Kind::kUnary, .op = each.op};
+    }
+    for (const auto& [function, type] : kConversions) {
+      if (function == word) return Expression{.kind = Expression::Kind::kCast, .type = {std::string(type)}};
+    }
+    return std::nullopt;
   }
 
   std::optional<Expression> character() {

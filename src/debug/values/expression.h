@@ -1,4 +1,5 @@
 // C expressions, with gdb's additions: `p[0]@8`, `$r1` for a register, and 'quoted' names.
+// A few of CUDA's functions are taken as operators or casts.
 // The grammar needs no symbols, so a condition can be checked before the program runs.
 #pragma once
 
@@ -42,6 +43,9 @@ enum class Operator : std::uint8_t {
   kComplement,
   kDereference,
   kAddressOf,
+  kIsNan,
+  kIsInfinite,
+  kAbsolute,
 };
 
 struct Expression {

@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cmath>
 
 #include "base/diagnostics.h"
 
@@ -52,21 +50,6 @@ std::string format_wide_integer(std::string bytes) {
   return text;
 }
 
-// CUDA's 16-bit floats are structs that hold their bits.
-std::optional<double> small_float(const Value& value, Context& context) {
-  const Type* type = value.type;
-  while (type->stands_for != nullptr) type = type->stands_for;
-  if (type->size != 2 || (type->name != "__half" && type->name != "__nv_bfloat16")) return std::nullopt;
-  const auto bits = static_cast<std::uint32_t>(
-      integer_of({.type = &builtin_type("unsigned short"), .bytes = bytes_of(value, context)}, context));
-  if (type->name != "__half") return std::bit_cast<float>(bits << 16);
-  const int exponent = static_cast<int>(bits >> 10) & 31;
-  const unsigned fraction = bits & 1023;
-  double magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits >= 0x8000 ? -magnitude : magnitude;
-}
-
 class Formatter {
  public:
   Formatter(Context& context, Style style) : context_(context), style_(style) {}
@@ -77,7 +60,7 @@ class Formatter {
     try {
       const Kind kind = value.type->kind;
       if (kind != Kind::kStruct && kind != Kind::kArray) return scalar(value, depth);
-      if (const auto number = small_float(value, context_)) return fmt::format("{:.5g}", *number);
+      if (is_real(*value.type)) return small_real(value);
       if (style_.scalars_only) return "...";
       if (depth >= kDeepest || visits_ > kMostVisits) return "{...}";
       return kind == Kind::kStruct ? structure(value, depth) : array(value, depth);
@@ -87,6 +70,14 @@ class Formatter {
   }
 
  private:
+  std::string small_real(const Value& value) {
+    if (style_.letter == 'x' || style_.letter == 'z' || style_.letter == 't') {
+      const Type& bits = builtin_type(fmt::format("uint{}_t", 8 * value.type->size));
+      return scalar({.type = &bits, .bytes = bytes_of(value, context_)}, 0);
+    }
+    return fmt::format("{:.5g}", real_of(value, context_));
+  }
+
   std::string scalar(const Value& value, unsigned depth) {
     const Type& type = *value.type;
     if (type.kind == Kind::kVoid) return "void";

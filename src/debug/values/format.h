@@ -17,4 +17,12 @@ std::string format(const Value& value, Context& context, Style style = {});
 // The `x` command. `letters` are those after the slash. Moves `address` past what it shows. Throws Error.
 std::string examine(Address& address, std::string_view letters, Context& context);
 
+// With C's \n, \t and \" read, and without quotes.
+std::string unescaped(std::string_view text);
+
+// What printf and dprintf print for `"FORMAT", EXPR...`. `show` gives a value as print would with that letter.
+// Throws Error.
+using Show = std::function<std::string(std::string_view expression, char letter)>;
+std::string format_message(std::string_view text, const Show& show);
+
 }  // namespace margay::debug

@@ -9,6 +9,7 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "isa/float_formats.h"
 
 namespace margay::debug {
 namespace {
@@ -36,7 +37,18 @@ Value part_of(const Value& whole, const Type& type, std::uint64_t offset) {
   if (whole.address) return {.type = &type, .address = *whole.address + offset};
   if (!whole.missing.empty()) return {.type = &type, .missing = whole.missing};
   if (offset > whole.bytes.size() || type.size > whole.bytes.size() - offset) throw Error("There is no such element.");
-  return {.type = &type, .bytes = whole.bytes.substr(offset, type.size)};
+  Value part{.type = &type, .bytes = whole.bytes.substr(offset, type.size)};
+  if (whole.register_byte) part.register_byte = *whole.register_byte + offset;
+  return part;
+}
+
+const isa::FloatFormat* small_format_of(const Type& type) {
+  if (type.stands_for != nullptr) return small_format_of(*type.stands_for);
+  if (type.kind != Kind::kStruct || type.size > 2) return nullptr;
+  if (type.name == "__half") return &isa::kHalfFormat;
+  if (type.name == "__nv_bfloat16") return &isa::kBfloat16Format;
+  if (type.name == "__nv_fp8_e4m3") return &isa::kE4m3Format;
+  return type.name == "__nv_fp8_e5m2" ? &isa::kE5m2Format : nullptr;
 }
 
 }  // namespace
@@ -59,7 +71,14 @@ Value make_value(const Type& type, std::uint64_t bits) {
   return {.type = &type, .bytes = std::move(bytes)};
 }
 
+bool is_real(const Type& type) {
+  return type.kind == Kind::kFloat || small_format_of(type) != nullptr;
+}
+
 Value make_real(const Type& type, double number) {
+  // The constructors of the 8-bit types saturate.
+  if (const isa::FloatFormat* small = small_format_of(type))
+    return make_value(type, small->encode(number, {.finite = type.size == 1}));
   return make_value(type, type.size == 4 ? std::bit_cast<std::uint32_t>(static_cast<float>(number))
                                          : std::bit_cast<std::uint64_t>(number));
 }
@@ -77,7 +96,7 @@ std::string bytes_of(const Value& value, Context& context) {
 std::uint64_t integer_of(const Value& value, Context& context) {
   const Type& type = *value.type;
   if (type.kind == Kind::kArray && value.address) return value.address->value();
-  if (type.kind == Kind::kFloat) {
+  if (is_real(type)) {
     const double number = real_of(value, context);
     if (!(std::fabs(number) < 0x1p63)) throw Error("The number does not fit an integer.");
     return static_cast<std::uint64_t>(static_cast<std::int64_t>(number));
@@ -91,6 +110,7 @@ std::uint64_t integer_of(const Value& value, Context& context) {
 }
 
 double real_of(const Value& value, Context& context) {
+  if (const isa::FloatFormat* small = small_format_of(*value.type)) return small->value_of(bits_of(value, context));
   if (value.type->kind != Kind::kFloat) {
     const std::uint64_t bits = integer_of(value, context);
     return value.type->is_signed ? static_cast<double>(static_cast<std::int64_t>(bits)) : static_cast<double>(bits);
@@ -100,7 +120,7 @@ double real_of(const Value& value, Context& context) {
 }
 
 bool is_true(const Value& value, Context& context) {
-  return value.type->kind == Kind::kFloat ? real_of(value, context) != 0 : integer_of(value, context) != 0;
+  return is_real(*value.type) ? real_of(value, context) != 0 : integer_of(value, context) != 0;
 }
 
 Value referent(Value value, Context& context) {

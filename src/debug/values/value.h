@@ -18,6 +18,7 @@ struct Value {
   std::string_view missing;        // "optimized out", if it has neither
   // Changes a value that is in registers.
   std::function<void(std::string_view bytes)> store;
+  std::optional<std::uint32_t> register_byte;  // where among its frame's it is
 };
 
 class Context {
@@ -33,6 +34,9 @@ class Context {
   virtual std::string read(Address address, std::uint64_t size);
   virtual void write(Address address, std::string_view bytes);
 };
+
+// Also CUDA's half, bfloat16 and 8-bit floats, which are structs that hold their bits.
+bool is_real(const Type& type);
 
 Value make_value(const Type& type, std::uint64_t bits);
 Value make_real(const Type& type, double number);
