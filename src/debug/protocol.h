@@ -164,8 +164,9 @@ struct Link {
   struct Input {
     std::string text;  // "range.end = 0"
     Subject subject;
+    bool is_address = false;  // it says where the number went or came from, and is no part of it
 
-    auto fields() { return std::tie(text, subject); }
+    auto fields() { return std::tie(text, subject, is_address); }
   };
 
   Frame place;

@@ -15,8 +15,11 @@ void Console::show_chain(std::size_t first) {
     write_(fmt::format("#{:<2} {}{}{}\n", i + 1, link.result, where.empty() ? "" : ", in ", where));
     if (place.line != 0) write_(source_line(place));
     if (!link.note.empty()) write_(fmt::format("    {}\n", link.note));
-    for (std::size_t input = 0; input < link.inputs.size(); ++input)
-      write_(fmt::format("    {} {:c}) {}\n", input == 0 ? "from" : "    ", 'a' + input, link.inputs[input].text));
+    std::string_view last_lead;
+    for (char letter = 'a'; const debug::Link::Input& input : link.inputs) {
+      const std::string_view lead = input.is_address ? "by" : "from";
+      write_(fmt::format("{:>8} {}) {}\n", std::exchange(last_lead, lead) == lead ? "" : lead, letter++, input.text));
+    }
   }
   if (chain_.empty()) write_("The search was interrupted.\n");
   if (!chain_.empty() && !chain_.back().is_last)

@@ -127,7 +127,7 @@ class Debugger final : public sched::Tool, public exec::WarpPolicy {
   Scene scene(Phase phase) const;
   void allow_change();
   void show(Standstill& still, bool has_returned) MARGAY_REQUIRES(stopped_);
-  bool show_culprit(const Stop& stop, const Culprit& culprit) MARGAY_REQUIRES(stopped_);
+  bool show_culprit(Stop& stop, const Culprit& culprit) MARGAY_REQUIRES(stopped_);
   void announce(Stop stop, Inspector& inspector, bool has_returned) const MARGAY_REQUIRES(stopped_);
   Reply answer(const Request& request, Standstill& still) MARGAY_REQUIRES(stopped_);
   Reply explain(const Request& request, Standstill& still) MARGAY_REQUIRES(stopped_);

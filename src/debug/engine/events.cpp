@@ -114,6 +114,7 @@ bool Debugger::on_deadlock(std::span<exec::Cluster* const> stuck) {
   stuck_.assign(stuck.begin(), stuck.end());
   warp_ = nullptr;
   begin_stopping_event(nullptr, nullptr);
+  end_event();
   stop_at_problem(message,
                   ThreadId{static_cast<std::uint64_t>(first.origin->id), shape.grid.rank_of(first.first_block),
                            static_cast<std::uint32_t>(shape.block.rank_of(first.first_thread))},

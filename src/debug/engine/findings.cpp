@@ -81,7 +81,12 @@ void Debugger::on_finding(const check::Finding& finding) {
     running = instruction;
     break;
   }
-  if (on_worker()) begin_stopping_event(running != nullptr ? warp_ : nullptr, running);
+  // One that an operation makes is no event, since a replay may not have that operation.
+  if (focus || running != nullptr) {
+    begin_stopping_event(running != nullptr ? warp_ : nullptr, running);
+  } else if (on_worker()) {
+    warp_ = nullptr;
+  }
   // A NaN is reported when it is stored, and is best looked at where it was made.
   const bool is_late = !is_there || finding.kind == check::Kind::kNanProduced;
   const check::Location* const cause = is_late ? earlier_cause(finding) : nullptr;

@@ -259,9 +259,15 @@ bool Scope::lie_together(Address a, Address b) const {
   return allocation && allocation->contains(b, 1);
 }
 
-std::string Scope::variable_at(Address address) const {
+std::vector<std::string> Scope::globals_near(Address address) const {
+  std::vector<std::string> names;
   const memory::AllocationPtr allocation = device_.space().find(address);
-  return allocation && is_variable(allocation->kind) ? source_name(allocation->name) : "";
+  if (allocation && is_variable(allocation->kind)) names.push_back(source_name(allocation->name));
+  if (!thread_ || exec::space_of(address.value()) != ptx::Space::kShared) return names;
+  for (const ptx::Variable& variable : level_.frame->function->unit().module().variables) {
+    if (variable.space == ptx::Space::kShared) names.push_back(source_name(variable.name));
+  }
+  return names;
 }
 
 std::string Scope::read(Address address, std::uint64_t size) {

@@ -24,8 +24,8 @@ class Scope final : public Context {
   Value value_of(const Variable& variable);
   // Whether both are in one allocation.
   bool lie_together(Address a, Address b) const;
-  // The name of the global variable that is there, if any.
-  std::string variable_at(Address address) const;
+  // The names of the variables outside functions in which it could lie.
+  std::vector<std::string> globals_near(Address address) const;
   // Those that hold a value here, as "$r1".
   std::vector<std::string> register_names() const;
 

@@ -58,7 +58,8 @@ void Debugger::stand_still(Stop stop, Phase phase, const std::optional<Culprit>&
   if (detached_) return;
   ++stops_;
   if (phase == Phase::kOnHost) attention_ = true;  // which holds the worker
-  const Moment present = phase == Phase::kOnHost ? Moment{{latest_event_, Tick::kLast}, latest_trail_} : now_;
+  const bool is_in_turn = phase != Phase::kOnHost && warp_ != nullptr;
+  const Moment present = is_in_turn ? now_ : Moment{{latest_event_, Tick::kLast}, latest_trail_};
   history_.set_present(present);
   stop.tick = present.tick;
   Scene seen = scene(phase);
@@ -80,20 +81,21 @@ void Debugger::stand_still(Stop stop, Phase phase, const std::optional<Culprit>&
   _exit(is_copy_ ? 0 : 128 + SIGKILL);  // so that no result file takes the run for a whole one
 }
 
-bool Debugger::show_culprit(const Stop& stop, const Culprit& culprit) {
+bool Debugger::show_culprit(Stop& stop, const Culprit& culprit) {
   try {
     Request task{.verb = Verb::kFindCulprit, .culprit = culprit};
     const std::optional<Reply> found =
         history_.search(task, {}, stop.tick, [](const Reply& reply) { return reply.stop.has_value(); });
-    if (!found) return false;
+    if (!found) throw Error(settings_.history_bytes == 0 ? kNoHistory : "The history does not reach back that far.");
     Stop earlier = stop;
     earlier.tick = found->stop->tick;
     earlier.thread = found->stop->thread;
     earlier.message += "\nThis came to light later, so margay has gone back to where it began.";
     channel_.send(history_.visit(std::move(earlier)));
     return true;
-  } catch (const Error&) {
-    return false;  // the present is still worth seeing
+  } catch (const Error& error) {
+    stop.message += "\nMargay cannot go back to where it began. " + std::string(error.what());
+    return false;
   }
 }
 

@@ -19,7 +19,6 @@ void Debugger::on_block_start(exec::Block& block) {
   worker_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   environment_ = &block.environment();
   if (environment_->warp_policy != this) policy_ = std::exchange(environment_->warp_policy, this);
-  if (search_) search_->on_block_start(block);
 }
 
 exec::WarpPolicy::Turn Debugger::choose(const exec::Block& block, std::uint32_t runnable_warps) {

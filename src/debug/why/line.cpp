@@ -27,6 +27,7 @@ class LineWalk {
     if (inputs.empty() && note.empty()) note = remark_on(step, made.subject);
     const bool copies = step.passes_argument || step.instruction->site->operation.op == isa::Op::kMov;
     only_copies = only_copies && copies;
+    passes_argument = passes_argument || step.passes_argument;
     if (!made.subject.in_register && !is_private(made.subject)) add_address(step, made.subject, made.subject.name);
     for (const Operand& operand : operands_of(step, made.subject)) {
       if (inputs.size() == kMostInputs) return;
@@ -38,7 +39,9 @@ class LineWalk {
       if (inputs.empty() && made.subject.in_register && !is_private(operand.subject))
         add_address(step, made.subject, operand.subject.name);
       inputs.push_back(operand);
-      if (inputs.back().subject.name.empty() && copies && depth > 0) inputs.back().subject.name = made.subject.name;
+      std::string& name = inputs.back().subject.name;
+      if (name.empty() && operand.maker != nullptr && operand.maker->depth > step.depth)
+        name = "the result of " + operand.maker->user.activation->place.function;
     }
   }
 
@@ -46,6 +49,7 @@ class LineWalk {
   std::vector<Operand> addresses;
   std::string note;
   bool only_copies = true;
+  bool passes_argument = false;
 
  private:
   // An instruction that comes again is in an earlier pass of a loop.
@@ -71,7 +75,8 @@ class LineWalk {
     std::optional<Operand> address = address_operand_of(step, made);
     if (!address) return;
     address->subject.name = "the address of " + name;
-    addresses.push_back(std::move(*address));
+    const auto is_listed = [&](const Operand& other) { return other.subject.name == address->subject.name; };
+    if (std::ranges::none_of(addresses, is_listed)) addresses.push_back(std::move(*address));
   }
 
   const Step& last_;
@@ -83,11 +88,7 @@ class LineWalk {
 
 Line line_that_made(const Operand& made) {
   const Step& last = *made.maker;
-  Operand named = made;
-  const std::string own_name = name_written(last, made.subject);
-  // Without -G a thread has only an address for it, and the reader's name is better.
-  if (!own_name.empty() && (last.user.info->module() != nullptr || named.subject.name.empty()))
-    named.subject.name = own_name;
+  const Operand named{as_written(last, made.subject), &last};
   LineWalk walk(last);
   walk.visit(named, 0);
 
@@ -97,12 +98,14 @@ Line line_that_made(const Operand& made) {
                      .note = walk.note,
                      .is_last = walk.inputs.empty(),
                      .stop = Stop{.tick = last.tick, .thread = made.subject.thread, .frame_number = kUserFrame}},
-            .only_passes_on = walk.only_copies && walk.inputs.size() == 1};
+            .only_passes_on = walk.only_copies && walk.inputs.size() == 1 &&
+                              (walk.passes_argument || walk.inputs.front().subject.name == named.subject.name)};
   if (!walk.inputs.empty()) line.next = walk.inputs.front();
   if (walk.inputs.empty() && walk.note.empty())
     line.link.note = "It comes from nothing but constants and thread indices.";
   for (const Operand& input : walk.inputs) line.link.inputs.push_back({describe(input.subject), input.subject});
-  for (const Operand& address : walk.addresses) line.link.inputs.push_back({address.subject.name, address.subject});
+  for (const Operand& address : walk.addresses)
+    line.link.inputs.push_back({address.subject.name, address.subject, true});
   return line;
 }
 

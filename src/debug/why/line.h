@@ -9,7 +9,7 @@ namespace margay::debug {
 struct Line {
   Link link;
   std::optional<Operand> next;  // the first input, unless it is only an address
-  bool only_passes_on = false;  // as an argument, a result or a copy between variables
+  bool only_passes_on = false;  // as an argument, a result, or a move within one variable
 };
 
 // `made` has a maker.

@@ -68,13 +68,23 @@ void add_source(const Step& step, const Subject& made, unsigned index, ptx::Type
   operands.push_back({std::move(subject), source.maker, index});
 }
 
-std::string name_in(const Touch& touch, std::uint64_t address) {
-  const std::string name =
-      touch.names.empty() ? "" : touch.names[(address - touch.address) * touch.names.size() / touch.bytes];
-  const ptx::Space space = exec::space_of(address);
-  if (!name.empty() || space == ptx::Space::kLocal || space == ptx::Space::kParam) return name;
-  return space == ptx::Space::kShared ? fmt::format("byte {} of shared memory", static_cast<std::uint32_t>(address))
-                                      : fmt::format("*{:#x}", address);
+MemoryName name_in(const Touch& touch, const Subject& subject) {
+  const std::uint64_t offset = std::max(subject.address, touch.address) - touch.address;
+  return touch.names.empty() ? MemoryName() : touch.names[offset * touch.names.size() / touch.bytes];
+}
+
+// As the thread's variables have it, or else by its address.
+void name_by(const Touch& touch, Subject& subject) {
+  const std::uint64_t address = subject.address;
+  const MemoryName name = name_in(touch, subject);
+  // Moves and loads say little of a type but its size.
+  if (name.type && !ptx::is_float(subject.type) && ptx::size_of(*name.type) == ptx::size_of(subject.type))
+    subject.type = *name.type;
+  subject.name = name.text;
+  if (!name.text.empty() || is_private(subject)) return;
+  subject.name = exec::space_of(address) == ptx::Space::kShared
+                     ? fmt::format("byte {} of shared memory", static_cast<std::uint32_t>(address))
+                     : fmt::format("*{:#x}", address);
 }
 
 // `offset` bytes into what the step read.
@@ -85,7 +95,7 @@ Operand read_from(const Step& step, const Touch& touch, std::uint64_t offset, Su
   made.block = touch.block;
   made.before = step.tick;
   made.operations = UINT64_MAX;
-  made.name = name_in(touch, made.address);
+  name_by(touch, made);
   return {std::move(made), offset < touch.makers.size() ? touch.makers[offset] : nullptr};
 }
 
@@ -221,9 +231,11 @@ std::optional<Operand> address_operand_of(const Step& step, const Subject& made)
   return operands.empty() ? std::nullopt : std::optional(operands.front());
 }
 
-std::string name_written(const Step& step, const Subject& made) {
+Subject as_written(const Step& step, Subject made) {
   const Touch* const touch = made.in_register ? nullptr : touch_that_wrote(step, made);
-  return touch != nullptr ? name_in(*touch, std::max(made.address, touch->address)) : "";
+  const bool has_no_better = touch != nullptr && !made.name.empty() && name_in(*touch, made).text.empty();
+  if (touch != nullptr && !has_no_better) name_by(*touch, made);
+  return made;
 }
 
 std::optional<std::string> describe_birth(const Step& step, const Subject& made) {

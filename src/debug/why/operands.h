@@ -20,8 +20,8 @@ struct Operand {
 std::vector<Operand> operands_of(const Step& step, const Subject& made);
 // Of an access through a register.
 std::optional<Operand> address_operand_of(const Step& step, const Subject& made);
-// What the thread calls the bytes of memory that a step has written.
-std::string name_written(const Step& step, const Subject& made);
+// With the name that the thread has for it, if the step has written it to memory.
+Subject as_written(const Step& step, Subject made);
 
 // "0 / 0", if the step made a NaN or an infinity from better numbers.
 std::optional<std::string> describe_birth(const Step& step, const Subject& made);

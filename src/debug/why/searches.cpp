@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "debug/engine/watchpoints.h"
 #include "debug/why/journal.h"
@@ -47,10 +48,16 @@ class WriterSearch final : public Search {
 
   bool traces(const exec::Warp& /*warp*/) const override { return false; }
 
-  void on_block_start(exec::Block& block) override {
-    const bool owns =
-        static_cast<std::uint64_t>(block.launch().origin->id) == subject_.thread.grid && block.rank() == subject_.block;
-    if (owns && exec::space_of(subject_.address) == ptx::Space::kShared) reply_.reached_start = true;
+  // A checkpoint may come between a block's start and its first turn, so this goes by its first warp.
+  void on_warp_start(exec::Warp& warp) override {
+    const ThreadId id = id_of(warp, 0);
+    const exec::Block& block = warp.block();
+    const auto has_begun = [&](unsigned index) {
+      return index != warp.index() && (block.warp(index) != nullptr || !has_lane(block.live_warps(), index));
+    };
+    const bool owns = exec::space_of(subject_.address) == ptx::Space::kShared && id.grid == subject_.thread.grid &&
+                      id.block == subject_.block;
+    if (owns && std::ranges::none_of(std::views::iota(0U, block.warp_count()), has_begun)) reply_.reached_start = true;
   }
 
   void on_access(exec::Warp& warp, const exec::Access& access) override {

@@ -43,19 +43,21 @@ std::uint64_t without_tag(std::uint64_t generic) {
   return space == ptx::Space::kGlobal ? generic : exec::window_of(space, 0) + static_cast<std::uint32_t>(generic);
 }
 
-// ".end" or "[2].x": the way down to `size` bytes at `offset` in a value.
-std::string path_into(const Type& type, std::uint64_t offset, std::uint64_t size) {
+// Adds to a value's path the way down to `size` bytes at `offset` in it, such as ".end" or "[2].x".
+MemoryName path_into(const Type& type, std::uint64_t offset, std::uint64_t size, const std::string& path) {
   if (type.kind == Kind::kArray && type.target->size > 0) {
     const std::uint64_t stride = type.target->size;
-    return fmt::format("[{}]{}", offset / stride, path_into(*type.target, offset % stride, size));
+    return path_into(*type.target, offset % stride, size, fmt::format("{}[{}]", path, offset / stride));
   }
-  if (type.kind != Kind::kStruct || is_real(type)) return {};
+  if (type.kind != Kind::kStruct || is_real(type))
+    return {path, type.size == size ? number_type_of(type) : std::nullopt};
   for (const Member& member : type.members()) {
     const bool holds = offset >= member.offset && offset + size <= member.offset + member.type->size;
-    if (holds && member.type != &type)
-      return (member.name.empty() ? "" : "." + member.name) + path_into(*member.type, offset - member.offset, size);
+    if (!holds || member.type == &type) continue;
+    const char* const dot = path.empty() || member.name.empty() ? "" : ".";
+    return path_into(*member.type, offset - member.offset, size, path + dot + member.name);
   }
-  return {};
+  return {path};
 }
 
 // The variable or the pointer that lies nearest below an address.
@@ -70,13 +72,13 @@ class Namer {
     if (value.address) {
       const std::uint64_t offset = address_ - without_tag(value.address->value());
       const bool has_no_bound = type.kind == Kind::kArray && type.count == 0;
-      if (offset < type.size) return offer(0, name + path_into(type, offset, size_));
+      if (offset < type.size) return offer(0, path_into(type, offset, size_, name));
       if (has_no_bound) consider_pointer(name, *type.target, value.address->value());
     }
     if (type.kind == Kind::kPointer) consider_pointer(name, *type.target, integer_of(value, scope_));
   }
 
-  const std::string& best() const { return best_; }
+  const MemoryName& best() const { return best_; }
 
  private:
   void consider_pointer(const std::string& name, const Type& target, std::uint64_t pointer) {
@@ -86,13 +88,11 @@ class Namer {
     // Allocations lie far apart, but one thread's variables do not.
     if (exec::space_of(start) == ptx::Space::kLocal && offset >= target.size) return;
     if (exec::space_of(start) == ptx::Space::kGlobal && !scope_.lie_together(Address(start), Address(address_))) return;
-    const std::string part = path_into(target, offset % target.size, size_);
-    offer(offset + 1, name == "this" && part.starts_with('.')
-                          ? part.substr(1)
-                          : fmt::format("{}[{}]{}", name, offset / target.size, part));
+    const std::string path = name == "this" ? "" : fmt::format("{}[{}]", name, offset / target.size);
+    offer(offset + 1, path_into(target, offset % target.size, size_, path));
   }
 
-  void offer(std::uint64_t distance, std::string name) {
+  void offer(std::uint64_t distance, MemoryName name) {
     if (distance >= distance_) return;
     distance_ = distance;
     best_ = std::move(name);
@@ -102,7 +102,7 @@ class Namer {
   std::uint64_t address_;
   std::uint64_t size_;
   std::uint64_t distance_ = UINT64_MAX;
-  std::string best_;
+  MemoryName best_;
 };
 
 Subject number_named(const std::string& name, const Type& type) {
@@ -147,7 +147,7 @@ bool is_private(const Subject& subject) {
   return subject.in_register || space == ptx::Space::kLocal || space == ptx::Space::kParam;
 }
 
-std::string name_of_memory(Scope& scope, std::uint64_t address, std::uint64_t size) {
+MemoryName name_of_memory(Scope& scope, std::uint64_t address, std::uint64_t size) {
   Namer namer(scope, address, size);
   const auto consider = [&](const std::string& name, const std::function<std::optional<Value>()>& find) {
     try {
@@ -158,7 +158,7 @@ std::string name_of_memory(Scope& scope, std::uint64_t address, std::uint64_t si
   };
   for (const Variable& variable : scope.level().activation->variables)
     consider(variable.name, [&] { return scope.value_of(variable); });
-  if (const std::string global = scope.variable_at(Address(address)); !global.empty())
+  for (const std::string& global : scope.globals_near(Address(address)))
     consider(global, [&] { return scope.find(global); });
   return namer.best();
 }

@@ -14,8 +14,13 @@ Subject subject_for(const std::string& name, const WatchTarget& found_by_gdb);
 // Whether only its own thread can have made it: it is in a register, in local memory, or a kernel's parameter.
 bool is_private(const Subject& subject);
 
-// By the variables in scope: "ranges[3].end". Empty if none leads there.
-std::string name_of_memory(Scope& scope, std::uint64_t address, std::uint64_t size);
+struct MemoryName {
+  std::string text;               // "ranges[3].end"; empty if no variable leads there
+  std::optional<ptx::Type> type;  // if it is one number
+};
+
+// By the variables in scope.
+MemoryName name_of_memory(Scope& scope, std::uint64_t address, std::uint64_t size);
 // "-48", "nan", "{1.5, 2}"
 std::string format_number(ptx::Type type, std::uint64_t bits);
 // "range.end = 0"

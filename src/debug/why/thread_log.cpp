@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "debug/engine/search.h"
-#include "debug/why/subject.h"
 #include "exec/call_slots.h"
 #include "exec/generic_address.h"
 #include "isa/warp.h"

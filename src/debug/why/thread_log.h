@@ -4,7 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "debug/engine/scope.h"
+#include "debug/why/subject.h"
 
 namespace margay::debug {
 
@@ -29,10 +29,10 @@ struct Step {
     std::uint64_t address = 0;  // as in Subject
     std::uint64_t block = 0;
     std::uint32_t bytes = 0;
-    std::uint32_t first_byte = 0;    // as in exec::Access
-    std::uint64_t old_bits = 0;      // of an atomic
-    std::vector<std::string> names;  // of each element
-    std::vector<Maker> makers;       // of each byte of local memory
+    std::uint32_t first_byte = 0;   // as in exec::Access
+    std::uint64_t old_bits = 0;     // of an atomic
+    std::vector<MemoryName> names;  // of each element
+    std::vector<Maker> makers;      // of each byte of local memory
 
     bool holds(std::uint64_t byte) const { return byte - address < bytes; }
   };

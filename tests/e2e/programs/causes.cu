@@ -70,6 +70,12 @@ __global__ void long_sum(const float* data, float* out, int count, int stray) {
   finish(out, sum + first);
 }
 
+__global__ void late_race(float* data, int count) {
+  for (int i = 0; i < count; ++i) {
+    data[(i == count - 7 ? 0 : blockIdx.x * 32) + threadIdx.x] = i;  // race.
+  }
+}
+
 int main(int argc, char** argv) {
   const auto is = [&](const char* mode) { return argc > 1 && std::strcmp(argv[1], mode) == 0; };
   float input[128];
@@ -100,9 +106,10 @@ int main(int argc, char** argv) {
     increment<<<1, 8>>>(shared);
   }
   if (is("long") || is("stray")) long_sum<<<2, 64>>>(data, out, 3000, is("stray") ? 2500 : -1);
+  if (is("race")) late_race<<<2, 32>>>(data, 3000);
   float result = 0;
   cudaMemcpy(&result, out, sizeof result, cudaMemcpyDeviceToHost);  // download.
   if (is("unset")) cudaMemcpy(input, out, 256, cudaMemcpyDeviceToHost);
-  std::printf("%g\n", is("many") || is("managed") ? 0 : result);  // end.
+  std::printf("%g\n", result);  // end.
   for (float* each : {data, copy, out, shared}) cudaFree(each);
 }

@@ -34,7 +34,7 @@ bool holds_users_code(const std::string& object) {
 
 std::vector<Host::Frame> Host::frames_of(const std::string& thread, bool only_users) {
   const std::map<std::uint64_t, std::string> objects = objects_of(pid_);
-  const session::Json listed = gdb_->run("-stack-list-frames --no-frame-filters --thread " + thread).at("stack");
+  const session::Json listed = gdb_->run("-stack-list-frames --thread " + thread).at("stack");
   std::vector<Frame> all;
   std::vector<Frame> users;
   for (const session::Json& each : listed) {

@@ -109,7 +109,7 @@ std::string Host::for_gdb(std::string_view expression, const std::vector<Item>& 
     }
     try {
       const Reply found = ask_device({.verb = Verb::kWatchTarget, .text = name, .frame = debug::kUserFrame});
-      text += fmt::format("(*(__typeof__({}) *) {:#x})", name, found.target->address.value_or(0));
+      text += fmt::format("(*(__typeof__(&{})) {:#x})", name, found.target->address.value_or(0));
     } catch (const Error&) {
       throw Error(
           fmt::format("{} is a variable of the device's, and can be seen once a kernel has been launched.", name));
