@@ -113,7 +113,9 @@ const std::vector<std::string>* Sources::lines_of(const std::string& path) {
   }
   if (!file.is_open() || path.empty()) return nullptr;
   std::error_code unknown;
-  if (std::filesystem::last_write_time(path, unknown) > std::filesystem::last_write_time(program_, unknown) && !unknown)
+  // A script's kernels are compiled as it runs.
+  if (has_code() &&
+      std::filesystem::last_write_time(path, unknown) > std::filesystem::last_write_time(program_, unknown) && !unknown)
     remark(
         fmt::format("warning: {} is newer than the program, so its lines may not be those that run", base_name(path)));
   std::vector<std::string>& lines = texts_[path];

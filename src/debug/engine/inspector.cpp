@@ -201,10 +201,10 @@ std::vector<Item> Inspector::variables(unsigned frame, bool parameters) const {
   Scope scope = scope_at(frame);
   if (!scope.thread()) throw Error("This frame shows where a launch was made. Its variables are not kept.");
   if (scope.level().info->module() == nullptr)
-    throw Error("No symbol table info available. Build with -G to see variables.");
+    throw Error(fmt::format("No symbol table info available. {}", scope.level().info->how_to_get_variables()));
   std::vector<Item> items;
   for (const Variable& variable : scope.level().activation->variables) {
-    if (variable.is_parameter == parameters)
+    if (variable.is_parameter == parameters && &scope.latest_version_of(variable) == &variable)
       items.push_back(item_for(variable.name, variable.name, scope.value_of(variable), scope));
   }
   return items;

@@ -48,7 +48,7 @@ std::optional<Value> Scope::find(std::string_view name) {
   if (thread_) {
     if (name.starts_with('$')) return find_register(name.substr(1));
     for (const Variable& variable : level_.activation->variables) {
-      if (variable.name == name) return value_of(variable);
+      if (variable.name == name) return value_of(latest_version_of(variable));
     }
     if (std::optional<Value> value = find_predefined(name)) return value;
   }
@@ -102,7 +102,7 @@ const Type* Scope::find_type(std::string_view name) {
 std::string Scope::explain_absence(std::string_view name) {
   std::string text = Context::explain_absence(name);
   if (!thread_) return text + " Only global variables can be seen from this frame.";
-  return level_.info->module() != nullptr ? text : text + " Build with -G to see variables.";
+  return level_.info->module() != nullptr ? text : fmt::format("{} {}", text, level_.info->how_to_get_variables());
 }
 
 std::optional<Value> Scope::find_predefined(std::string_view name) const {
@@ -212,6 +212,18 @@ std::optional<Address> Scope::address_in_frame(std::string_view symbol) const {
   }
   const program::Symbol* outer = function.unit().find(symbol);
   return outer != nullptr ? address_of(*outer) : std::nullopt;
+}
+
+const Variable& Scope::latest_version_of(const Variable& variable) {
+  const auto is_version = [&](const Variable& other) {
+    return other.name == variable.name && other.entry->parent == variable.entry->parent;
+  };
+  const std::vector<Variable>& all = level_.activation->variables;
+  if (std::ranges::count_if(all, is_version) == 1) return variable;
+  const auto latest = std::find_if(all.rbegin(), all.rend(), [&](const Variable& other) {
+    return is_version(other) && value_of(other).missing.empty();
+  });
+  return latest != all.rend() ? *latest : *std::ranges::find_if(all, is_version);
 }
 
 Value Scope::value_of(const Variable& variable) {

@@ -22,6 +22,8 @@ class Scope final : public Context {
   const std::optional<Thread>& thread() const { return thread_; }
   const Level& level() const { return level_; }
   Value value_of(const Variable& variable);
+  // Triton describes each value that leads to a variable under its name. This is the last that has been made.
+  const Variable& latest_version_of(const Variable& variable);
   // Whether both are in one allocation.
   bool lie_together(Address a, Address b) const;
   // The names of the variables outside functions in which it could lie.

@@ -237,7 +237,33 @@ std::vector<FunctionInfo::Match> FunctionInfo::find_function(const LineSpec& spe
 const Holders& FunctionInfo::holders_of(const dwarf::Entry& variable) {
   const auto found = holders_.find(&variable);
   if (found != holders_.end()) return found->second;
-  return holders_.try_emplace(&variable, flow_, module_->dwarf().locations(variable)).first->second;
+  std::vector<dwarf::LocationRange> ranges = module_->dwarf().locations(variable);
+  // Numba zeroes every variable first, and says where an argument is only some way into the first line.
+  if (variable.tag == Tag::kParameter && is_python() && ranges.size() > 1 && is_only_ever_zero(ranges[0].location))
+    ranges[0].location = ranges[1].location;
+  return holders_.try_emplace(&variable, flow_, ranges).first->second;
+}
+
+bool FunctionInfo::is_only_ever_zero(const dwarf::Location& location) const {
+  const program::Code::Register* const reg = find_register(location.name);
+  return reg != nullptr && std::ranges::all_of(code_.instructions, [&](const program::Instruction& each) {
+           if (each.result_count == 0 || each.operands[0].register_offset() != reg->row.register_offset()) return true;
+           return each.site->operation.op == isa::Op::kMov && each.source_count() == 1 &&
+                  !each.source(0).is_register() && each.source(0).get(nullptr, 0) == 0;
+         });
+}
+
+bool FunctionInfo::is_python() const {
+  const std::vector<ptx::Location>& locations = function_.body().locations;
+  const auto& files = function_.unit().module().files;
+  const auto file = locations.empty() ? files.end() : files.find(locations.front().file);
+  return file != files.end() && file->second.ends_with(".py");
+}
+
+std::string_view FunctionInfo::how_to_get_variables() const {
+  if (!is_python()) return "Build with -G to see variables.";
+  return "To see variables, give Numba's cuda.jit debug=True and opt=False, or for Triton set "
+         "LLVM_EXTRACT_DI_LOCAL_VARIABLES=1.";
 }
 
 const program::Code::Register* FunctionInfo::find_register(std::string_view name) const {

@@ -52,6 +52,9 @@ class FunctionInfo {
   ModuleInfo* module() const { return module_; }
   const dwarf::Entry* entry() const { return entry_; }
 
+  // For when there is none.
+  std::string_view how_to_get_variables() const;
+
   const Point& at(const program::Instruction& instruction);
   // Where a breakpoint there stops.
   std::vector<Match> find(const LineSpec& spec);
@@ -62,6 +65,8 @@ class FunctionInfo {
   const ptx::Variable* find_inner_variable(std::string_view name) const;
 
  private:
+  bool is_python() const;
+  bool is_only_ever_zero(const dwarf::Location& location) const;
   Point describe(const program::Instruction& instruction) const;
   void add_scopes(const dwarf::Entry& scope, std::size_t statement, std::vector<Activation>& outermost_first) const;
   std::vector<Match> find_line(const LineSpec& spec);

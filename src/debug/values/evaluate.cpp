@@ -88,7 +88,7 @@ Value evaluate_member(const Expression& expression, Context& context) {
 }
 
 Value evaluate_index(const Expression& expression, Context& context) {
-  const Value base = evaluate(expression.operands[0], context);
+  const Value base = as_plain_array(evaluate(expression.operands[0], context), context);
   const Value index = evaluate(expression.operands[1], context);
   if (base.type->kind == Kind::kArray) return element_of(base, integer_of(index, context));
   if (base.type->kind != Kind::kPointer)

@@ -23,14 +23,14 @@ struct Spelling {
 };
 
 // Longer spellings come before their prefixes.
-constexpr std::array<Spelling, 19> kBinary = {{
+constexpr std::array<Spelling, 21> kBinary = {{
     {"||", Operator::kOr, 1},        {"&&", Operator::kAnd, 2},         {"==", Operator::kEqual, 6},
     {"!=", Operator::kNotEqual, 6},  {"<=", Operator::kLessOrEqual, 7}, {">=", Operator::kGreaterOrEqual, 7},
     {"<<", Operator::kShiftLeft, 8}, {">>", Operator::kShiftRight, 8},  {"|", Operator::kBitOr, 3},
     {"^", Operator::kBitXor, 4},     {"&", Operator::kBitAnd, 5},       {"<", Operator::kLess, 7},
     {">", Operator::kGreater, 7},    {"@", Operator::kRepeat, 9},       {"+", Operator::kAdd, 10},
     {"-", Operator::kSubtract, 10},  {"*", Operator::kMultiply, 11},    {"/", Operator::kDivide, 11},
-    {"%", Operator::kRemainder, 11},
+    {"%", Operator::kRemainder, 11}, {"or ", Operator::kOr, 1},         {"and ", Operator::kAnd, 2},
 }};
 constexpr std::array<Spelling, 6> kUnary = {{
     {"-", Operator::kNegate},
@@ -255,7 +255,10 @@ class Parser {
   Expression postfix(Expression operand) {
     for (;; count_operand()) {
       if (accept("[")) {
-        operand = node({.kind = Expression::Kind::kIndex}, std::move(operand), assignment());
+        // Python writes a[i, j].
+        do {
+          operand = node({.kind = Expression::Kind::kIndex}, std::move(operand), assignment());
+        } while (accept(","));
         expect("]");
       } else if (accept(".") || accept("->")) {
         operand = node({.kind = Expression::Kind::kMember, .text = name()}, std::move(operand));

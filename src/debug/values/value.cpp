@@ -129,6 +129,25 @@ Value referent(Value value, Context& context) {
   return {.type = value.type->target, .address = Address(integer_of(value, context))};
 }
 
+Value as_plain_array(Value value, Context& context) {
+  if (value.type->kind != Kind::kStruct || !value.type->name.starts_with("array(") || !value.missing.empty())
+    return value;
+  const std::vector<Member>& members = value.type->members();
+  const auto data = std::ranges::find(members, "data", &Member::name);
+  const auto shape = std::ranges::find(members, "shape", &Member::name);
+  const auto strides = std::ranges::find(members, "strides", &Member::name);
+  if (std::max({data, shape, strides}) == members.end() || data->type->kind != Kind::kPointer) return value;
+  const auto along = [&](const Member& member, std::uint64_t axis) {
+    return integer_of(element_of(member_of(value, member, context), axis), context);
+  };
+  const Type* type = data->type->target;
+  for (std::uint64_t axis = std::min(shape->type->count, strides->type->count); axis-- > 0;) {
+    if (along(*strides, axis) != type->size) return value;
+    type = &array_of(*type, along(*shape, axis));
+  }
+  return {.type = type, .address = Address(integer_of(member_of(value, *data, context), context))};
+}
+
 Value member_of(const Value& whole, const Member& member, Context& context) {
   Value part = part_of(whole, *member.type, member.offset);
   if (member.bits == 0 || !part.missing.empty()) return part;

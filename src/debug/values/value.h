@@ -50,6 +50,8 @@ bool is_true(const Value& value, Context& context);
 
 // What a reference refers to; any other value as it is.
 Value referent(Value value, Context& context);
+// One of Numba's arrays as C's, if its elements lie in C's order; any other value as it is.
+Value as_plain_array(Value value, Context& context);
 Value member_of(const Value& whole, const Member& member, Context& context);
 Value element_of(const Value& array, std::uint64_t index);
 

@@ -67,7 +67,7 @@ class Namer {
 
   void consider(const std::string& name, const Value& variable) {
     if (!variable.missing.empty()) return;
-    const Value value = referent(variable, scope_);
+    const Value value = as_plain_array(referent(variable, scope_), scope_);
     const Type& type = *value.type;
     if (value.address) {
       const std::uint64_t offset = address_ - without_tag(value.address->value());
