@@ -28,6 +28,7 @@ void on_fault(int number, siginfo_t* fault, void* context) {
   }
   const struct sigaction programs = state().programs;
   if (passed_on || programs.sa_handler == SIG_DFL || programs.sa_handler == SIG_IGN) {
+    if (host_is_traced != nullptr && *host_is_traced) (void)std::raise(SIGPWR);
     // The instruction runs again, and this time the process ends as it would have.
     (void)std::signal(number, SIG_DFL);
     if (!from_cpu) (void)std::raise(number);

@@ -1,6 +1,7 @@
 // Segmentation faults of the program's own threads, which checkers see before the program's handler does.
 #pragma once
 
+#include <atomic>
 #include <csignal>
 #include <functional>
 
@@ -18,5 +19,9 @@ void keep_watching_host_faults();
 
 // Whether the faulting access was a write.
 bool is_write(const ucontext_t& context);
+
+// If set, says whether gdb is attached. It would take a watcher's single steps for its own. It passes each SIGSEGV on
+// in silence, so one that no watcher takes is announced to it by a SIGPWR.
+inline const std::atomic<bool>* host_is_traced = nullptr;
 
 }  // namespace margay::check

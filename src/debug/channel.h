@@ -56,7 +56,8 @@ Descriptor listen_in(const std::string& folder);
 struct Flags {
   std::atomic<bool> interrupted;  // a signal handler may set it
   std::atomic<bool> host_stopped;
-  sem_t changed;  // posted with the second
+  sem_t changed;  // posted with that
+  std::atomic<bool> gdb_attached;
 };
 
 // They stay mapped. Throws Error.

@@ -146,6 +146,7 @@ struct Subject {
   std::uint32_t depth = 0;  // of the frame that has the register
   std::uint64_t block = 0;  // that has the shared memory
   Tick before;
+  std::optional<Tick> log_after;          // of a thread that is too long to log whole: the maker comes soon after
   std::uint64_t operations = UINT64_MAX;  // only so many of the first can have written it
 
   std::string name;  // empty if it has none
@@ -154,8 +155,8 @@ struct Subject {
   bool is_unset = false;
 
   auto fields() {
-    return std::tie(in_register, address, thread, thread_wrote, depth, block, before, operations, name, type, bits,
-                    is_unset);
+    return std::tie(in_register, address, thread, thread_wrote, depth, block, before, log_after, operations, name, type,
+                    bits, is_unset);
   }
 };
 

@@ -30,6 +30,7 @@ class Client:
         self.program = program
         self.source = program.with_suffix(".cu")
         self.output = ""
+        self.console = ""
         self.events = collections.defaultdict(queue.Queue)
         self.server = subprocess.Popen([MARGAY, "dap"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self.channel = messaging.JsonMessageChannel(messaging.JsonIOStream.from_process(self.server), self)
@@ -39,6 +40,8 @@ class Client:
         """The channel calls this."""
         if event.event == "output" and event.body["category"] == "stdout":
             self.output += event.body["output"]
+        if event.event == "output" and event.body["category"] == "console":
+            self.console += event.body["output"]
         self.events[event.event].put(event.body)
 
     def close(self):

@@ -67,6 +67,32 @@ def test_going_backwards(client):
     assert client.output == "starting\nchild saw -1\ncudaSuccess -1 -1\n"
 
 
+def test_host_and_device():
+    def place(comment):
+        return line_of("both_sides.cu", f"// {comment}.")
+
+    with contextlib.closing(Client(build("both_sides.cu", "-G"))) as client:
+        client.launch("once")
+        message = {"line": place("store"), "condition": "t == 3", "logMessage": '100% "raw": {raw}'}
+        answers = client.break_at({"line": place("launch")}, message, {"line": place("print")})
+        assert all(answer["verified"] for answer in answers)
+        stop = client.stop_after("configurationDone")
+        assert (stop.reason, stop.line, client.value_of("in[3]", stop.frames)) == ("breakpoint", place("launch"), "1.5")
+
+        stop = client.stop_after("stepIn", stop)
+        assert (stop.reason, stop.line, client.value_of("TILE", stop.frames)) == ("step", place("kernel"), "8")
+        scope = client.ask("scopes", frameId=stop.frames[1]["id"])["scopes"][0]
+        job = client.variables_of(client.variables_of(scope)["job"])
+        assert job["count"]["value"] == "128"
+
+        stop = client.stop_after("continue", stop)
+        scope = client.ask("scopes", frameId=stop.frames[0]["id"])["scopes"][0]
+        assert client.variables_of(client.variables_of(scope)["out"])["*out"]["value"] == "19.5"
+        assert client.stop_after("next", stop).line == place("print") + 1
+        client.run_to_end(stop)
+        assert '100% "raw": 1.5\n' in client.console
+
+
 def test_requests_while_it_runs(client):
     client.launch("spin", stopOnEntry=True)
     stop = client.stop_after("configurationDone")

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import build, line_of, margay
+from debug_session import Batch
+from harness import build, line_of
 
 SOURCE = "debuggee.cu"
 
@@ -17,27 +18,9 @@ def at(comment):
     return f"{SOURCE}:{line(comment)}"
 
 
-class Session:
-    """Runs commands, and keeps what each printed."""
-
+class Session(Batch):
     def __init__(self, mode, *commands, options=(), program=None):
-        words = [word for command in commands for word in ("--ex", "echo @@\\n", "--ex", command)]
-        run = margay("debug", "--batch", *options, *words, program or build(SOURCE, "-G"), mode)
-        self.status, self.out, self.err = run.status, run.out, run.err
-        self.replies = list(zip(commands, run.out.split("@@\n")[1:], strict=True))
-
-    def all(self, command):
-        return [reply for each, reply in self.replies if each == command]
-
-    def __getitem__(self, command):
-        return self.all(command)[-1]
-
-    def values(self):
-        return re.findall(r"^\$\d+ = (.*)$", self.out, re.M)
-
-    def lines(self):
-        """The lines of the source that were shown, in order."""
-        return [int(number) for number in re.findall(r"^(\d+)\t", self.out, re.M)]
+        super().__init__(program or build(SOURCE, "-G"), mode, commands, options)
 
 
 def test_one_thread_of_a_million_in_forty_child_grids():
@@ -132,7 +115,7 @@ def test_frames():
     assert re.findall(r"factorial \(n=(\d)\)", session["backtrace"]) == ["1", "2", "3", "4"]
     assert session.values() == ["3", "0", "1.5", "14", "0.5"]
     assert "Value returned is $2 = 6" in session["finish"]
-    assert "not kept" in session["info locals"]
+    assert "memory = 0x" in session["info locals"]
 
 
 def test_watching_memory_and_registers():
@@ -273,12 +256,43 @@ def test_mistakes_leave_the_program_intact():
         "finish": "not meaningful",
         "next many": "Invalid number",
         "list nowhere.cu:1": "No such file",
+        "jump 3": "does not support `jump`",
+        "info cuda sms": "does not support `info sms`",
+        "info cuda threads block 1": "takes no argument",
+        "cuda sm": "is not grid, block, thread, warp or lane",
+        "thread apply all": "Write thread apply all COMMAND",
+        "thread apply all next": "cannot run the program",
+        "dprintf 60": "Write dprintf PLACE",
+        'dprintf 60,"%d %d", id': "more conversions than there are values",
+        "why": "Argument required",
+        "why id + 1": "is not kept anywhere",
+        "why node": "is no single number",
+        "follow 1 a": "There is no chain yet",
+        "host continue": "cannot be given to gdb",
     }
     session = Session("values", f"tbreak {at('call')}", "run", *mistakes, "print sum", "continue")
     for command, message in mistakes.items():
         assert message in session[command]
     assert session["print sum"] == "$1 = 14\n"
     assert session["continue"].endswith("cudaSuccess 146 0\n[Inferior 1 exited normally]\n")
+
+
+def test_commands_dprintf_and_thread_apply(tmp_path):
+    script = tmp_path / "commands"
+    script.write_text(
+        f"break {at('body')} if id == 2\r\ncommands\r\n  silent\r\n  print sum\r\n  continue\r\n  print -1\r\nend\r\n"
+    )
+    session = Session(
+        "values",
+        *(f"source {script}", f'dprintf {at("callee")},"%d times %d\\n", amount, threadIdx.x'),
+        *("condition 2 threadIdx.x % 31 == 0", f"break {at('store')} if id == 33", "run"),
+        *("thread apply 32 34-35 print id", "print id", "thread apply all output 1", "info cuda launch trace"),
+    )
+    assert session.values() == ["0", "0", "1", "5", "32", "34", "35", "33"]
+    assert re.findall(r"14 times (\d+)", session["run"]) == ["0", "31", "62"]
+    assert session["run"].count("Breakpoint") == 1
+    assert session["thread apply all output 1"].count("):\n1") == 32
+    assert session["info cuda launch trace"].startswith("#0  values (")
 
 
 def test_a_condition_that_cannot_be_evaluated_stops():

@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from debug_session import skip_if_gdb_may_not_attach
 from harness import MARGAY, ROOT, build, execute, line_of, margay
 
 SOURCE = "debuggee.cu"
@@ -107,6 +108,24 @@ def test_interrupting_the_host_and_ending_margay_ends_the_program(terminal):
         assert time.monotonic() < deadline
 
 
+def test_an_interrupted_host_has_a_stack(terminal):
+    user = terminal("idle")
+    user.type("run\n")
+    user.expect("starting")
+    user.type("\x03")
+    user.expect(PROMPT)
+    shown = user.enter("backtrace")
+    skip_if_gdb_may_not_attach(shown)
+    assert "#0  main (argc=2" in shown
+    user.type("continue\n")
+    user.expect("Continuing.")
+    user.type("\x03")
+    assert "sleep(1)" in user.expect(PROMPT)
+    assert '"idle"' in user.enter("print argv[1]")
+    user.type("quit\n")
+    assert user.wait() == 0
+
+
 def test_gdb_attaches_while_a_kernel_is_stopped(terminal):
     user = terminal("corrupt")
     user.enter("tbreak consume")
@@ -130,14 +149,17 @@ def test_gdb_as_the_program():
     assert run.status == 0
 
 
-def test_the_walk_through_is_true():
+WALK_THROUGHS = re.findall(r"^\$ margay (debug .*?)\n(.*?)^```", (ROOT / "docs/debugging.md").read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize(("words", "transcript"), WALK_THROUGHS, ids=range(len(WALK_THROUGHS)))
+def test_the_walk_through_is_true(words, transcript):
     def without_addresses(text):
         return re.sub(r"0x[0-9a-f]{6,}", "0x", text)
 
-    manual = (ROOT / "docs/debugging.md").read_text()
-    words, transcript = re.search(r"^\$ margay (debug .*?)\n(.*?)^```", manual, re.M | re.S).groups()
     commands = re.findall(r"^\(margay\) (.*)$", transcript, re.M)
     run = margay(*words.split(), cwd=ROOT, stdin="\n".join(commands) + "\n")
+    skip_if_gdb_may_not_attach(run.out)
     replies = run.out.split(PROMPT)[1:-1]
     shown = "".join(f"{PROMPT}{command}\n{reply}" for command, reply in zip(commands, replies, strict=True))
     assert without_addresses(shown) == without_addresses(transcript)

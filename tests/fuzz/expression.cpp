@@ -1,3 +1,4 @@
+#include "debug/symbols/declarations.h"
 #include "debug/symbols/line_spec.h"
 #include "debug/values/format.h"
 #include "fuzzer.h"
@@ -27,6 +28,14 @@ void exercise(std::string_view input) {
   margay::Address address(128);
   if (input.starts_with('/')) touch(examine(address, input.substr(1), sample));
   if (input.starts_with('#')) LineSpec::parse(input.substr(1));
+  if (input.starts_with('"')) {
+    touch(format_message(input, [&](std::string_view text, char letter) {
+      return format(evaluate(parse_expression(text), sample), sample, {.letter = letter});
+    }));
+  }
+  // A function's name, and after it the source.
+  if (const std::size_t end = input.find('\n'); end != std::string_view::npos)
+    touch(declared_in(input.substr(end), {.line = 100, .function = std::string(input.substr(0, end))}, "N"));
   const Expression expression = parse_expression(input);
   touch(describe_in_full(type_of(expression, sample)));
   const Value value = evaluate(expression, sample);

@@ -39,5 +39,7 @@ def test_triton():
         LLVM_EXTRACT_DI_LOCAL_VARIABLES=1,
     )
     assert values == ["5", "1", "0.0078125"]
-    assert re.search(rf"nan-produced: 0 / 0.*#0  normalize .* at {at('share')}.*<module> \(\) at {at('launch')}", out, re.S)
+    assert re.search(
+        rf"nan-produced: 0 / 0.*#0  normalize .* at {at('share')}.*<module> \(\) at {at('launch')}", out, re.S
+    )
     assert re.search(rf"= 0, in <module> at {at('launch')}, by the host", out)

@@ -14,13 +14,13 @@ COMMANDS = ["run", "check", "profile"]
 INTERPRETING = {"MARGAY_JIT": "off"}
 
 
-def assert_no_race(command, *words, before=("--threads", "4"), env=None):
+def assert_no_race(command, *words, before=("--threads", "4"), env=None, status=0):
     # The workers are never joined. The host watch allocates in the handler of a fault, which interrupts only an access
     # to the program's own buffer, and so never the allocator.
     options = "TSAN_OPTIONS=halt_on_error=1 report_thread_leaks=0 report_signal_unsafe=0"
     preload = f"LD_PRELOAD={os.environ['TSAN_RUNTIME']}"
     run = margay(command, *before, "env", preload, options, *words, env=env or INTERPRETING, timeout=300)
-    assert run.status == 0, run.err
+    assert run.status == status, run.out + run.err
     return run.out
 
 
@@ -44,6 +44,13 @@ def test_workers_that_share_compiled_code(command, tmp_path):
     assert execute(os.environ["PLAIN_MARGAY"], command, build(source), env=variables).status == 0
     assert any((tmp_path / "margay/jit").iterdir())
     assert assert_no_race(command, build(source), env=variables) == source.with_suffix(".out").read_text()
+
+
+def test_the_debuggers_history():
+    commands = ["break consume", "run", "why table[5]", "visit 1", "delete", "catch launch", "continue", "continue"]
+    before = ("--batch", *(f"--ex={command}" for command in [*commands, "reverse-continue", "delete", "continue"]))
+    out = assert_no_race("debug", build("debuggee.cu", "-G"), "twice", before=before, status=3)
+    assert "table[5] = -1, in produce" in out
 
 
 def test_debugging():

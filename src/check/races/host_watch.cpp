@@ -279,7 +279,8 @@ bool HostWatch::on_fault(const siginfo_t& fault, ucontext_t& context) {
     open(watched->pages);
     give_up_on_some();
   }
-  const bool steps = watched->steps_left > 0 && can_step(context);
+  const bool is_traced = host_is_traced != nullptr && *host_is_traced;
+  const bool steps = watched->steps_left > 0 && !is_traced && can_step(context);
   if (steps) {
     // Polling a flag must not use up the steps that are meant for what the host does once the flag is set.
     const bool polls = std::exchange(watched->last_stepped, address) == address && steps_taken_ < kStepsAtFullRate;
@@ -291,9 +292,12 @@ bool HostWatch::on_fault(const siginfo_t& fault, ucontext_t& context) {
   const bool ends_stepping = !steps && !std::exchange(watched->has_open_pages, true);
   lock.unlock();
   if (ends_stepping) {
-    on_caveat_("host accesses",
-               "the host made many accesses to memory that running work might use, and only the first to each page "
-               "was checked for races from then on");
+    on_caveat_(
+        "host accesses",
+        is_traced
+            ? "while gdb was attached, only the host's first access to each page was checked for races"
+            : "the host made many accesses to memory that running work might use, and only the first to each page "
+              "was checked for races from then on");
   }
   // A fault does not give the width of the access, so only its first byte counts.
   const std::uint64_t offset = Address(address) - allocation->address;

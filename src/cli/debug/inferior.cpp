@@ -86,6 +86,14 @@ void Inferior::interrupt() {
   if (flags != nullptr && flags->interrupted.exchange(true)) abandoned = true;
 }
 
+void Inferior::forget_interrupt() {
+  flags->interrupted = false;
+}
+
+void Inferior::note_gdb(bool attached) {
+  flags->gdb_attached = attached;
+}
+
 std::optional<Reply> Inferior::start(const Request& resume) {
   kill();
   exit_.reset();
@@ -122,7 +130,6 @@ void Inferior::supervise(const debug::Descriptor& result) {
 }
 
 std::optional<Reply> Inferior::send(const Request& request) {
-  flags->interrupted = false;
   if (request.verb == Verb::kResume || request.verb == Verb::kDetach) flags->host_stopped = false;
   if (channel_) channel_->send(request);
   const bool goes_on = request.verb == Verb::kResume && !request.reverse;
@@ -131,7 +138,10 @@ std::optional<Reply> Inferior::send(const Request& request) {
 
 void Inferior::announce_host_stop() const {
   try {
-    if (host->has_stopped() && !flags->host_stopped.exchange(true)) sem_post(&flags->changed);
+    if (!host->has_stopped()) return;
+    // Without a channel, it has become another program.
+    if (!channel_) return host->detach();
+    if (!flags->host_stopped.exchange(true)) sem_post(&flags->changed);
   } catch (const Error& error) {
     on_notice(fmt::format("gdb: {}\n", error.what()));
   }
@@ -190,6 +200,7 @@ void Inferior::accept(const Request& resume) {
     on_notice(fmt::format("[Process {} uses CUDA too, and runs without the debugger]\n", peer.pid));
   } else if (resume.verb == Verb::kResume) {
     try {
+      if (host->is_attached()) host->detach();
       host->change_process(peer.pid);
     } catch (const Error& error) {
       on_notice(fmt::format("{}\n", error.what()));

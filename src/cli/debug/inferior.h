@@ -47,6 +47,9 @@ class Inferior {
 
   // Safe in a signal handler.
   static void interrupt();
+  // One that was typed at the prompt is not meant for the next command.
+  static void forget_interrupt();
+  static void note_gdb(bool attached);
 
   Host* host = nullptr;                 // is told of each process, and heard while the program runs
   std::function<void()> prepare_child;  // runs in the supervisor, before the program starts

@@ -28,8 +28,11 @@ bool is_about_frame(const Request& request) {
 }  // namespace
 
 DebugSession::DebugSession(const Arguments& arguments)
-    : inferior(arguments), sources(inferior.launch().path), host_(inferior.launch().path, sources) {
+    : inferior(arguments),
+      sources(inferior.launch().path),
+      host_(inferior.launch().path, sources, !arguments.has("no-check")) {
   inferior.host = &host_;
+  host_.on_attachment = Inferior::note_gdb;
   host_.on_notice = [this](const std::string& text) { inferior.on_notice(text); };
 }
 

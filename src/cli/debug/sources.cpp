@@ -87,13 +87,14 @@ bool Sources::has_kernel(std::string_view name) {
   });
 }
 
-bool Sources::has_variable(std::string_view name) {
-  return std::ranges::any_of(modules(), [&](const auto& module) {
-    return std::ranges::any_of(module->variables, [&](const ptx::Variable& variable) {
+const ptx::Variable* Sources::find_variable(std::string_view name) {
+  for (const auto& module : modules()) {
+    for (const ptx::Variable& variable : module->variables) {
       const bool is_global = variable.space == ptx::Space::kGlobal || variable.space == ptx::Space::kConst;
-      return is_global && debug::name_matches(debug::source_name(variable.name), name);
-    });
-  });
+      if (is_global && debug::name_matches(debug::source_name(variable.name), name)) return &variable;
+    }
+  }
+  return nullptr;
 }
 
 bool Sources::is_for_host_too(const debug::SourceLine& place) {

@@ -22,8 +22,8 @@ class Sources {
   std::vector<std::string> functions();
   // Its qualifiers and template arguments may be left out.
   bool has_kernel(std::string_view name);
-  // In global or constant memory.
-  bool has_variable(std::string_view name);
+  // In global or constant memory; null if there is none.
+  const ptx::Variable* find_variable(std::string_view name);
   // Whether the device function that has this line is declared __host__ as well.
   bool is_for_host_too(const debug::SourceLine& place);
 

@@ -77,6 +77,7 @@ const char* edit_line(EditLine* editor, int& count) {
 }
 
 void obey(Console& console, std::string_view line) {
+  Inferior::forget_interrupt();
   if (trimmed(line).empty()) {
     console.repeat();
   } else {

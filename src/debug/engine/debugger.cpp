@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/status_line.h"
+#include "check/host_faults.h"
 #include "program/debugging.h"
 #include "sched/operation.h"
 #include "sched/threads.h"
@@ -40,6 +41,7 @@ Debugger* Debugger::attach(const Settings& settings) {
   program::keep_source_registers = true;
   disable_status_line();
   auto* const debugger = new Debugger(settings, std::move(channel), std::move(*first));
+  check::host_is_traced = &debugger->flags_.gdb_attached;
   sched::start_thread("debug", [debugger] { debugger->watch_flags(); }).detach();
   return debugger;
 }

@@ -82,7 +82,7 @@ class Formatter {
     const Type& type = *value.type;
     if (type.kind == Kind::kVoid) return "void";
     if (type.size > sizeof(std::uint64_t)) return format_wide_integer(bytes_of(value, context_));
-    if (type.kind == Kind::kFloat && (style_.letter == 0 || style_.letter == 'f')) {
+    if (type.kind == Kind::kFloat && (style_.letter == 0 || style_.letter == 'f' || style_.letter == 's')) {
       return fmt::format("{:.{}g}", real_of(value, context_), type.size == 4 ? 9 : 17);
     }
     const std::uint64_t bits = integer_of(value, context_);

@@ -9,6 +9,8 @@ namespace {
 
 // Each is a replay or more, so these take some seconds. The user may then follow the chain further.
 constexpr unsigned kMostSearches = 200;
+// What one counts as in a thread that is too long to log whole.
+constexpr unsigned kCostOfLongSearch = 40;
 
 constexpr const char* kBeyondHistory = "It was made before the history begins. --history-mb sets how much is kept.";
 
@@ -75,7 +77,10 @@ class ChainFinder {
 std::vector<Link> find_chain(const Subject& subject, History& history, const Journal& journal) {
   ChainFinder finder(history, journal);
   std::optional<Subject> next = subject;
-  for (unsigned searches = 0; next && searches < kMostSearches; ++searches) next = finder.step_back(*next);
+  for (unsigned searches = 0; next && searches < kMostSearches;) {
+    searches += next->log_after ? kCostOfLongSearch : 1;
+    next = finder.step_back(*next);
+  }
   return std::move(finder.links);
 }
 

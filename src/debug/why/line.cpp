@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "debug/engine/listings.h"
 #include "debug/why/subject.h"
 
 namespace margay::debug {
@@ -61,10 +60,8 @@ class LineWalk {
   }
 
   static std::string remark_on(const Step& step, const Subject& made) {
-    if (is_opaque(step)) {
-      const std::string instruction = describe_instruction(step.instruction->site->function->code(), *step.instruction);
-      return "Margay does not follow a value through " + instruction.substr(instruction.find('\t') + 1);
-    }
+    if (is_opaque(step, made))
+      return fmt::format("Margay does not follow it through {}.", mnemonic_of(*step.instruction));
     const std::optional<std::string> birth = describe_birth(step, made);
     if (!birth) return {};
     const bool is_nan = finiteness_of(made.type, made.bits) == isa::Finiteness::kNan;

@@ -175,6 +175,32 @@ std::optional<std::vector<Operand>> moved(const Step& step, const Subject& made)
   return operands;
 }
 
+const Step::Blame* blame_for(const Step& step, const Subject& made) {
+  if (step.blames.empty()) return nullptr;
+  const auto found = std::ranges::find(
+      step.blames, position_in_results(*step.instruction, made, isa::kRowAlignment) / isa::kRowAlignment,
+      &Step::Blame::result);
+  return found != step.blames.end() ? &*found : nullptr;
+}
+
+// The spelling does not name the type of every fragment, so it is the first in which the bits are not finite.
+std::vector<Operand> blamed(const Step& step, const Subject& made, const Step::Blame& blame) {
+  const Instruction& product = *step.instruction;
+  Step narrowed = step;
+  if (blame.lane != made.thread.thread % kWarpSize) narrowed.sources[blame.source] = {blame.bits, blame.lane};
+  const bool is_accumulator = blame.source + product.result_count + 1 >= product.source_count();
+  const ptx::Type narrow = product.site->operation.names(ptx::Type::kBf16) ? ptx::Type::kBf16 : ptx::Type::kF16;
+  std::vector<Operand> operands;
+  for (const unsigned byte : {2, 0}) {
+    const bool is_bad = finiteness_of(narrow, blame.bits >> (8 * byte)) != Finiteness::kFinite;
+    const bool is_narrow = !is_accumulator && product.source(blame.source).lane_bytes() == 4;
+    if (is_narrow && is_bad && operands.empty()) add_source(narrowed, made, blame.source, narrow, byte, operands);
+  }
+  if (operands.empty())
+    add_source(narrowed, made, blame.source, made.type, made.address % isa::kRowAlignment, operands);
+  return operands;
+}
+
 std::vector<Operand> computed(const Step& step, const Subject& made) {
   const Instruction& instruction = *step.instruction;
   const isa::Op op = instruction.site->operation.op;
@@ -198,15 +224,24 @@ std::vector<Operand> computed(const Step& step, const Subject& made) {
 
 }  // namespace
 
-bool is_opaque(const Step& step) {
+std::string_view mnemonic_of(const Instruction& instruction) {
+  std::string_view text = trimmed(instruction.site->written != nullptr ? instruction.site->written->text : "");
+  if (text.starts_with('@')) text = trimmed(text.substr(text.find_first_of(" \t")));
+  return text.substr(0, text.find_first_of(" \t;"));
+}
+
+bool is_opaque(const Step& step, const Subject& made) {
   const isa::Kind kind = step.instruction->kind;
+  if (kind == isa::Kind::kCollective)
+    return step.instruction->site->flow != isa::Flow::kShuffle && blame_for(step, made) == nullptr;
   return kind == isa::Kind::kWarpgroupProduct || kind == isa::Kind::kTexture || kind == isa::Kind::kMbarrier ||
          kind == isa::Kind::kTensorMap || kind == isa::Kind::kBarrier || kind == isa::Kind::kCall;
 }
 
 std::vector<Operand> operands_of(const Step& step, const Subject& made) {
   const Instruction& instruction = *step.instruction;
-  if (is_opaque(step)) return {};
+  if (is_opaque(step, made)) return {};
+  if (const Step::Blame* const blame = blame_for(step, made)) return blamed(step, made, *blame);
   if (!made.in_register) return stored(step, made);
   if (!step.touches.empty() || instruction.kind == isa::Kind::kLoad) return loaded(step, made);
   if (instruction.site->operation.op == isa::Op::kMov && instruction.source_count() > 0) {
@@ -255,8 +290,7 @@ std::optional<std::string> describe_birth(const Step& step, const Subject& made)
   if (operation.op == isa::Op::kMul) return joined(numbers, " * ");
   if (operation.op == isa::Op::kDiv) return joined(numbers, " / ");
   if (operation.op == isa::Op::kFma) return fmt::format("{} * {} + {}", numbers[0], numbers[1], numbers[2]);
-  const std::string_view text = trimmed(instruction.site->written != nullptr ? instruction.site->written->text : "");
-  return fmt::format("{} of {}", text.substr(0, text.find_first_of(" \t")), joined(numbers, " and "));
+  return fmt::format("{} of {}", mnemonic_of(instruction), joined(numbers, " and "));
 }
 
 }  // namespace margay::debug

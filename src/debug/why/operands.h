@@ -25,7 +25,9 @@ Subject as_written(const Step& step, Subject made);
 
 // "0 / 0", if the step made a NaN or an infinity from better numbers.
 std::optional<std::string> describe_birth(const Step& step, const Subject& made);
-// Whether its results are followed no further, as those of a warpgroup product.
-bool is_opaque(const Step& step);
+// "sqrt.rn.f32", to show.
+std::string_view mnemonic_of(const program::Instruction& instruction);
+// Whether the number is followed no further, as the result of a vote, or a finite one of a product of matrices.
+bool is_opaque(const Step& step, const Subject& made);
 
 }  // namespace margay::debug

@@ -15,15 +15,18 @@
 namespace margay::debug {
 namespace {
 
-// Some 100 MB. A thread that takes more is replayed again for the part before.
-constexpr std::size_t kMostSteps = 1 << 18;
+// Logged in a fraction of a second. Of a thread that takes more, one replay only finds the subject's maker, and the
+// next logs the steps just before it.
+constexpr std::uint64_t kMostSteps = 1 << 16;
 
 // The lane of `lanes` whose write the subject holds.
 std::optional<unsigned> writing_lane(const Subject& subject, const exec::Warp& warp, const exec::Access& access,
                                      LaneMask lanes) {
   if (access.kind == exec::AccessKind::kRead || access.instruction == nullptr) return std::nullopt;
-  const WatchTarget target{
-      .thread = {subject.thread.grid, subject.block}, .address = subject.address, .size = ptx::size_of(subject.type)};
+  const WatchTarget target{.thread = {subject.thread.grid, is_private(subject) ? subject.thread.block : subject.block,
+                                      subject.thread.thread},
+                           .address = subject.address,
+                           .size = ptx::size_of(subject.type)};
   std::uint64_t offset = 0;
   const std::optional<unsigned> last = touching_lane(target, warp, access, lanes, offset);
   const isa::Finiteness sought = finiteness_of(subject.type, subject.bits);
@@ -87,12 +90,15 @@ class ThreadSearch final : public Search {
   ThreadSearch(Subject subject, const Device& device, const Tick& clock)
       : Search(clock), subject_(std::move(subject)), log_(device) {}
 
-  bool traces(const exec::Warp& warp) const override { return lane_of(warp, subject_.thread).has_value(); }
+  bool traces(const exec::Warp& warp) const override {
+    return now_.event >= subject_.log_after.value_or(Tick()).event && lane_of(warp, subject_.thread);
+  }
 
   void on_warp_start(exec::Warp& warp) override {
-    if (!traces(warp)) return;
+    const std::optional<unsigned> lane = lane_of(warp, subject_.thread);
+    if (!lane) return;
     reached_start_ = true;
-    meet(warp, *lane_of(warp, subject_.thread));
+    meet(warp, *lane);
   }
 
   void on_call(exec::Warp& warp, exec::Frame& frame, LaneMask lanes) override {
@@ -100,42 +106,49 @@ class ThreadSearch final : public Search {
     log_.begin_frame(frame.depth);
     if (subject_.in_register && frame.depth == subject_.depth) {
       reached_start_ = true;
-      dropped_maker_.reset();
+      made_.reset();
     }
   }
 
   void on_instruction(exec::Warp& warp, const program::Instruction& instruction, LaneMask active) override {
     const std::optional<unsigned> lane = own_lane(warp, active);
-    if (!lane) return;
+    if (!lane || now_ < subject_.log_after) return;
     if (!origin_) meet(warp, *lane);
-    if (log_.size() == kMostSteps) {
-      if (const Step* const step = maker()) dropped_maker_ = step->tick;
-      writer_ = nullptr;
-      log_.clear();
-    }
-    log_.add(Thread::running(warp, instruction, *lane), now_);
+    if (steps_++ % (kMostSteps / 2) == 0) marks_ = {steps_ == 1 ? now_ : marks_.second, now_};
+    depth_ = warp.frame().depth;
+    if (is_logging()) log_.add(Thread::running(warp, instruction, *lane), now_);
+    if (instruction.kind != isa::Kind::kCollective) note_results(instruction);
   }
 
   void on_access(exec::Warp& warp, const exec::Access& access) override {
     const std::optional<unsigned> lane = own_lane(warp, access.lanes);
-    if (!lane || log_.last() == nullptr || log_.last()->instruction != access.instruction) return;
-    log_.add_access(Thread::running(warp, *access.instruction, *lane), access);
-    if (subject_.thread_wrote && writing_lane(subject_, warp, access, lane_bit(*lane))) writer_ = log_.last();
+    if (lane && steps_ > 0 && access.instruction != nullptr) {
+      const bool is_logged = is_logging() && log_.last()->instruction == access.instruction;
+      if (is_logged) log_.add_access(Thread::running(warp, *access.instruction, *lane), access);
+      if (!subject_.in_register && writing_lane(subject_, warp, access, lane_bit(*lane))) note_made(is_logged);
+    }
+    if (is_logging()) log_.forget_overwritten(access, access.lanes & ~(lane ? lane_bit(*lane) : 0));
   }
 
-  void on_collective(exec::Warp& warp, const program::Instruction& /*collective*/, LaneMask lanes, std::byte* registers,
+  void on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes, std::byte* registers,
                      const isa::Operand* operands) override {
-    if (const auto lane = own_lane(warp, lanes)) log_.add_collective(*lane, lanes, registers, operands, now_);
+    const std::optional<unsigned> lane = own_lane(warp, lanes);
+    if (!lane || steps_ == 0) return;
+    if (is_logging()) log_.add_collective(*lane, registers, operands, now_);
+    // Lanes may meet from several instructions, of which the observers hear of one.
+    note_results(is_logging() ? *log_.last()->instruction : collective);
   }
 
   Reply result() override {
     Reply reply{.reached_start = reached_start_};
-    std::optional<Operand> next = Operand{subject_, maker()};
-    if (next->maker == nullptr && dropped_maker_) {
+    if (made_ && made_->step == nullptr && !is_logging()) {
       reply.subject = subject_;
-      reply.subject->before = {dropped_maker_->event, dropped_maker_->instruction + 1};
+      reply.subject->before = {made_->tick.event, made_->tick.instruction + 1};
+      reply.subject->log_after = made_->log_after;
       return reply;
     }
+    std::optional<Operand> next = Operand{subject_, made_ ? made_->step : nullptr};
+    next->subject.log_after.reset();
     if (next->maker == nullptr && !(origin_ && is_parameter(subject_))) return reply;
     while (next && next->maker != nullptr) {
       Line line = line_that_made(*next);
@@ -150,6 +163,13 @@ class ThreadSearch final : public Search {
   }
 
  private:
+  // The subject's latest making.
+  struct Made {
+    const Step* step;  // null if it is not in the log
+    Tick tick;
+    Tick log_after;
+  };
+
   static bool is_parameter(const Subject& subject) {
     return !subject.in_register && exec::space_of(subject.address) == ptx::Space::kParam;
   }
@@ -159,7 +179,16 @@ class ThreadSearch final : public Search {
     return lane && has_lane(lanes, *lane) ? lane : std::nullopt;
   }
 
-  const Step* maker() const { return subject_.thread_wrote ? writer_ : log_.maker_of(subject_); }
+  bool is_logging() const { return steps_ <= kMostSteps; }
+
+  void note_made(bool is_logged) { made_ = {is_logged ? log_.last() : nullptr, now_, marks_.first}; }
+
+  void note_results(const program::Instruction& instruction) {
+    if (!subject_.in_register || depth_ != subject_.depth) return;
+    for (const isa::Operand& result : std::span(instruction.operands, instruction.result_count)) {
+      if (subject_.address - result.register_offset() < isa::kRowAlignment) note_made(is_logging());
+    }
+  }
 
   // Keeps what is needed of the thread, which may have ended by the time of the result.
   void meet(exec::Warp& warp, unsigned lane) {
@@ -193,8 +222,10 @@ class ThreadSearch final : public Search {
 
   Subject subject_;
   ThreadLog log_;
-  const Step* writer_ = nullptr;
-  std::optional<Tick> dropped_maker_;
+  std::uint64_t steps_ = 0;
+  std::uint32_t depth_ = 0;      // of the latest
+  std::pair<Tick, Tick> marks_;  // the last two, which are half a log apart
+  std::optional<Made> made_;
   bool reached_start_ = false;
 
   std::shared_ptr<const exec::Origin> origin_;

@@ -1,7 +1,10 @@
-// flags: -rdc=true
+// flags: -rdc=true -lcublas
 // Values with a history, for the debugger's `why`, and kernels that run long. The first argument chooses. Tests find
 // lines by the words in their comments.
+#include <cublas_v2.h>
 #include <cuda_fp16.h>
+#include <cuda_pipeline.h>
+#include <mma.h>
 
 #include <cstdio>
 #include <cstring>
@@ -58,16 +61,44 @@ __device__ __noinline__ void finish(float* out, float sum) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = sum;  // finish.
 }
 
-__global__ void long_sum(const float* data, float* out, int count, int stray) {
+__global__ void long_sum(const float* data, float* out, int count) {
   __shared__ float first;
-  int unused = count + 1;
-  float sum = data[0] * unused;  // begin sum.
+  int spent = count + 1;
+  float sum = data[0] * spent;  // begin sum.
+  float start = data[1] / sum;  // start.
   if (threadIdx.x == 0) first = sum;
   __syncthreads();
   for (int i = 0; i < count; ++i) {
-    sum += data[i == stray ? 128 : i % 128];  // long sum.
+    sum += data[i % 128];  // long sum.
   }
-  finish(out, sum + first);
+  finish(out, blockIdx.x == 0 ? sum + first : start);  // call finish.
+}
+
+__global__ void in_place(float* data, int count) {
+  data[0] /= data[0];  // spoil.
+  for (int i = 0; i < count; ++i) {
+    data[i % 2] += i;  // in place.
+  }
+}
+
+__global__ void square_matrix(const float* data, __half* narrow, float* out) {
+  using namespace nvcuda::wmma;
+  __shared__ __align__(32) __half tile[256];
+  for (int i = 8 * threadIdx.x; i < 8 * threadIdx.x + 8; ++i) {
+    narrow[i] = __float2half(i == 37 ? data[i] * 1e4F : 1);  // overflow.
+  }
+  __pipeline_memcpy_async(tile + 8 * threadIdx.x, narrow + 8 * threadIdx.x, 16);  // stage.
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  fragment<matrix_a, 16, 16, 16, __half, row_major> a;
+  fragment<matrix_b, 16, 16, 16, __half, row_major> b;
+  fragment<accumulator, 16, 16, 16, float> c;
+  fill_fragment(c, 0);
+  load_matrix_sync(a, tile, 16);  // load a.
+  load_matrix_sync(b, tile, 16);  // load b.
+  mma_sync(c, a, b, c);
+  store_matrix_sync(out, c, 16, mem_row_major);
 }
 
 __global__ void late_race(float* data, int count) {
@@ -83,7 +114,7 @@ int main(int argc, char** argv) {
   float *data, *copy, *out, *shared;
   cudaMalloc(&data, sizeof input);
   cudaMalloc(&copy, sizeof input);
-  cudaMalloc(&out, sizeof input);  // allocate.
+  cudaMalloc(&out, 2 * sizeof input);  // allocate.
   cudaMallocManaged(&shared, sizeof input);
   std::memcpy(shared, input, sizeof input);
   cudaMemcpy(data, input, sizeof input, cudaMemcpyHostToDevice);  // upload.
@@ -105,7 +136,17 @@ int main(int argc, char** argv) {
     shared[2] = 99;
     increment<<<1, 8>>>(shared);
   }
-  if (is("long") || is("stray")) long_sum<<<2, 64>>>(data, out, 3000, is("stray") ? 2500 : -1);
+  if (is("long")) long_sum<<<2, 64>>>(data, out, 6000);
+  if (is("in place")) in_place<<<1, 1>>>(data, 1000);
+  if (is("matrix")) square_matrix<<<1, 32>>>(data, reinterpret_cast<__half*>(copy), out);
+  if (is("library")) {
+    cublasHandle_t blas;
+    cublasCreate(&blas);
+    const float one = 1, zero = 0;
+    divide<<<2, 64>>>(data, 0);
+    cublasSgemv(blas, CUBLAS_OP_T, 64, 1, &one, data + 64, 64, data, 1, &zero, out, 1);  // library.
+    cublasDestroy(blas);
+  }
   if (is("race")) late_race<<<2, 32>>>(data, 3000);
   float result = 0;
   cudaMemcpy(&result, out, sizeof result, cudaMemcpyDeviceToHost);  // download.

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "cli/debug/host/gdb.h"
@@ -20,10 +21,11 @@ using Reason = debug::Stop::Reason;
 // It tells what a dprintf prints from all else that gdb says.
 constexpr std::string_view kMessageMark = "[margay dprintf]";
 
-// The checkers watch memory by protecting it, so only a fault on an address with no mapping is the program's own.
 constexpr std::array kSignalRules = {"handle all nostop noprint pass", "handle SIGINT nostop noprint pass",
-                                     "handle SIGABRT SIGBUS SIGFPE SIGILL stop", "catch signal SIGSEGV",
-                                     "condition $bpnum $_siginfo.si_code == 1"};
+                                     "handle SIGABRT SIGBUS SIGFPE SIGILL stop"};
+// The checkers watch memory by protecting it, and raise this signal for a fault that is the program's own.
+constexpr const char* kRuleWithCheckers = "handle SIGPWR stop nopass";
+constexpr const char* kRuleWithoutCheckers = "handle SIGSEGV stop";
 
 std::string_view command_for(Motion motion) {
   static const std::map<Motion, std::string_view> kCommands = {{Motion::kContinue, "-exec-continue"},
@@ -42,6 +44,7 @@ std::string insertion_of(const debug::Breakpoint& breakpoint) {
 }
 
 std::string describe_other_stop(const Json& event) {
+  if (event.value("signal-name", "") == "SIGPWR") return "Program received signal SIGSEGV, Segmentation fault.";
   if (event.contains("signal-name")) {
     return fmt::format("Program received signal {}, {}.", event.value("signal-name", ""),
                        event.value("signal-meaning", ""));
@@ -51,13 +54,13 @@ std::string describe_other_stop(const Json& event) {
     return fmt::format("gdb's watchpoint: {}\n\nOld value = {}\nNew value = {}", event["wpt"].value("exp", ""),
                        change.value("old", ""), change.value("new", ""));
   }
-  if (!event.contains("reason")) return "Program received signal SIGSEGV, Segmentation fault.";
   return fmt::format("gdb has stopped the host: {}.", event.value("reason", ""));
 }
 
 }  // namespace
 
-Host::Host(std::string program, Sources& sources) : program_(std::move(program)), sources_(sources) {}
+Host::Host(std::string program, Sources& sources, bool is_checked)
+    : program_(std::move(program)), sources_(sources), is_checked_(is_checked) {}
 
 Host::~Host() = default;
 
@@ -132,6 +135,7 @@ void Host::change_process(pid_t pid) {
   if (is_attached_ || (pid != 0 && !session::same_file(program_, fmt::format("/proc/{}/exe", pid)))) gdb_.reset();
   pid_ = pid;
   is_attached_ = false;
+  on_attachment(false);
   inserted_.clear();
   standstill_.reset();
   step_.reset();
@@ -140,9 +144,11 @@ void Host::change_process(pid_t pid) {
 
 void Host::attach() {
   if (is_attached_) return;
+  on_attachment(true);
   try {
     gdb().run(fmt::format("-target-attach {}", pid_));
   } catch (const Error& error) {
+    on_attachment(false);
     throw Unreachable(gdb_ ? fmt::format("gdb cannot attach to the program: {}", error.what()) : error.what());
   }
   is_attached_ = true;
@@ -153,12 +159,17 @@ void Host::attach() {
     gdb_->stops.clear();
   }
   for (const char* rule : kSignalRules) gdb_->run_in_console(rule);
+  gdb_->run_in_console(is_checked_ ? kRuleWithCheckers : kRuleWithoutCheckers);
   gdb_->stops.clear();
   gdb_->run("-exec-continue --all");
 }
 
 void Host::detach() {
-  if (is_attached_) gdb_->run("-target-detach");
+  try {
+    if (is_attached_) gdb_->run("-target-detach");
+  } catch (const Error&) {
+    return change_process(0);  // the process has ended
+  }
   change_process(0);
 }
 

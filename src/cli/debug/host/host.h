@@ -31,7 +31,7 @@ class Host {
   using Calls = std::span<const debug::Frame>;
   using AskDevice = std::function<debug::Reply(const debug::Request&)>;
 
-  Host(std::string program, Sources& sources);
+  Host(std::string program, Sources& sources, bool is_checked);
   ~Host();
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
@@ -62,6 +62,8 @@ class Host {
   debug::Reply answer(const debug::Request& request, Calls calls, const AskDevice& ask_device);
 
   std::function<void(const std::string&)> on_notice;
+  // Just before gdb attaches, and once it has gone.
+  std::function<void(bool attached)> on_attachment;
 
  private:
   struct Frame {
@@ -125,6 +127,7 @@ class Host {
 
   std::string program_;
   Sources& sources_;
+  bool is_checked_;
   std::unique_ptr<Gdb> gdb_;
   pid_t pid_ = 0;
   bool is_attached_ = false;

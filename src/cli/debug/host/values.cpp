@@ -88,7 +88,8 @@ std::string take_stored_value(std::string_view& text) {
 
 }  // namespace
 
-// A __device__ variable has a namesake on the host, which has its type but not its value.
+// A __device__ variable has a namesake on the host, which has its type but not its value. That of a __managed__ one is
+// a pointer.
 std::string Host::for_gdb(std::string_view expression, const std::vector<Item>& locals, const AskDevice& ask_device) {
   const auto is_in_name = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == ':' || c == '$';
@@ -103,13 +104,16 @@ std::string Host::for_gdb(std::string_view expression, const std::vector<Item>& 
                            std::max(std::ranges::find_if_not(expression, is_in_name), expression.begin() + 1));
     expression.remove_prefix(name.size());
     const bool is_member = text.ends_with('.') || text.ends_with("->");
-    if (is_member || std::ranges::count(locals, name, &Item::name) > 0 || !sources_.has_variable(name)) {
+    const bool is_hosts = is_member || std::ranges::count(locals, name, &Item::name) > 0;
+    const ptx::Variable* const variable = is_hosts ? nullptr : sources_.find_variable(name);
+    if (variable == nullptr) {
       text += name;
       continue;
     }
     try {
       const Reply found = ask_device({.verb = Verb::kWatchTarget, .text = name, .frame = debug::kUserFrame});
-      text += fmt::format("(*(__typeof__(&{})) {:#x})", name, found.target->address.value_or(0));
+      text += fmt::format("(*(__typeof__({}{})) {:#x})", variable->managed ? "" : "&", name,
+                          found.target->address.value_or(0));
     } catch (const Error&) {
       throw Error(
           fmt::format("{} is a variable of the device's, and can be seen once a kernel has been launched.", name));
