@@ -285,11 +285,11 @@ def test_commands_dprintf_and_thread_apply(tmp_path):
     session = Session(
         "values",
         *(f"source {script}", f'dprintf {at("callee")},"%d times %d\\n", amount, threadIdx.x'),
-        *("condition 2 threadIdx.x % 31 == 0", f"break {at('store')} if id == 33", "run"),
-        *("thread apply 32 34-35 print id", "print id", "thread apply all output 1", "info cuda launch trace"),
+        *("condition 2 threadIdx.x % 31 == 0", f"break {at('store')} if id == 3", "run"),
+        *("thread apply 2 4-5 print id", "print id", "thread apply all output 1", "info cuda launch trace"),
     )
-    assert session.values() == ["0", "0", "1", "5", "32", "34", "35", "33"]
-    assert re.findall(r"14 times (\d+)", session["run"]) == ["0", "31", "62"]
+    assert session.values() == ["0", "0", "1", "5", "2", "4", "5", "3"]
+    assert re.findall(r"14 times (\d+)", session["run"]) == ["62", "0", "31"]
     assert session["run"].count("Breakpoint") == 1
     assert session["thread apply all output 1"].count("):\n1") == 32
     assert session["info cuda launch trace"].startswith("#0  values (")

@@ -133,6 +133,7 @@ void Debugger::print_messages() {
   std::string text = breakpoints_.messages(*warp_, *instruction_);
   if (text.empty()) return;
   const Lock lock(stopped_);
+  flush_output(scene(Phase::kBeforeInstruction));
   channel_.send(Reply{.text = std::move(text), .is_notice = true});
 }
 

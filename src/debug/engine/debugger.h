@@ -125,6 +125,7 @@ class Debugger final : public sched::Tool, public exec::WarpPolicy {
   void halt(Stop stop, Phase phase, const std::optional<Culprit>& culprit = std::nullopt);
   void stand_still(Stop stop, Phase phase, const std::optional<Culprit>& culprit) MARGAY_REQUIRES(stopped_);
   Scene scene(Phase phase) const;
+  static void flush_output(const Scene& scene);
   void allow_change();
   void show(Standstill& still, bool has_returned) MARGAY_REQUIRES(stopped_);
   bool show_culprit(Stop& stop, const Culprit& culprit) MARGAY_REQUIRES(stopped_);

@@ -15,15 +15,15 @@ namespace {
 
 constexpr const char* kNoHistory = "There is no history, because of --no-history.";
 
+}  // namespace
+
 // So that what was printed before a stop is seen before it.
-void flush_output(const Scene& scene) {
+void Debugger::flush_output(const Scene& scene) {
   if (ftrylockfile(stdout) != 0) return;
   funlockfile(stdout);
   if (!scene.clusters.empty()) sched::Grid::of(scene.clusters.front()->launch()).gpu().printf_buffer.flush();
   (void)std::fflush(stdout);
 }
-
-}  // namespace
 
 Scene Debugger::scene(Phase phase) const {
   Scene scene{.device = device_};
