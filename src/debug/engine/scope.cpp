@@ -219,11 +219,11 @@ const Variable& Scope::latest_version_of(const Variable& variable) {
     return other.name == variable.name && other.entry->parent == variable.entry->parent;
   };
   const std::vector<Variable>& all = level_.activation->variables;
-  if (std::ranges::count_if(all, is_version) == 1) return variable;
-  const auto latest = std::find_if(all.rbegin(), all.rend(), [&](const Variable& other) {
-    return is_version(other) && value_of(other).missing.empty();
-  });
-  return latest != all.rend() ? *latest : *std::ranges::find_if(all, is_version);
+  const Variable& first = *std::ranges::find_if(all, is_version);
+  if (std::ranges::count_if(all, is_version) == 1) return first;
+  const auto is_made = [&](const Variable& other) { return is_version(other) && value_of(other).missing.empty(); };
+  const auto latest = std::find_if(all.rbegin(), all.rend(), is_made);
+  return latest != all.rend() ? *latest : first;
 }
 
 Value Scope::value_of(const Variable& variable) {

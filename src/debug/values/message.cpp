@@ -20,7 +20,7 @@ std::string converted(const std::string& conversion, std::string_view expression
     return fmt::sprintf(conversion, is_string ? value.substr(quote + 1, value.size() - quote - 2) : value);
   }
   const bool is_real = kRealConversions.find(letter) != std::string_view::npos;
-  const std::string value = show(expression, is_real ? 'f' : 'd');
+  std::string value = show(expression, is_real ? 'f' : 'd');
   if (value.starts_with('<') || value.starts_with('{')) return value;  // it is missing, or no number
   if (is_real) return fmt::sprintf(conversion, std::strtod(value.c_str(), nullptr));
   const auto number = static_cast<std::int64_t>(std::strtoull(value.c_str(), nullptr, 10));

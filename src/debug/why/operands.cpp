@@ -183,21 +183,27 @@ const Step::Blame* blame_for(const Step& step, const Subject& made) {
   return found != step.blames.end() ? &*found : nullptr;
 }
 
-// The spelling does not name the type of every fragment, so it is the first in which the bits are not finite.
+// The type of A's and B's elements, if they are of 16 bits. wmma does not spell it for halves, but only with those does
+// each fragment have eight registers.
+std::optional<ptx::Type> narrow_factors_of(const Instruction& product) {
+  constexpr unsigned kRegistersOfHalves = 2 * 8;
+  const isa::Operation& operation = product.site->operation;
+  if (operation.names(ptx::Type::kBf16)) return ptx::Type::kBf16;
+  const unsigned factors = product.source_count() - product.result_count - 1;
+  const bool has_halves = operation.names(ptx::Type::kF16) || factors == kRegistersOfHalves;
+  return has_halves ? std::optional(ptx::Type::kF16) : std::nullopt;
+}
+
 std::vector<Operand> blamed(const Step& step, const Subject& made, const Step::Blame& blame) {
   const Instruction& product = *step.instruction;
   Step narrowed = step;
   if (blame.lane != made.thread.thread % kWarpSize) narrowed.sources[blame.source] = {blame.bits, blame.lane};
   const bool is_accumulator = blame.source + product.result_count + 1 >= product.source_count();
-  const ptx::Type narrow = product.site->operation.names(ptx::Type::kBf16) ? ptx::Type::kBf16 : ptx::Type::kF16;
+  const std::optional<ptx::Type> narrow = is_accumulator ? std::nullopt : narrow_factors_of(product);
+  const ptx::Type type = narrow.value_or(made.type);
+  const bool is_upper_half = ptx::size_of(type) == 2 && finiteness_of(type, blame.bits) == Finiteness::kFinite;
   std::vector<Operand> operands;
-  for (const unsigned byte : {2, 0}) {
-    const bool is_bad = finiteness_of(narrow, blame.bits >> (8 * byte)) != Finiteness::kFinite;
-    const bool is_narrow = !is_accumulator && product.source(blame.source).lane_bytes() == 4;
-    if (is_narrow && is_bad && operands.empty()) add_source(narrowed, made, blame.source, narrow, byte, operands);
-  }
-  if (operands.empty())
-    add_source(narrowed, made, blame.source, made.type, made.address % isa::kRowAlignment, operands);
+  add_source(narrowed, made, blame.source, type, is_upper_half ? 2 : 0, operands);
   return operands;
 }
 
