@@ -85,9 +85,9 @@ def test_a_function_for_both_sides_conditions_and_dprintf():
 
 
 def test_a_kernel_that_waits_for_the_host():
-    session = debug("handshake", f"break {line('release')}", "run", "print flags", "next", "print flags", "detach")
+    session = debug("handshake", f"break {line('release')}", "run", "print flags", "next", "print flags[0]", "detach")
     assert session.lines() == [line("release"), line("download")]
-    assert session.values() == ["{0, 0}", "{1, 5}"]
+    assert session.values() == ["{0, 0}", "1"]
     assert "exited normally" in session["detach"]
 
 

@@ -40,12 +40,11 @@ constexpr std::array<Spelling, 6> kUnary = {{
     {"*", Operator::kDereference},
     {"&", Operator::kAddressOf},
 }};
-constexpr std::array<Spelling, 7> kFunctions = {{
+constexpr std::array<Spelling, 6> kFunctions = {{
     {"isnan", Operator::kIsNan},
     {"__hisnan", Operator::kIsNan},
     {"isinf", Operator::kIsInfinite},
     {"__hisinf", Operator::kIsInfinite},
-    {"abs", Operator::kAbsolute},
     {"fabs", Operator::kAbsolute},
     {"fabsf", Operator::kAbsolute},
 }};

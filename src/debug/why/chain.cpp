@@ -57,9 +57,14 @@ class ChainFinder {
     std::optional<Reply> found = search(Verb::kFindWriter, subject, after);
     if (found && found->stop) return std::nullopt;  // interrupted
     if (found && found->subject && found->subject->before > after) {
-      if (found->subject->bits == subject.bits) return found->subject;
+      // Atomics that were passed over may have changed a NaN's bits.
+      const auto is_nan = [&](std::uint64_t bits) {
+        return finiteness_of(subject.type, bits) == isa::Finiteness::kNan;
+      };
+      const std::uint64_t left = found->subject->bits;
+      if (left == subject.bits || (is_nan(left) && is_nan(subject.bits))) return found->subject;
       return end_with(subject, "The host's own code, or the debugger, has written it. A kernel had left " +
-                                   format_number(subject.type, found->subject->bits) + " there.");
+                                   format_number(subject.type, left) + " there.");
     }
     if (found && found->reached_start) return end_with(subject, "No thread of the block has written it.");
     if (!history_.reaches(after) || (!call && !journal_.is_whole())) return end_with(subject, kBeyondHistory);

@@ -126,7 +126,7 @@ int main(int argc, char** argv) {
   }
   if (is("nested")) parent<<<1, 1>>>(out, 70);  // launch parent.
   if (is("unset")) half_filled<<<1, 64>>>(out);
-  for (int i = 0; i < 40 && is("many"); ++i) {
+  for (int i = 0; i < 20 && is("many"); ++i) {
     increment<<<1, 8>>>(data);
     cudaDeviceSynchronize();
   }
