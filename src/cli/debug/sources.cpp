@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 
-#include <filesystem>
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "debug/symbols/module_info.h"
@@ -79,6 +79,33 @@ std::vector<std::string> Sources::functions() {
   return all;
 }
 
+bool Sources::has_kernel(std::string_view name) {
+  return std::ranges::any_of(modules(), [&](const auto& module) {
+    return std::ranges::any_of(module->functions, [&](const ptx::Function& function) {
+      return function.is_kernel && debug::name_matches(debug::source_name(function.name), name);
+    });
+  });
+}
+
+const ptx::Variable* Sources::find_variable(std::string_view name) {
+  for (const auto& module : modules()) {
+    for (const ptx::Variable& variable : module->variables) {
+      const bool is_global = variable.space == ptx::Space::kGlobal || variable.space == ptx::Space::kConst;
+      if (is_global && debug::name_matches(debug::source_name(variable.name), name)) return &variable;
+    }
+  }
+  return nullptr;
+}
+
+bool Sources::is_for_host_too(const debug::SourceLine& place) {
+  const std::vector<std::string>* const lines = lines_of(place.file);
+  for (std::size_t index = lines != nullptr ? std::min<std::size_t>(place.line, lines->size()) : 0; index-- > 0;) {
+    const auto has = [&](std::string_view word) { return (*lines)[index].find(word) != std::string::npos; };
+    if (has("__device__") || has("__global__")) return has("__host__");
+  }
+  return false;
+}
+
 const std::vector<std::string>* Sources::lines_of(const std::string& path) {
   if (const auto found = texts_.find(path); found != texts_.end()) return &found->second;
   std::ifstream file(path);
@@ -87,7 +114,9 @@ const std::vector<std::string>* Sources::lines_of(const std::string& path) {
   }
   if (!file.is_open() || path.empty()) return nullptr;
   std::error_code unknown;
-  if (std::filesystem::last_write_time(path, unknown) > std::filesystem::last_write_time(program_, unknown) && !unknown)
+  // A script's kernels are compiled as it runs.
+  if (has_code() &&
+      std::filesystem::last_write_time(path, unknown) > std::filesystem::last_write_time(program_, unknown) && !unknown)
     remark(
         fmt::format("warning: {} is newer than the program, so its lines may not be those that run", base_name(path)));
   std::vector<std::string>& lines = texts_[path];

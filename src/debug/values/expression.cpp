@@ -23,14 +23,14 @@ struct Spelling {
 };
 
 // Longer spellings come before their prefixes.
-constexpr std::array<Spelling, 19> kBinary = {{
+constexpr std::array<Spelling, 21> kBinary = {{
     {"||", Operator::kOr, 1},        {"&&", Operator::kAnd, 2},         {"==", Operator::kEqual, 6},
     {"!=", Operator::kNotEqual, 6},  {"<=", Operator::kLessOrEqual, 7}, {">=", Operator::kGreaterOrEqual, 7},
     {"<<", Operator::kShiftLeft, 8}, {">>", Operator::kShiftRight, 8},  {"|", Operator::kBitOr, 3},
     {"^", Operator::kBitXor, 4},     {"&", Operator::kBitAnd, 5},       {"<", Operator::kLess, 7},
     {">", Operator::kGreater, 7},    {"@", Operator::kRepeat, 9},       {"+", Operator::kAdd, 10},
     {"-", Operator::kSubtract, 10},  {"*", Operator::kMultiply, 11},    {"/", Operator::kDivide, 11},
-    {"%", Operator::kRemainder, 11},
+    {"%", Operator::kRemainder, 11}, {"or ", Operator::kOr, 1},         {"and ", Operator::kAnd, 2},
 }};
 constexpr std::array<Spelling, 6> kUnary = {{
     {"-", Operator::kNegate},
@@ -39,6 +39,24 @@ constexpr std::array<Spelling, 6> kUnary = {{
     {"~", Operator::kComplement},
     {"*", Operator::kDereference},
     {"&", Operator::kAddressOf},
+}};
+constexpr std::array<Spelling, 6> kFunctions = {{
+    {"isnan", Operator::kIsNan},
+    {"__hisnan", Operator::kIsNan},
+    {"isinf", Operator::kIsInfinite},
+    {"__hisinf", Operator::kIsInfinite},
+    {"fabs", Operator::kAbsolute},
+    {"fabsf", Operator::kAbsolute},
+}};
+// Each with the type that it gives.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kConversions = {{
+    {"int", "int"},
+    {"float", "float"},
+    {"double", "double"},
+    {"__half2float", "float"},
+    {"__bfloat162float", "float"},
+    {"__float2half", "__half"},
+    {"__float2bfloat16", "__nv_bfloat16"},
 }};
 
 bool is_digit(char c) {
@@ -236,7 +254,10 @@ class Parser {
   Expression postfix(Expression operand) {
     for (;; count_operand()) {
       if (accept("[")) {
-        operand = node({.kind = Expression::Kind::kIndex}, std::move(operand), assignment());
+        // Python writes a[i, j].
+        do {
+          operand = node({.kind = Expression::Kind::kIndex}, std::move(operand), assignment());
+        } while (accept(","));
         expect("]");
       } else if (accept(".") || accept("->")) {
         operand = node({.kind = Expression::Kind::kMember, .text = name()}, std::move(operand));
@@ -260,9 +281,30 @@ class Parser {
     if (std::optional<Expression> value = character()) return std::move(*value);
     const std::string word = (accept("%") ? "$" : "") + name();
     if (word.empty()) fail();
+    if (std::optional<Expression> head = call_of(word)) return node(std::move(*head), primary());
     if (word == "true" || word == "false") return literal("bool", word == "true");
     if (word == "nullptr" || word == "NULL") return literal("long", std::int64_t{0});
     return {.kind = Expression::Kind::kName, .text = word};
+  }
+
+  // What is applied to the parentheses that follow.
+  std::optional<Expression> call_of(std::string_view word) {
+    if (is_one_of(word, {"static_cast", "reinterpret_cast", "const_cast"})) {
+      expect("<");
+      bool sure = false;
+      Expression head{.kind = Expression::Kind::kCast, .type = type_name(sure)};
+      expect(">");
+      if (peek() != '(') fail();
+      return head;
+    }
+    if (peek() != '(') return std::nullopt;
+    for (const Spelling& each : kFunctions) {
+      if (each.text == word) return Expression{.kind = Expression::Kind::kUnary, .op = each.op};
+    }
+    for (const auto& [function, type] : kConversions) {
+      if (function == word) return Expression{.kind = Expression::Kind::kCast, .type = {std::string(type)}};
+    }
+    return std::nullopt;
   }
 
   std::optional<Expression> character() {

@@ -18,6 +18,7 @@ struct Value {
   std::string_view missing;        // "optimized out", if it has neither
   // Changes a value that is in registers.
   std::function<void(std::string_view bytes)> store;
+  std::optional<std::uint32_t> register_byte;  // where among its frame's it is
 };
 
 class Context {
@@ -34,6 +35,9 @@ class Context {
   virtual void write(Address address, std::string_view bytes);
 };
 
+// Also CUDA's half, bfloat16 and 8-bit floats, which are structs that hold their bits.
+bool is_real(const Type& type);
+
 Value make_value(const Type& type, std::uint64_t bits);
 Value make_real(const Type& type, double number);
 
@@ -46,6 +50,8 @@ bool is_true(const Value& value, Context& context);
 
 // What a reference refers to; any other value as it is.
 Value referent(Value value, Context& context);
+// One of Numba's arrays as C's, if its elements lie in C's order; any other value as it is.
+Value as_plain_array(Value value, Context& context);
 Value member_of(const Value& whole, const Member& member, Context& context);
 Value element_of(const Value& array, std::uint64_t index);
 
