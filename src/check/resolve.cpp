@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "check/statements.h"
 
 namespace margay::check {
 namespace {
@@ -35,7 +36,8 @@ Stack host_stack(hostcode::Stack host) {
 
 Stack stack_of(const Place& place) {
   if (!place.on_device()) return host_stack(place.host_stack);
-  Stack stack = {program::source_frames(place.code), program::user_frame(place.code)};
+  Stack stack = {program::source_frames(place.code), user_statement(place.code)};
+  for (SourceFrame& frame : stack.frames) frame = at_start_of_asm(frame);
   // Under Python a kernel is often in a string, or is the framework's, and only the call says which use is meant.
   if (place.origin && place.origin->host_stack.is_interpreted()) {
     const Stack call = host_stack(place.origin->host_stack);

@@ -5,6 +5,7 @@
 
 #include "check/pipelines/order.h"
 #include "check/reporter.h"
+#include "check/statements.h"
 #include "exec/cluster.h"
 
 namespace margay::check::pipelines {
@@ -37,7 +38,7 @@ class ClusterLog {
   program::CodePlace code_of(const Mark& mark) const { return sites_[mark.site]; }
   const program::Instruction& instruction_of(const Mark& mark) const { return *code_of(mark).instruction; }
   // "gemm.cu:31"
-  std::string line_of(const Mark& mark) const { return to_string(program::user_frame(code_of(mark))); }
+  std::string line_of(const Mark& mark) const { return to_string(user_statement(code_of(mark))); }
   Place place_of(const Mark& mark) const {
     const exec::Launch& launch = cluster_.launch();
     return {code_of(mark), launch.origin, cluster_.block(order.block_of(mark.warp)).index(),

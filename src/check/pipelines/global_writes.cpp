@@ -1,4 +1,5 @@
 #include "check/pipelines/global_writes.h"
+#include "check/statements.h"
 
 #include <fmt/core.h>
 
@@ -49,7 +50,7 @@ void GlobalWrites::judge(const exec::Warp& warp, const exec::Access& access, uns
                         {access.kind == exec::AccessKind::kRead ? "read" : "write",
                          Place::of(warp, *access.instruction, lane), std::string(label)}},
           .identifying = 2,
-          .hint = fmt::format(hint, to_string(program::user_frame(write.place)), to_string(program::user_frame(here)))};
+          .hint = fmt::format(hint, to_string(user_statement(write.place)), to_string(user_statement(here)))};
     });
   };
   if (write.stores != nullptr) {

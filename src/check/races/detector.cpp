@@ -11,6 +11,14 @@ using sched::WorkKind;
 // Enough for the copies and kernels of most tests.
 constexpr std::chrono::milliseconds kHeadStart{500};
 
+bool is_large_upload(const sched::Action& action) {
+  if (action.flow != sched::Action::Flow::kCopy) return false;
+  const sched::Effect& source = action.effects[0];
+  const memory::AllocationPtr& destination = action.effects[1].region.allocation;
+  return !source.region.allocation && destination && !is_host_visible(destination->kind) &&
+         source.extent.bytes() > WorkState::kLargestPromptCopy;
+}
+
 WorkStatePtr make_state(sched::Work& work) {
   if (work.kind() == WorkKind::kGrid) {
     const auto& grid = static_cast<sched::Grid&>(work);
@@ -26,6 +34,7 @@ WorkStatePtr make_state(sched::Work& work) {
   state->call = operation.action.call;
   state->place = std::make_unique<Place>(Place::of(operation));
   if (operation.returns_once_staged) state->staged_bytes = operation.action.effects.front().extent.bytes();
+  state->is_large_upload = is_large_upload(operation.action);
   return state;
 }
 
@@ -123,6 +132,7 @@ void Detector::on_host_synchronize(sched::Work& work) {
   // The first wait for a staged copy is its own call's, and that waits only for the stream's earlier work.
   const bool only_staged = state.staged_bytes != 0 && state.returned_before == 0;
   if (only_staged) state.returned_before = detector().timeline.next_serial();
+  if (!only_staged) detector().timeline.note_upload_arrived(state.latest_upload);
   detector().order_before_host(only_staged ? state.base : state.completion());
 }
 

@@ -5,9 +5,6 @@ namespace {
 
 using Circumstance = Race::Circumstance;
 
-// An H100 read stale bytes every time after a copy of 1 MiB. Up to this size the bytes go with the command itself.
-constexpr std::uint64_t kLargestPromptCopy = 64 << 10;
-
 bool in_same_cluster(const RacingAccess& a, const RacingAccess& b) {
   if (a.work != b.work || !a.work->origin) return false;
   const Dim3 shape = a.work->origin->shape.cluster.value_or(Dim3{});
@@ -78,7 +75,10 @@ bool works_on_hardware(const Race& race) {
     default:
       break;
   }
-  if (race.follows_staged_copy()) return race.earlier.work->staged_bytes <= kLargestPromptCopy;
+  if (race.follows_staged_copy()) {
+    const WorkState& copy = *race.earlier.work;
+    return copy.staged_bytes <= WorkState::kLargestPromptCopy || race.later.work->root->latest_upload > copy.first;
+  }
   // Without a trigger, the dependent grid starts only when all the blocks before it have ended.
   if (race.precedes_dependency_wait()) return !race.earlier.work->triggers;
   return is_guess_for(race.earlier, race.later) || is_guess_for(race.later, race.earlier);

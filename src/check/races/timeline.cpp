@@ -58,6 +58,7 @@ void Timeline::submit(const WorkStatePtr& work, bool by_host) {
   if (!by_host) return;
   ++host_version_;
   work->base = host_;
+  work->latest_upload = work->is_large_upload ? work->first : hosts_latest_upload_;
   open_.insert(work->first);
 }
 
@@ -74,6 +75,7 @@ void Timeline::start(WorkState& work, WorkState* parent) {
   }
   for (const WorkStatePtr& predecessor : std::exchange(work.predecessors, {})) {
     if (predecessor->first < floor()) continue;
+    work.latest_upload = std::max(work.latest_upload, predecessor->latest_upload);
     if (std::ranges::count(work.overlapped, predecessor->first) == 0) {
       work.base.join(predecessor->completion());
     } else {
@@ -117,6 +119,11 @@ void Timeline::order_before_host(const VectorClock& knowledge) {
   host_.join(knowledge);
   ++host_version_;
   retire();
+}
+
+void Timeline::note_upload_arrived(Serial upload) {
+  const Lock lock(mutex_);
+  hosts_latest_upload_ = std::max(hosts_latest_upload_, upload);
 }
 
 void Timeline::retire() {

@@ -26,6 +26,7 @@ class Timeline {
   void complete(WorkState& work);
 
   void order_before_host(const VectorClock& knowledge);
+  void note_upload_arrived(Serial upload);
   VectorClock host_clock() const;
   // The state for something that the host does now. With `remembered`, all that it submits later follows it.
   WorkStatePtr host_access(Place place, bool remembered);
@@ -53,6 +54,7 @@ class Timeline {
   VectorClock host_ MARGAY_GUARDED_BY(mutex_);
   WorkStatePtr last_host_access_ MARGAY_GUARDED_BY(mutex_);
   std::size_t traceless_ MARGAY_GUARDED_BY(mutex_) = 0;  // completed without records, since those were last forgotten
+  Serial hosts_latest_upload_ MARGAY_GUARDED_BY(mutex_) = 0;
   Serial next_ MARGAY_GUARDED_BY(mutex_) = 1;
   std::atomic<Serial> floor_ = 1;
   std::atomic<std::uint64_t> host_version_ = 0;

@@ -78,6 +78,12 @@ struct WorkState : std::enable_shared_from_this<WorkState> {
   // the first work that was submitted after it returned.
   std::uint64_t staged_bytes = 0;
   std::atomic<Serial> returned_before = 0;
+  // An H100 read stale bytes every time after a copy of 1 MiB. Up to this size the bytes go with the command itself.
+  static constexpr std::uint64_t kLargestPromptCopy = 64 << 10;
+  // The last larger copy from pageable memory that this work is or follows. Such copies arrive in the order of their
+  // calls, whatever their streams: an H200 read nothing stale after one in 600 tries.
+  Serial latest_upload = 0;
+  bool is_large_upload = false;
 
   // What its threads and descendants have learnt by acquiring. Once they have ended it is read without the lock.
   SpinLock acquired_lock;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "check/statements.h"
 #include "exec/mbarrier_records.h"
 
 namespace margay::check {
@@ -25,7 +26,7 @@ std::string describe_amounts(const MbarrierRecord::Amounts& amounts) {
 }
 
 std::string line_of_supply(const Supply& supply) {
-  return to_string(program::user_frame(supply.place));
+  return to_string(user_statement(supply.place));
 }
 
 std::string hint_for_mbarrier(const MbarrierRecord& mbarrier) {

@@ -295,7 +295,7 @@ __global__ void decay(int* state) { state[threadIdx.x] = (state[threadIdx.x] * 9
 
 __global__ void fill(int* data) { data[threadIdx.x] = 1; }  // registered_result many_allocations saved_too_soon
 
-__global__ void use(const int* data) { keep(data[threadIdx.x]); }  // large_upload small_upload
+__global__ void use(const int* data) { keep(data[threadIdx.x]); }  // large_upload small_upload then_large then_small
 
 __global__ void amplify(int which) { keep(gains[which]); }  // constant
 
@@ -358,10 +358,13 @@ void left_at_free(const Host& h) {
   cudaFree(words);  // left_at_free
 }
 
-void upload(const Host& h, int words) {
+void upload(const Host& h, int words, int later_words = 0) {
   const std::vector<int> source(words);
-  cudaMemcpy(h.data, source.data(), words * sizeof(int), cudaMemcpyHostToDevice);  // large_upload small_upload
+  cudaMemcpy(h.data, source.data(), words * sizeof(int), cudaMemcpyHostToDevice);  // large_upload small_upload then_large then_small
   if (h.fixed) cudaStreamSynchronize(nullptr);
+  int* other = nullptr;
+  cudaMalloc(&other, words * sizeof(int));
+  cudaMemcpyAsync(other, source.data(), later_words * sizeof(int), cudaMemcpyHostToDevice, h.first);
   use<<<1, 32, 0, h.first>>>(h.data);
 }
 
@@ -498,6 +501,8 @@ int main(int argc, char** argv) {
       {"left_at_exit", [](const Host& h) { decay<<<1, 32>>>(unset_words(h, 32)); }},
       {"large_upload", [](const Host& h) { upload(h, kWords); }},
       {"small_upload", [](const Host& h) { upload(h, 1 << 14); }},
+      {"then_large", [](const Host& h) { upload(h, kWords, kWords); }},
+      {"then_small", [](const Host& h) { upload(h, kWords, 1); }},
       {"constant", constant},
       {"dependent", dependent},
       {"dependent_graph", dependent_graph},
