@@ -107,8 +107,8 @@ __global__ void fragments(Variant v, const uint4* a, const __half* b, float* c, 
     if (v == load_after_fence) WGMMA_FENCE();
     const uint4 x = a[step * 128 + threadIdx.x];  // [load fragment]
     if (v != load_after_fence) WGMMA_FENCE();
-    asm volatile("wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, {%8,%9,%10,%11}, %12, 1, 1, 1, 0;"
-                 : EIGHT_SUMS(sums) : "r"(x.x), "r"(x.y), "r"(x.z), "r"(x.w), "l"(descriptor(tile_b)) : "memory");  // [fragment product]
+    asm volatile("wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {%0,%1,%2,%3,%4,%5,%6,%7}, {%8,%9,%10,%11}, %12, 1, 1, 1, 0;"  // [fragment product]
+                 : EIGHT_SUMS(sums) : "r"(x.x), "r"(x.y), "r"(x.z), "r"(x.w), "l"(descriptor(tile_b)) : "memory");
     WGMMA_COMMIT();
     if (v != overwrite_a) WGMMA_WAIT(sums, 0);
   }
