@@ -264,6 +264,7 @@ def test_mistakes_leave_the_program_intact():
         "thread apply all next": "cannot run the program",
         "dprintf 60": "Write dprintf PLACE",
         'dprintf 60,"%d %d", id': "more conversions than there are values",
+        'printf "%999999999d", id': "is too large",
         "why": "Argument required",
         "why id + 1": "is not kept anywhere",
         "why node": "is no single number",

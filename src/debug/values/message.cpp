@@ -11,6 +11,16 @@ namespace {
 
 constexpr std::string_view kRealConversions = "eEfFgG";
 
+// Four digits are more than any line needs, and ten would fill the memory.
+bool has_long_number(std::string_view conversion) {
+  unsigned digits = 0;
+  for (const char c : conversion) {
+    digits = c >= '0' && c <= '9' ? digits + 1 : 0;
+    if (digits == 4) return true;
+  }
+  return false;
+}
+
 std::string converted(const std::string& conversion, std::string_view expression, const Show& show) {
   const char letter = conversion.back();
   if (letter == 's') {
@@ -53,6 +63,7 @@ std::string format_message(std::string_view text, const Show& show) {
     if (letter == std::string_view::npos) throw Error("Incomplete format specifier at end of format string");
     const std::string conversion(pattern.substr(percent, letter - percent + 1));
     pattern.remove_prefix(letter + 1);
+    if (has_long_number(conversion)) throw Error(fmt::format("The width or precision of {} is too large.", conversion));
     if (conversion == "%%") {
       message += '%';
       continue;
