@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .programs import APPS, BenchError, Sample, built, sample
+from .python import TRITON_KERNELS, torch_startup, triton
 from .runners import NATIVE_KERNELS, Cells, Ratio, Runners
 from .whole_programs import CUDA_CLIFFS, PORTABLE_CLIFFS, app, cliff
 
@@ -196,5 +197,7 @@ TABLES = {
     "engine": Table("launches and grid syncs", tuple(ENGINE_ROWS), engine),
     "libraries": Table("a library call beside the CPU library that does its arithmetic", ("sgemm",), libraries),
     "wgmma": Table("a cubic product of halves by TMA and wgmma, beside OpenBLAS's SGEMM", ("1024",), wgmma),
+    "triton": Table("margay check beside TRITON_INTERPRET=1, which checks nothing", TRITON_KERNELS, triton),
+    "torch-startup": Table("a small Triton launch under margay check, beside import torch", ("launch",), torch_startup),
     "startup": Table("a vector addition from start to exit", ("vector-add",), startup),
 }

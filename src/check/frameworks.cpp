@@ -76,6 +76,14 @@ Framework framework_of(hostcode::Stack stack) {
   return Framework::kAny;
 }
 
+// Whether a framework made this call for itself, as its pools do, rather than the user's own native or ctypes code.
+bool is_frameworks_call(hostcode::Stack stack) {
+  const auto caller = std::ranges::find_if(stack.frames(), [](const hostcode::Frame& frame) {
+    return frame.is_users() || frame.owner == Owner::kFramework;
+  });
+  return caller != stack.frames().end() && caller->owner == Owner::kFramework;
+}
+
 void replace_all(std::string& text, std::string_view old, std::string_view fresh) {
   for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += fresh.size()) {
     text.replace(at, old.size(), fresh);
@@ -112,7 +120,11 @@ void adapt_to_framework(Finding& finding) {
   const bool is_expected_failure = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
   // Triton gives several threads a copy of one element, and its user has no say in what the copies do.
   const bool is_tritons_choice = framework == Framework::kTriton && finding.kind == Kind::kDataRace && finding.note;
-  if (is_expected_failure || is_tritons_choice || is_internal_to_kernel(finding)) finding.excused = true;
+  // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
+  const bool is_held_at_exit =
+      finding.kind == Kind::kLeak && !finding.locations.front().place.on_device() && is_frameworks_call(call);
+  if (is_expected_failure || is_tritons_choice || is_held_at_exit || is_internal_to_kernel(finding))
+    finding.excused = true;
 
   for (const Spelling& spelling : kSpellings) {
     if (spelling.framework != framework) continue;
@@ -124,14 +136,6 @@ void adapt_to_framework(Finding& finding) {
            finding.hint.find(each.about) != std::string::npos;
   });
   if (remedy != std::end(kRemedies)) finding.hint = remedy->hint;
-}
-
-bool is_frameworks_call(hostcode::Stack stack) {
-  if (!stack.is_interpreted()) return false;
-  const auto caller = std::ranges::find_if(stack.frames(), [](const hostcode::Frame& frame) {
-    return frame.is_users() || frame.owner == Owner::kFramework;
-  });
-  return caller != stack.frames().end() && caller->owner == Owner::kFramework;
 }
 
 }  // namespace margay::check

@@ -10,6 +10,7 @@
 #include "base/out_of_memory.h"
 #include "device/context.h"
 #include "device/device.h"
+#include "device/error_log.h"
 #include "sched/threads.h"
 
 namespace margay::device {
@@ -97,6 +98,7 @@ Status Call::handle_exception() {
     } catch (const std::exception&) {
       sched::refuse_for_exception();
     }
+    log_error(name_, call.failure.reason);
     return call.failure.status;
   } catch (const Error& error) {
     refuse(error.what());

@@ -61,6 +61,10 @@ def test_only_what_a_routine_uses_is_checked(case):
     assert (run.status, run.out, run.kinds()) == (0, CORRECT[case], []), run.err
 
 
+def test_an_unused_result_of_unset_inputs_is_counted():
+    assert margay_json("check", build(SOURCE), "padding").json["excused"] == 1
+
+
 def test_a_failed_status_is_a_note():
     run = margay_json("check", build(SOURCE), "short-lda")
     (note,) = run.json["notes"]

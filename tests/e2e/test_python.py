@@ -18,6 +18,29 @@ assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0) 
 sys.exit(cuda.cuModuleLoad(ctypes.byref(handle), sys.argv[1].encode()))
 """
 
+LOG = """
+import ctypes
+cuda, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+@ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
+def log(data, level, message, length):
+    print(data, level, message.decode().partition(":")[0], len(message) == length, cuda.cuDeviceGet(None, 0))
+assert cuda.cuInit(0) == cuda.cuLogsRegisterCallback(log, ctypes.c_size_t(7), ctypes.byref(handle)) == 0
+cuda.cuDeviceGetCount(None)
+assert cuda.cuLogsUnregisterCallback(handle) == 0
+cuda.cuDeviceGetCount(None)
+"""
+
+HOST_RACE = """
+import ctypes
+cuda, pinned, device = ctypes.CDLL("libcudart.so.13"), ctypes.c_void_p(), ctypes.c_void_p()
+assert cuda.cudaMallocHost(ctypes.byref(pinned), 64) == cuda.cudaMalloc(ctypes.byref(device), 64) == 0
+words = (ctypes.c_int * 16).from_address(pinned.value)
+assert cuda.cudaMemcpyAsync(device, pinned, 32, 1, None) == 0
+words[12] = 1
+words[0] = 1  # races
+cuda.cudaDeviceSynchronize(), cuda.cudaFree(device), cuda.cudaFreeHost(pinned)
+"""
+
 
 def test_a_finding_has_pythons_frames(tmp_path):
     script = tmp_path / "lé ak.py"
@@ -27,6 +50,26 @@ def test_a_finding_has_pythons_frames(tmp_path):
     frames = [(frame["file"], frame["line"], frame["function"]) for frame in place["stack"]]
     assert frames == [(str(script), 4, "größe"), (str(script), 5, "<module>")]
     assert "nvcc" not in run.err
+
+
+def test_a_race_on_the_host_has_its_own_line(tmp_path):
+    script = tmp_path / "race.py"
+    script.write_text(HOST_RACE)
+    (race,) = margay_json("check", sys.executable, script).json["findings"]
+    assert sorted(place["line"] for place in race["locations"])[-1] == 8
+
+
+def test_what_a_framework_holds_at_exit_is_counted(tmp_path):
+    package = tmp_path / "site-packages/cupyx"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(LEAK)
+    run = margay_json("check", sys.executable, "-B", "-c", "import cupyx", cwd=package.parent)
+    assert (run.status, run.kinds(), run.json["excused"]) == (0, [], 1)
+
+
+def test_the_error_log_calls_back_until_it_is_told_not_to():
+    run = margay("run", sys.executable, "-c", LOG)
+    assert (run.status, run.out) == (0, "7 0 cuDeviceGetCount True 1\n"), run.err
 
 
 def test_an_isolated_python_is_a_caveat():

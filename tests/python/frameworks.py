@@ -12,4 +12,6 @@ HERE = Path(__file__).resolve().parent
 def check(*words, options=(), **variables):
     assert PYTHON.exists(), "there is no interpreter with the frameworks: run these tests with ./dev test python"
     path = f"{PYTHON.parent}:{os.environ['PATH']}"
-    return margay_json("check", *options, PYTHON, *words, env={"PATH": path} | variables, timeout=600)
+    # Without its bytecode, PyTorch would be compiled again at each import.
+    variables |= {"PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    return margay_json("check", *options, PYTHON, *words, env=variables, timeout=600)

@@ -3,6 +3,7 @@
 
 #include "api/lists.h"
 #include "device/device.h"
+#include "device/error_log.h"
 
 namespace margay::api {
 namespace {
@@ -139,19 +140,13 @@ void get_text(Status status, const char** text) {
   *text = own != nullptr ? own : error_string(status);
 }
 
-// The error log stays empty, so a callback is never called: margay gives its reasons in its own reports.
-struct LogCallback final : device::Object {
-  static constexpr std::string_view kNoun = "log callback";
-};
-
-void register_log_callback(void* callback, void* /*data*/, void** handle) {
+void register_log_callback(device::LogFunction callback, void* data, void** handle) {
   require(callback != nullptr, "the callback is null");
-  void*& result = need(handle);
-  result = device::create<LogCallback>()->handle();
+  give(handle, device::add_log_callback(callback, data));
 }
 
 void unregister_log_callback(void* handle) {
-  withdraw(*device::lookup<LogCallback>(handle));
+  device::remove_log_callback(handle);
 }
 
 }  // namespace

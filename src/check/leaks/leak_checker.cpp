@@ -7,7 +7,6 @@
 
 #include "base/mutex.h"
 #include "base/text.h"
-#include "check/frameworks.h"
 #include "check/objects.h"
 #include "exec/warp.h"
 
@@ -73,8 +72,6 @@ class LeakChecker final : public sched::Tool {
     std::map<Address, const decltype(by_place)::value_type*> ordered;
     for (const auto& entry : by_place) ordered[entry.second.front()->address] = &entry;
     for (const auto& [address, entry] : ordered) {
-      // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
-      if (is_frameworks_call(entry->second.front()->made.host_stack)) continue;
       reporter_.report(entry->first, entry->second.size(),
                        [&] { return explain(entry->second, resetting != nullptr); });
     }

@@ -180,7 +180,15 @@ void Detector::on_host_touch(const HostWatch::Touch& touch) {
   const bool remembered = running_host_functions_ == 0;
   WorkStatePtr& known = host_sites_[touch.site];
   if (!known || touch.site == 0) known = detector().timeline.host_access(Place::of_host(), remembered);
-  const WorkStatePtr state = known;
+  WorkStatePtr state = known;
+  // An interpreter runs all its lines with the same machine instructions, so only the stack tells them apart.
+  if (const hostcode::Stack first = state->place->host_stack; first.is_interpreted()) {
+    if (const Place here = Place::of_host(); here.host_stack != first) {
+      WorkStatePtr& of_line = host_sites_[here.host_stack.hash()];
+      if (!of_line) of_line = detector().timeline.host_access(here, remembered);
+      state = of_line;
+    }
+  }
   lock.unlock();
   GlobalHistory& history = history_of(touch.allocation);
   const Footprint bytes = Footprint::range(touch.offset, touch.length);

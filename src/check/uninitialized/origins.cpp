@@ -35,6 +35,16 @@ Finding explain_load(exec::Warp& warp, const exec::Access& access, unsigned lane
   return finding;
 }
 
+Finding with_use(const Finding& origin, Taint taint, const Place& place, std::string_view use) {
+  Finding finding = origin;
+  finding.message =
+      fmt::format("a value {}{} {}", taint.is_computed() && origin.kind == Kind::kUninitializedRead ? "computed " : "",
+                  origin.message, use);
+  finding.locations.insert(finding.locations.begin(), {"use", place, fmt::format("the value {}", use)});
+  finding.identifying = 2;
+  return finding;
+}
+
 }  // namespace
 
 // CUB works on whole tiles, and lets what lies past the end of a partial one decide branches whose effects it drops.
@@ -134,24 +144,30 @@ Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle,
   });
 }
 
-bool Origins::began_in_kernel(Taint taint) {
+const Finding& Origins::origin_of(Taint taint) {
   const Lock lock(mutex_);
-  return findings_[taint.origin()].locations.front().place.on_device();
+  return findings_[taint.origin()];
+}
+
+void Origins::report_unused(Taint taint, const Place& place, std::string_view when) {
+  const Finding& origin = origin_of(taint);
+  const std::string use = fmt::format("is still in device memory {}", when);
+  if (origin.locations.front().place.on_device()) {
+    report(taint, [&] { return place; }, use, 1);
+    return;
+  }
+  // A library routine cannot be told to skip padding, so programs compute on it and ignore the results.
+  const Key key{.kind = origin.kind, .other = ~std::uint64_t{taint.origin()}};
+  reporter_.report(key, 1, [&] {
+    Finding finding = with_use(origin, taint, place, use);
+    finding.excused = true;
+    return finding;
+  });
 }
 
 void Origins::report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count) {
-  Lock lock(mutex_);
-  const Finding& origin = findings_[taint.origin()];
-  lock.unlock();
-  const auto make = [&] {
-    Finding finding = origin;
-    finding.message = fmt::format("a value {}{} {}",
-                                  taint.is_computed() && origin.kind == Kind::kUninitializedRead ? "computed " : "",
-                                  origin.message, use);
-    finding.locations.insert(finding.locations.begin(), {"use", place(), fmt::format("the value {}", use)});
-    finding.identifying = 2;
-    return finding;
-  };
+  const Finding& origin = origin_of(taint);
+  const auto make = [&] { return with_use(origin, taint, place(), use); };
   Key key{.kind = origin.kind, .other = taint.origin() + 1};
   if (reporter_.report(key, count, make)) return;
   // The first use is hidden, but this one may not be.

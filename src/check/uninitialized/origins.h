@@ -26,10 +26,11 @@ class Origins {
 
   // `use` completes "a value ...": "decides a branch".
   void report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count);
-  // Whether a kernel first read the unset bytes, and not a library call or an operator.
-  bool began_in_kernel(Taint taint);
+  // For a computed value that nothing has used by `when`. It is excused unless a kernel first read the unset bytes.
+  void report_unused(Taint taint, const Place& place, std::string_view when);
 
  private:
+  const Finding& origin_of(Taint taint);
   std::optional<Finding> unless_excused(Key key, Finding finding);
   Taint remember(const Key& key, const std::function<std::optional<Finding>()>& make);
 

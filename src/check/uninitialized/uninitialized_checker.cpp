@@ -271,9 +271,7 @@ class UninitializedChecker final : public WarpTracker {
     const GlobalShadow* const shadow = allocation.attachments.find<GlobalShadow>();
     if (shadow == nullptr) return;
     for (const Taint taint : shadow->memory.computed_values(0, allocation.size)) {
-      // A library routine cannot be told to skip padding, so programs compute on it and ignore the results.
-      if (!origins().began_in_kernel(taint)) continue;
-      origins().report(taint, [&] { return place; }, fmt::format("is still in device memory {}", when), 1);
+      origins().report_unused(taint, place, when);
     }
   }
 
