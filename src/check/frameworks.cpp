@@ -36,6 +36,9 @@ constexpr Remedy kRemedies[] = {
      "the one that made it, wait for that stream first, or in PyTorch call tensor.record_stream(stream)"},
     {Kind::kUninitializedRead, Framework::kAny, "cudaMemset",
      "empty, empty_like and device_array leave their elements unset: use zeros, or write every element first"},
+    {Kind::kDataRace, Framework::kTriton, "__syncwarp",
+     "give the elements of one store different addresses, or use an atomic; between two accesses, call "
+     "tl.debug_barrier()"},
     {Kind::kDataRace, Framework::kNumba, "cudaStreamWaitEvent",
      "use one stream, or call event.record(first) and event.wait(second) between the two"},
     {Kind::kDataRace, Framework::kCupy, "cudaStreamWaitEvent",
@@ -109,6 +112,18 @@ bool is_internal_to_kernel(const Finding& finding) {
          });
 }
 
+// Triton gives several threads a copy of one element, and its user has no say in what the copies do. To reduce them it
+// has all store to one word of shared memory, though a fused multiply-add may have left their last bits different.
+bool is_race_of_copies(const Finding& finding) {
+  if (finding.kind != Kind::kDataRace) return false;
+  if (finding.note) return true;
+  if (finding.locations.size() < 2) return false;
+  const Place& first = finding.locations[0].place;
+  const Place& second = finding.locations[1].place;
+  return first.on_device() && first.code == second.code && first.code.instruction->kind == isa::Kind::kStore &&
+         first.code.instruction->memory.space == ptx::Space::kShared;
+}
+
 }  // namespace
 
 void adapt_to_framework(Finding& finding) {
@@ -118,8 +133,7 @@ void adapt_to_framework(Finding& finding) {
   const Framework framework = framework_of(call);
   // Frameworks try driver calls to learn what the driver has.
   const bool is_expected_failure = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
-  // Triton gives several threads a copy of one element, and its user has no say in what the copies do.
-  const bool is_tritons_choice = framework == Framework::kTriton && finding.kind == Kind::kDataRace && finding.note;
+  const bool is_tritons_choice = framework == Framework::kTriton && is_race_of_copies(finding);
   // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
   const bool is_held_at_exit =
       finding.kind == Kind::kLeak && !finding.locations.front().place.on_device() && is_frameworks_call(call);

@@ -1,5 +1,6 @@
 #include "device/registration.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "hostcode/user_code.h"
 
 namespace margay::device {
 namespace {
@@ -22,7 +24,16 @@ struct Registry {
   std::unordered_map<const void*, Symbol> kernels;
   std::unordered_map<const void*, Symbol> variables;
   std::map<const Library*, std::map<void**, const char*>> managed;
+  bool frameworks_choose_card = true;
 };
+
+bool is_in_framework(const void* wrapper) {
+  Dl_info object{};
+  if (dladdr(wrapper, &object) == 0) return false;
+  // A framework brings NVIDIA's libraries, such as NCCL, in packages of their own.
+  const std::string_view path = object.dli_fname;
+  return hostcode::is_framework_object(path) || path.find("-packages/nvidia/") != std::string_view::npos;
+}
 
 memory::AllocationPtr variable_of(const Symbol& symbol, Context& context) {
   if (auto allocation = symbol.library->module_in(context, symbol.name).find_variable(symbol.name)) return allocation;
@@ -66,9 +77,14 @@ void bind_managed_variables(Library& library) {
 unsigned registered_ptx_target() {
   unsigned target = 0;
   for (const auto& [library, wrapper] : lasting<Registry>().wrappers) {
+    if (!lasting<Registry>().frameworks_choose_card && is_in_framework(wrapper)) continue;
     target = std::max(target, image::DeviceCode::in_memory(wrapper).least_capability());
   }
   return target;
+}
+
+void ignore_framework_targets() {
+  lasting<Registry>().frameworks_choose_card = false;
 }
 
 Kernel* find_kernel(const void* named) {

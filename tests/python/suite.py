@@ -24,6 +24,59 @@ def test_no_overrun():
     assert out.sum() == 128
 
 
+@triton.jit
+def normalize(x, BLOCK: tl.constexpr):
+    at = x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    row = tl.load(at)
+    tl.store(at, row / tl.sum(row * row))
+
+
+@pytest.mark.parametrize("columns", [8, 64])
+def test_threads_with_copies_of_a_row_reduce_it_in_place(columns):
+    source = torch.randn(16, columns)
+    x = source.cuda()
+    normalize[(16,)](x, BLOCK=columns)
+    assert_close(x.cpu(), source / source.square().sum(1, keepdim=True))
+
+
+@triton.jit
+def scatter(out, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(out + i // 2, i)
+
+
+def test_bug_one_store_writes_an_element_twice():
+    scatter[(1,)](torch.empty(64, dtype=torch.int32, device="cuda"), BLOCK=128)
+
+
+def test_the_card_is_the_default_one():
+    assert "H100" in torch.cuda.get_device_name()
+
+
+def test_halves_are_summed_in_32_bits():
+    x = torch.tensor([[-1.0, 1.0]], dtype=torch.float16, device="cuda").repeat(8192, 1)
+    weight = torch.ones(2, dtype=torch.float16, device="cuda", requires_grad=True)
+    out, mean, _ = torch.native_layer_norm(x, [2], weight, None, 0)
+    out.sum().backward()
+    assert (out.dtype, mean.dtype, weight.grad.tolist()) == (torch.float16, torch.float32, [-8192, 8192])
+    assert torch.mm(x.t(), x, out=x.new_empty(0))[0].tolist() == [8192, -8192]
+    assert torch.mm(x.t(), x, out_dtype=torch.float32, out=torch.empty(2, 2, device="cuda"))[0, 0] == 8192
+
+
+def test_an_operator_that_the_cpu_lacks_for_halves():
+    x = torch.arange(8, dtype=torch.float16, device="cuda").view(1, 1, 2, 2, 2)
+    assert_close(nn.functional.avg_pool3d(x, 2).cpu(), torch.full([1] * 5, 3.5, dtype=torch.float16))
+
+
+def test_rms_norm_and_its_gradient_match_the_cpu():
+    def differentiate(device):
+        x = torch.arange(12.0, device=device).view(3, 4).requires_grad_()
+        nn.RMSNorm(4, device=device)(x).sin().sum().backward()
+        return x.grad.cpu()
+
+    assert_close(differentiate("cuda"), differentiate("cpu"))
+
+
 def use_in_side_stream(record):
     side = torch.cuda.Stream()
     x = torch.ones(64, device="cuda")

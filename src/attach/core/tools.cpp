@@ -11,6 +11,7 @@
 #include "check/checkers.h"
 #include "check/records.h"
 #include "debug/engine/debugger.h"
+#include "device/registration.h"
 #include "device/system.h"
 #include "jit/jit.h"
 #include "profile/collect/profiler.h"
@@ -39,6 +40,10 @@ void configure_device(const Json& options, device::Config& config) {
   if (options.contains("seed")) config.seed = options["seed"].get<std::uint64_t>();
   const std::optional<jit::Options> jit = jit::options_from_environment();
   if (jit && options.value("jit", true)) config.make_tier = jit::tier_maker(*jit);
+}
+
+void configure_python(const Json& options, device::Config& /*config*/) {
+  if (!options.value("torch_kernels", false)) device::ignore_framework_targets();
 }
 
 void start_profiler(const Json& /*options*/, device::Config& config) {
@@ -72,6 +77,7 @@ void start_debugger(const Json& options, device::Config& config) {
 
 constexpr Wiring kWirings[] = {
     {session::kDeviceSection, configure_device},
+    {session::kPythonSection, configure_python},
     {check::kSection, start_checkers},
     {debug::kSection, start_debugger},
     {profile::kSection, start_profiler},

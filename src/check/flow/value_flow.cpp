@@ -135,7 +135,14 @@ class Walker {
   }
 
   std::optional<bool> known(const Instruction& reader, const Operand& predicate) const {
-    return walk_.thread != nullptr ? walk_.thread->predicate(reader, predicate, walk_.lane) : std::nullopt;
+    if (walk_.thread == nullptr) return std::nullopt;
+    std::optional<bool> agreed;
+    for (const unsigned lane : Lanes(walk_.lanes)) {
+      const std::optional<bool> own = walk_.thread->predicate(reader, predicate, lane);
+      if (!own || own != agreed.value_or(*own)) return std::nullopt;
+      agreed = own;
+    }
+    return agreed;
   }
 
   static CodePlace after(CodePlace place) { return {place.instruction + 1, place.caller}; }

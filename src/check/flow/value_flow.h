@@ -27,9 +27,9 @@ struct Walk {
   program::CodePlace producer;
   // Uses say whether the path to them has come through here. By default that is the producer's own next run.
   program::CodePlace landmark = producer;
-  // If given, only the paths that this lane can take are followed.
+  // If given, only the paths that one of these lanes can take are followed.
   ThreadValues* thread = nullptr;
-  unsigned lane = 0;
+  LaneMask lanes = kAllLanes;
 };
 
 // Whether `wanted` holds for any use. Nothing if the value spreads too far to follow.

@@ -106,10 +106,15 @@ bool is_guess_for_swap(CodePlace load) {
 LaneMask lanes_using(CodePlace load, Dim3 block_shape, unsigned warp) {
   if (load.instruction->kind != isa::Kind::kLoad) return kAllLanes;
   flow::ThreadValues values(block_shape, warp);
+  // Triton's spare warps repeat a reduction, and store nothing.
+  const auto leaves_warp = [](const Use& use) {
+    return use.has_effect() && (use.source != 0 || use.instruction().site->flow != isa::Flow::kShuffle);
+  };
+  if (!flow::any_use({.producer = load, .thread = &values}, leaves_warp).value_or(true)) return 0;
   LaneMask lanes = 0;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const std::optional<bool> used =
-        flow::any_use({.producer = load, .thread = &values, .lane = lane}, &Use::has_effect);
+        flow::any_use({.producer = load, .thread = &values, .lanes = lane_bit(lane)}, &Use::has_effect);
     if (!used) return kAllLanes;
     lanes |= *used ? lane_bit(lane) : 0;
   }

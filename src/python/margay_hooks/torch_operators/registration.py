@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from margay_hooks import core
-from margay_hooks.torch_operators import unfused
+from margay_hooks.torch_operators import precision, unfused
 from margay_hooks.torch_operators.operator import Operator, succeed
 
 aten = torch.ops.aten
@@ -60,7 +60,9 @@ def narrowing(backward: Function) -> Function:
 def in_result_type(product: Function) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         *operands, dtype = args
-        return product.overloadpacket(*(each.to(dtype) for each in operands), **kwargs)  # type: ignore[attr-defined]
+        out = kwargs.pop("out", None)
+        result = product.overloadpacket(*(each.to(dtype) for each in operands), **kwargs)  # type: ignore[attr-defined]
+        return result if out is None else out.resize_(result.shape).copy_(result)
 
     return call
 
@@ -71,9 +73,11 @@ ADAPTERS = {
     "aten::_log_softmax": widening,
     "aten::_softmax_backward_data": narrowing,
     "aten::_log_softmax_backward_data": narrowing,
-    "aten::mm.dtype": in_result_type,
-    "aten::bmm.dtype": in_result_type,
-    "aten::addmm.dtype": in_result_type,
+    **{
+        f"aten::{product}.{variant}": in_result_type
+        for product in ("mm", "bmm", "addmm", "baddbmm")
+        for variant in ("dtype", "dtype_out")
+    },
 }
 
 
@@ -124,10 +128,14 @@ def operator_named(name: str) -> Operator:
     for argument in schema.arguments:
         if (argument.alias_info and argument.alias_info.is_write) or argument.name in ALSO_WRITTEN.get(packet, ()):
             uses[argument.name] = core.Use.WRITE if argument.is_out or packet in OVERWRITING else core.Use.UPDATE
+    arguments = tuple(argument.name for argument in schema.arguments)
+    function = cpu_form(name, packet, overload)
+    if name not in ADAPTERS:
+        function = precision.as_on_gpu(packet, function, arguments, uses)
     return Operator(
         name=name,
-        function=cpu_form(name, packet, overload),
-        arguments=tuple(argument.name for argument in schema.arguments),
+        function=function,
+        arguments=arguments,
         uses=uses,
         returns_argument=tuple(result.alias_info is not None for result in schema.returns),
         is_random=torch.Tag.nondeterministic_seeded in overload.tags,
