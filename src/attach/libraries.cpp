@@ -32,6 +32,7 @@ constexpr ClosedLibrary kClosedLibraries[] = {
     {"libcudss", "cuDSS", "cudss", {"cudssCreate"}},
     {"libcufft.", "cuFFT", "cufft", {"cufftCreate", "cufftPlan"}},
     {"libcufile", "cuFile", "cuFile", {"cuFileDriverOpen"}, "read or write, and cudaMemcpy"},
+    {"libcupti", "CUPTI", "cupti", {"cuptiSubscribe", "cuptiActivityEnable"}, "margay profile"},
     {"libcurand", "cuRAND's host API", "curand", {"curandCreateGenerator"}, "curand_kernel.h"},
     {"libcusolver", "cuSOLVER", "cusolver", {"cusolverDnCreate", "cusolverSpCreate", "cusolverMgCreate"}},
     {"libcusparse", "cuSPARSE", "cusparse", {"cusparseCreate", "cusparseLtInit"}},
@@ -114,7 +115,9 @@ const StandIn* find_stand_in(std::string_view path) {
 bool ClosedLibrary::needs_gpu(std::string_view function) const {
   constexpr std::string_view kQueries[] = {"Version",      "GetProperty",     "GetErrorString", "GetErrorName",
                                            "GetLastError", "GetStatusString", "GetStatusName"};
-  return function.starts_with(prefix) &&
+  if (!function.starts_with(prefix)) return false;
+  // CUPTI crashes without the driver's private tables, whatever it is asked.
+  return prefix == "cupti" ||
          std::ranges::none_of(kQueries, [&](std::string_view query) { return contains(function, query); });
 }
 

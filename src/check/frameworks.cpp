@@ -10,7 +10,7 @@ namespace {
 
 using hostcode::Owner;
 
-enum class Framework : std::uint8_t { kAny, kTriton, kNumba, kCupy, kTorch };
+enum class Framework : std::uint8_t { kAny, kTriton, kNumba, kCupy, kTorch, kJax };
 
 struct Package {
   std::string_view folder;
@@ -18,7 +18,8 @@ struct Package {
 };
 constexpr Package kPackages[] = {{"/triton/", Framework::kTriton}, {"/torch/_inductor/runtime/", Framework::kTriton},
                                  {"/numba", Framework::kNumba},    {"/cupy", Framework::kCupy},
-                                 {"/torch/", Framework::kTorch},   {"/margay_hooks/torch", Framework::kTorch}};
+                                 {"/torch/", Framework::kTorch},   {"/margay_hooks/torch", Framework::kTorch},
+                                 {"/jax", Framework::kJax}};
 
 // The first that fits replaces the hint. `about` is a word of the checker's own hint, which tells the cause.
 struct Remedy {
@@ -120,8 +121,17 @@ bool is_race_of_copies(const Finding& finding) {
   if (finding.locations.size() < 2) return false;
   const Place& first = finding.locations[0].place;
   const Place& second = finding.locations[1].place;
-  return first.on_device() && first.code == second.code && first.code.instruction->kind == isa::Kind::kStore &&
-         first.code.instruction->memory.space == ptx::Space::kShared;
+  if (!first.on_device() || first.code != second.code || first.origin != second.origin) return false;
+  const program::Instruction& instruction = *first.code.instruction;
+  const bool stores = instruction.kind == isa::Kind::kStore || instruction.kind == isa::Kind::kMatrixMemory;
+  return stores && instruction.memory.space == ptx::Space::kShared;
+}
+
+// Frameworks try calls to learn what the driver has, and leave their pools, and what the interpreter still holds, to
+// the end of the process.
+bool is_frameworks_housekeeping(const Finding& finding) {
+  if (finding.locations.front().place.on_device()) return false;
+  return finding.kind == Kind::kLeak || (finding.kind == Kind::kUncheckedError && finding.note);
 }
 
 }  // namespace
@@ -129,16 +139,12 @@ bool is_race_of_copies(const Finding& finding) {
 void adapt_to_framework(Finding& finding) {
   if (finding.locations.empty()) return;
   const hostcode::Stack call = host_call_of(finding.locations.front().place);
+  // JAX makes some of its calls on threads of its own, which have no Python frames.
+  if (is_frameworks_housekeeping(finding) && is_frameworks_call(call)) finding.excused = true;
   if (!call.is_interpreted()) return;
   const Framework framework = framework_of(call);
-  // Frameworks try driver calls to learn what the driver has.
-  const bool is_expected_failure = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
-  const bool is_tritons_choice = framework == Framework::kTriton && is_race_of_copies(finding);
-  // A framework leaves its pools, and what the interpreter still holds, to the end of the process.
-  const bool is_held_at_exit =
-      finding.kind == Kind::kLeak && !finding.locations.front().place.on_device() && is_frameworks_call(call);
-  if (is_expected_failure || is_tritons_choice || is_held_at_exit || is_internal_to_kernel(finding))
-    finding.excused = true;
+  const bool is_compiled_by_triton = framework == Framework::kTriton || framework == Framework::kJax;
+  if ((is_compiled_by_triton && is_race_of_copies(finding)) || is_internal_to_kernel(finding)) finding.excused = true;
 
   for (const Spelling& spelling : kSpellings) {
     if (spelling.framework != framework) continue;

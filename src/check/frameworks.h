@@ -6,7 +6,7 @@
 namespace margay::check {
 
 // Puts the hint in the terms of the framework that made the call, and excuses what the framework holds at exit and a
-// finding that lies wholly inside one launch of its own kernel. A finding of any other program is left as it is.
+// finding that lies wholly inside one launch of its own kernel.
 void adapt_to_framework(Finding& finding);
 
 }  // namespace margay::check

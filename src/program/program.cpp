@@ -120,8 +120,10 @@ void Program::bind_declarations(Unit& unit) {
 Symbol Program::define(const Unit& unit, const ptx::Variable& syntax) const {
   if (syntax.space == ptx::Space::kShared) {
     const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(syntax.size(), INT32_MAX));
-    return &shared_variables_.emplace_back(
-        SharedVariable{syntax.name, size, syntax.alignment, syntax.linkage == Linkage::kExtern});
+    // MLIR, and so JAX, declares the dynamic memory as an empty array of this name, to which PTX gives one byte.
+    const bool dynamic =
+        syntax.linkage == Linkage::kExtern || (size == 1 && syntax.name.starts_with("__dynamic_shmem__"));
+    return &shared_variables_.emplace_back(SharedVariable{syntax.name, size, syntax.alignment, dynamic});
   }
   if (syntax.space != ptx::Space::kGlobal && syntax.space != ptx::Space::kConst) {
     throw Error(fmt::format("'{}' is a .{} variable outside a function", syntax.name, to_string(syntax.space)));

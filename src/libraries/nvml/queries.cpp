@@ -274,10 +274,12 @@ void list(Table& table) {
   table.add<is_mig_instance, "nvmlDeviceIsMigDeviceHandle">();
   table.add<get_unmeasured, "nvmlDeviceGetClockInfo", "nvmlDeviceGetComputeRunningProcesses",
             "nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetComputeRunningProcesses_v3",
-            "nvmlDeviceGetFanSpeed", "nvmlDeviceGetGpuFabricInfo", "nvmlDeviceGetGpuFabricInfoV",
-            "nvmlDeviceGetNvLinkCapability", "nvmlDeviceGetNvLinkRemoteDeviceType",
-            "nvmlDeviceGetNvLinkRemotePciInfo_v2", "nvmlDeviceGetNvLinkState", "nvmlDeviceGetPowerManagementLimit",
-            "nvmlDeviceGetPowerUsage", "nvmlDeviceGetTemperature", "nvmlDeviceGetUtilizationRates">();
+            "nvmlDeviceGetCurrPcieLinkGeneration", "nvmlDeviceGetCurrPcieLinkWidth",
+            "nvmlDeviceGetMaxPcieLinkGeneration", "nvmlDeviceGetMaxPcieLinkWidth", "nvmlDeviceGetFanSpeed",
+            "nvmlDeviceGetGpuFabricInfo", "nvmlDeviceGetGpuFabricInfoV", "nvmlDeviceGetNvLinkCapability",
+            "nvmlDeviceGetNvLinkRemoteDeviceType", "nvmlDeviceGetNvLinkRemotePciInfo_v2", "nvmlDeviceGetNvLinkState",
+            "nvmlDeviceGetPowerManagementLimit", "nvmlDeviceGetPowerUsage", "nvmlDeviceGetTemperature",
+            "nvmlDeviceGetUtilizationRates">();
 }
 
 int status_for(Status status) {

@@ -1,5 +1,6 @@
 """Numba compiles without line information unless it is asked, so each kernel asks."""
 
+import contextlib
 import functools
 import importlib
 import warnings
@@ -37,15 +38,17 @@ def with_lines(compile_function: Callable[..., Any], module: ModuleType) -> Call
         with module.global_compiler_lock:
             options = dispatcher.targetoptions
             # Numba's calls to its allocator have no line, so with lines a kernel that allocates does not link.
-            if options.get("debug") or options.get("lineinfo") or getattr(module.config, "CUDA_ENABLE_NRT", False):
-                return compile_function(dispatcher, *args, **kwargs)
-            dispatcher.targetoptions = options | {"lineinfo": True}
-            try:
-                with warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "(?s).*Could not find source for function")
-                    return compile_function(dispatcher, *args, **kwargs)
-            finally:
-                dispatcher.targetoptions = options
+            may_allocate = getattr(module.config, "CUDA_ENABLE_NRT", False)
+            if not (options.get("debug") or options.get("lineinfo") or may_allocate):
+                dispatcher.targetoptions = options | {"lineinfo": True}
+                try:
+                    # Numba cannot describe every type. A fault of the program's own comes up again below.
+                    with contextlib.suppress(Exception), warnings.catch_warnings():
+                        warnings.filterwarnings("ignore", "(?s).*Could not find source for function")
+                        return compile_function(dispatcher, *args, **kwargs)
+                finally:
+                    dispatcher.targetoptions = options
+            return compile_function(dispatcher, *args, **kwargs)
 
     return wrapper
 

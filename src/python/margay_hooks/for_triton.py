@@ -1,7 +1,9 @@
 """Triton compiles with ptxas, whose cubins carry their PTX under margay, and links its launchers to the driver."""
 
+import importlib
 import os
 from types import ModuleType
+from typing import Any
 
 from margay_hooks import core, run
 
@@ -14,3 +16,10 @@ def before_import() -> None:
 
 def after_import(triton: ModuleType) -> None:
     core.note_version("Triton", triton.__version__, oldest="3.5", newest="3.9")
+    driver = importlib.import_module("triton.backends.nvidia.driver").CudaDriver
+    driver.get_empty_cache_for_benchmark = nothing_to_flush
+
+
+def nothing_to_flush(_driver: Any) -> Any:
+    """The autotuner would clear 256 MB before each launch, to empty an L2 cache that the emulator does not have."""
+    return importlib.import_module("torch").empty(0, device="cuda")

@@ -16,6 +16,7 @@ HOOKS = {
     "_pytest": "for_pytest",
     "cuda.bindings.cyruntime": "for_cuda_bindings",
     "cupy": "for_cupy",
+    "jax": "for_jax",
     "numba.cuda": "for_numba",
     "pycuda": "for_pycuda",
     "torch": "for_torch",
