@@ -18,7 +18,8 @@ void bind_managed_variables(Library& library);
 
 // The lowest compute capability that runs all registered code.
 unsigned registered_ptx_target();
-// PyTorch has PTX only for the newest cards, which should not decide the card while its kernels do not run.
+// A framework's libraries have PTX only for the newest cards, which should not decide the card unless their kernels
+// run.
 void ignore_framework_targets();
 
 // The kernel that a host function or a kernel's handle stands for, or null.

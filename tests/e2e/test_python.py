@@ -18,6 +18,17 @@ assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0) 
 sys.exit(cuda.cuModuleLoad(ctypes.byref(handle), sys.argv[1].encode()))
 """
 
+AS_PYCUDA = """
+import ctypes
+cuda, (context, module, kernel) = ctypes.CDLL("libcuda.so.1"), (ctypes.c_void_p() for _ in range(3))
+assert cuda.cuInit(0) == cuda.cuCtxCreate_v2(ctypes.byref(context), 0, 0) == 0
+ptx = b".version 8.0\\n.target sm_90\\n.address_size 64\\n.visible .entry idle() { ret; }"
+assert cuda.cuModuleLoadData(ctypes.byref(module), ptx) == 0
+assert cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"idle") == 0
+print(cuda.cuFuncSetBlockShape(kernel, 32, 1, 1), cuda.cuFuncSetBlockShape(kernel, 0, 1, 1), cuda.cuCtxDetach(context))
+print(cuda.cuCtxGetCurrent(ctypes.byref(context)), context.value)
+"""
+
 LOG = """
 import ctypes
 cuda, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
@@ -105,6 +116,11 @@ def test_a_cubin_that_is_made_under_margay_runs(tmp_path):
     assert margay("run", *make).status == 0
     run = margay("run", sys.executable, "-c", LOAD, tmp_path / "squares.cubin")
     assert run.status == 0, run.err
+
+
+def test_the_old_calls_that_pycuda_makes():
+    run = margay("run", sys.executable, "-c", AS_PYCUDA)
+    assert run.out == "0 1 0\n0 None\n", run.err
 
 
 def test_show_prints_a_stored_result():

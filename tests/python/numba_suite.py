@@ -42,7 +42,10 @@ def test_numba_takes_a_type_that_it_cannot_describe():
 
 @pytest.mark.filterwarnings("error:.*Could not find source")
 def test_numba_does_not_warn_of_lines_that_the_user_did_not_ask_for():
-    double = vectorize(["int32(int32)"], target="cuda")(lambda x: 2 * x)
+    @vectorize(["int32(int32)"], target="cuda")
+    def double(x):
+        return 2 * x
+
     assert double(np.arange(3, dtype=np.int32)).tolist() == [0, 2, 4]
 
 

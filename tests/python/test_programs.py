@@ -32,3 +32,17 @@ def test_bug_is_named_at_its_line(script):
     assert marked <= {frame["line"] for frame in frames if frame["file"] == str(script)}, run.err
     assert header(script, "says") in run.err
     assert "nvcc" not in run.err
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "named"),
+    [
+        (["--torch-kernels"], "torch.ones(4, device='cuda')", "has no PTX"),
+        ([], "torch.cuda.init(); torch.profiler.profile().start()", "is a call of CUPTI"),
+    ],
+    ids=["torch-kernels", "profiler"],
+)
+def test_what_cannot_run_is_named(options, code, named):
+    run = check("-c", f"import torch; {code}", options=options)
+    assert run.status == 125, run.err
+    assert named in run.err

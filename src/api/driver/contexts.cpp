@@ -248,7 +248,8 @@ void list_driver_contexts(Table& table) {
   table.add<create, "cuCtxCreate_v2">();
   table.add<create_with_affinity, "cuCtxCreate_v3">();
   table.add<create_with_parameters, "cuCtxCreate_v4">();
-  table.add<destroy, "cuCtxDestroy", "cuCtxDestroy_v2">();
+  // Without cuCtxAttach a context has one user, so detaching destroys it.
+  table.add<destroy, "cuCtxDestroy", "cuCtxDestroy_v2", "cuCtxDetach">();
   table.add<push, "cuCtxPushCurrent", "cuCtxPushCurrent_v2">();
   table.add<pop, "cuCtxPopCurrent", "cuCtxPopCurrent_v2">();
   table.add<set_current, "cuCtxSetCurrent">();

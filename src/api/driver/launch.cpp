@@ -120,12 +120,19 @@ void get_largest_cluster(int* blocks, CUfunction function, const CUlaunchConfig*
   need(blocks) = largest_cluster(configuration_of(config), function);
 }
 
+// PyCUDA calls this before cuLaunchKernel. The shape is only for cuLaunchGrid and its kin, which are refused.
+void set_block_shape(CUfunction function, int x, int y, int z) {
+  device::function_named(function);
+  require(x > 0 && y > 0 && z > 0, "a dimension of the block is not positive");
+}
+
 }  // namespace
 
 void list_driver_launch(Table& table) {
   table.add<launch, "cuLaunchKernel">();
   table.add<launch_cooperative, "cuLaunchCooperativeKernel">();
   table.add<launch_configured, "cuLaunchKernelEx">();
+  table.add<set_block_shape, "cuFuncSetBlockShape">();
   table.add<get_function_attribute, "cuFuncGetAttribute">();
   table.add<set_function_attribute, "cuFuncSetAttribute">();
   table.add<get_kernel_attribute, "cuKernelGetAttribute">();
