@@ -40,6 +40,23 @@ def test_threads_with_copies_of_a_row_reduce_it_in_place(columns):
 
 
 @triton.jit
+def halve_and_total(x, totals, rows, columns, BLOCK: tl.constexpr):
+    column = tl.arange(0, BLOCK)
+    total = tl.zeros((BLOCK,), tl.float32)
+    if tl.program_id(0) < rows:
+        at = x + tl.program_id(0) * columns + column
+        total += tl.load(at, mask=column < columns, other=0)
+        tl.store(at, total / 2, mask=column < columns)
+    tl.store(totals + tl.program_id(0) * columns + column, total, mask=column < columns)
+
+
+def test_threads_with_copies_of_a_row_pass_a_branch():
+    x, totals = torch.ones(3, 7, device="cuda"), torch.empty(4, 7, device="cuda")
+    halve_and_total[(4,)](x, totals, 3, 7, BLOCK=8)
+    assert (x.sum(), totals.sum()) == (10.5, 21)
+
+
+@triton.jit
 def scatter(out, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
     tl.store(out + i // 2, i)

@@ -21,23 +21,28 @@ unsigned result_number(const Instruction& instruction, const Operand& row) {
   return std::ranges::find(results, row.register_offset(), &Operand::register_offset) - results.begin();
 }
 
-// Null unless one instruction always gives the register its value. Rows are shared, so the register's life counts.
-const Instruction* only_writer(const Instruction& reader, const Operand& row) {
+// The instructions that give the register its value, or none if one is guarded. Rows are shared, so its life counts.
+std::vector<const Instruction*> writers_of(const Instruction& reader, const Operand& row) {
   const program::Code& code = code_of(reader);
   const Index index = code.index_of(reader);
   const auto named = std::ranges::find_if(code.registers, [&](const program::Code::Register& each) {
     return each.row.register_offset() == row.register_offset() && each.live_from < index && index <= each.live_to;
   });
   const bool is_temporary = named == code.registers.end();
-  const Instruction* writer = nullptr;
+  std::vector<const Instruction*> writers;
   for (Index at = is_temporary ? index : named->live_to; at-- > (is_temporary ? 0 : named->live_from);) {
     const Instruction& candidate = code.instructions[at];
     if (result_number(candidate, row) == candidate.result_count) continue;
-    if (writer != nullptr || is_guarded(candidate)) return nullptr;
-    writer = &candidate;
+    if (is_guarded(candidate)) return {};
+    writers.push_back(&candidate);
     if (is_temporary) break;
   }
-  return writer;
+  return writers;
+}
+
+const Instruction* only_writer(const Instruction& reader, const Operand& row) {
+  const std::vector<const Instruction*> writers = writers_of(reader, row);
+  return writers.size() == 1 ? writers.front() : nullptr;
 }
 
 }  // namespace
@@ -64,12 +69,17 @@ std::optional<ThreadValues::Row> ThreadValues::value(const Instruction& reader, 
     for (unsigned lane = 0; lane < kWarpSize; ++lane) values[lane] = row.get(nullptr, lane);
     return values;
   }
-  const Instruction* const writer = only_writer(reader, row);
-  if (writer == nullptr) return std::nullopt;
-  const auto [entry, is_new] = known_.try_emplace(writer);
-  if (is_new) entry->second = evaluate(*writer, depth + 1);
-  if (entry->second.empty()) return std::nullopt;
-  return entry->second[result_number(*writer, row)];
+  // A compiler may repeat one computation on each of the paths that lead here.
+  std::optional<Row> agreed;
+  for (const Instruction* const writer : writers_of(reader, row)) {
+    const auto [entry, is_new] = known_.try_emplace(writer);
+    if (is_new) entry->second = evaluate(*writer, depth + 1);
+    if (entry->second.empty()) return std::nullopt;
+    const Row& own = entry->second[result_number(*writer, row)];
+    if (agreed && *agreed != own) return std::nullopt;
+    agreed = own;
+  }
+  return agreed;
 }
 
 ThreadValues::Results ThreadValues::evaluate(const Instruction& instruction, unsigned depth) {
