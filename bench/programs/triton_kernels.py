@@ -11,10 +11,10 @@ import torch
 import triton
 import triton.language as tl
 
-# The sizes of the checks in Triton's tutorials.
-SOFTMAX_SHAPE = (1823, 781)
+# The sizes of the checks in Triton's tutorials, but for fewer rows, since its interpreter takes milliseconds for each.
+SOFTMAX_SHAPE = (256, 781)
 MATMUL_SIZE = 512
-# The tile that those tutorials try first on small matrices.
+# One of the tiles that the tutorial's autotuner tries.
 TILE, TILE_DEPTH = 128, 32
 LAUNCHES = 4
 
