@@ -10,7 +10,7 @@ namespace {
 
 using hostcode::Owner;
 
-enum class Framework : std::uint8_t { kAny, kTriton, kNumba, kCupy, kTorch };
+enum class Framework : std::uint8_t { kAny, kTriton, kNumba, kCupy, kTorch, kJax };
 
 struct Package {
   std::string_view folder;
@@ -18,7 +18,8 @@ struct Package {
 };
 constexpr Package kPackages[] = {{"/triton/", Framework::kTriton}, {"/torch/_inductor/runtime/", Framework::kTriton},
                                  {"/numba", Framework::kNumba},    {"/cupy", Framework::kCupy},
-                                 {"/torch/", Framework::kTorch},   {"/margay_hooks/torch", Framework::kTorch}};
+                                 {"/torch/", Framework::kTorch},   {"/margay_hooks/torch", Framework::kTorch},
+                                 {"/jax", Framework::kJax}};
 
 // The first that fits replaces the hint. `about` is a word of the checker's own hint, which tells the cause.
 struct Remedy {
@@ -36,6 +37,9 @@ constexpr Remedy kRemedies[] = {
      "the one that made it, wait for that stream first, or in PyTorch call tensor.record_stream(stream)"},
     {Kind::kUninitializedRead, Framework::kAny, "cudaMemset",
      "empty, empty_like and device_array leave their elements unset: use zeros, or write every element first"},
+    {Kind::kDataRace, Framework::kTriton, "__syncwarp",
+     "give the elements of one store different addresses, or use an atomic; between two accesses, call "
+     "tl.debug_barrier()"},
     {Kind::kDataRace, Framework::kNumba, "cudaStreamWaitEvent",
      "use one stream, or call event.record(first) and event.wait(second) between the two"},
     {Kind::kDataRace, Framework::kCupy, "cudaStreamWaitEvent",
@@ -76,6 +80,14 @@ Framework framework_of(hostcode::Stack stack) {
   return Framework::kAny;
 }
 
+// Whether a framework made this call for itself, as its pools do, rather than the user's own native or ctypes code.
+bool is_frameworks_call(hostcode::Stack stack) {
+  const auto caller = std::ranges::find_if(stack.frames(), [](const hostcode::Frame& frame) {
+    return frame.is_users() || frame.owner == Owner::kFramework;
+  });
+  return caller != stack.frames().end() && caller->owner == Owner::kFramework;
+}
+
 void replace_all(std::string& text, std::string_view old, std::string_view fresh) {
   for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += fresh.size()) {
     text.replace(at, old.size(), fresh);
@@ -101,18 +113,38 @@ bool is_internal_to_kernel(const Finding& finding) {
          });
 }
 
+// Triton gives several threads a copy of one element, and its user has no say in what the copies do. To reduce them it
+// has all store to one word of shared memory, though a fused multiply-add may have left their last bits different.
+bool is_race_of_copies(const Finding& finding) {
+  if (finding.kind != Kind::kDataRace) return false;
+  if (finding.note) return true;
+  if (finding.locations.size() < 2) return false;
+  const Place& first = finding.locations[0].place;
+  const Place& second = finding.locations[1].place;
+  if (!first.on_device() || first.code != second.code || first.origin != second.origin) return false;
+  const program::Instruction& instruction = *first.code.instruction;
+  const bool stores = instruction.kind == isa::Kind::kStore || instruction.kind == isa::Kind::kMatrixMemory;
+  return stores && instruction.memory.space == ptx::Space::kShared;
+}
+
+// Frameworks try calls to learn what the driver has, and leave their pools, and what the interpreter still holds, to
+// the end of the process.
+bool is_frameworks_housekeeping(const Finding& finding) {
+  if (finding.locations.front().place.on_device()) return false;
+  return finding.kind == Kind::kLeak || (finding.kind == Kind::kUncheckedError && finding.note);
+}
+
 }  // namespace
 
 void adapt_to_framework(Finding& finding) {
   if (finding.locations.empty()) return;
   const hostcode::Stack call = host_call_of(finding.locations.front().place);
+  // JAX makes some of its calls on threads of its own, which have no Python frames.
+  if (is_frameworks_housekeeping(finding) && is_frameworks_call(call)) finding.excused = true;
   if (!call.is_interpreted()) return;
   const Framework framework = framework_of(call);
-  // Frameworks try driver calls to learn what the driver has.
-  const bool is_expected_failure = finding.kind == Kind::kUncheckedError && finding.note && is_frameworks_call(call);
-  // Triton gives several threads a copy of one element, and its user has no say in what the copies do.
-  const bool is_tritons_choice = framework == Framework::kTriton && finding.kind == Kind::kDataRace && finding.note;
-  if (is_expected_failure || is_tritons_choice || is_internal_to_kernel(finding)) finding.excused = true;
+  const bool is_compiled_by_triton = framework == Framework::kTriton || framework == Framework::kJax;
+  if ((is_compiled_by_triton && is_race_of_copies(finding)) || is_internal_to_kernel(finding)) finding.excused = true;
 
   for (const Spelling& spelling : kSpellings) {
     if (spelling.framework != framework) continue;
@@ -124,14 +156,6 @@ void adapt_to_framework(Finding& finding) {
            finding.hint.find(each.about) != std::string::npos;
   });
   if (remedy != std::end(kRemedies)) finding.hint = remedy->hint;
-}
-
-bool is_frameworks_call(hostcode::Stack stack) {
-  if (!stack.is_interpreted()) return false;
-  const auto caller = std::ranges::find_if(stack.frames(), [](const hostcode::Frame& frame) {
-    return frame.is_users() || frame.owner == Owner::kFramework;
-  });
-  return caller != stack.frames().end() && caller->owner == Owner::kFramework;
 }
 
 }  // namespace margay::check

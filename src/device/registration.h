@@ -18,6 +18,9 @@ void bind_managed_variables(Library& library);
 
 // The lowest compute capability that runs all registered code.
 unsigned registered_ptx_target();
+// A framework's libraries have PTX only for the newest cards, which should not decide the card unless their kernels
+// run.
+void ignore_framework_targets();
 
 // The kernel that a host function or a kernel's handle stands for, or null.
 Kernel* find_kernel(const void* named);

@@ -11,6 +11,7 @@
 #include "check/checkers.h"
 #include "check/records.h"
 #include "debug/engine/debugger.h"
+#include "device/registration.h"
 #include "device/system.h"
 #include "jit/jit.h"
 #include "profile/collect/profiler.h"
@@ -40,6 +41,10 @@ void configure_device(const Json& options, device::Config& config) {
   std::optional<jit::Options> jit = jit::options_from_environment();
   if (jit) jit->reports_flow = session::options(profile::kSection) != nullptr;
   if (jit && options.value("jit", true)) config.make_tier = jit::tier_maker(*jit);
+}
+
+void configure_python(const Json& options, device::Config& /*config*/) {
+  if (!options.value("torch_kernels", false)) device::ignore_framework_targets();
 }
 
 void start_profiler(const Json& /*options*/, device::Config& config) {
@@ -76,6 +81,7 @@ void start_debugger(const Json& options, device::Config& config) {
 
 constexpr Wiring kWirings[] = {
     {session::kDeviceSection, configure_device},
+    {session::kPythonSection, configure_python},
     {check::kSection, start_checkers},
     {debug::kSection, start_debugger},
     {profile::kSection, start_profiler},
