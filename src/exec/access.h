@@ -121,12 +121,17 @@ SpinningMutex& strong_access_order(const memory::Allocation& allocation);
   }
 }
 
+struct NoRescue {
+  bool operator()(unsigned /*lane*/) const { return false; }
+};
+
 // Announces each part of the access and gives it to `move`, which moves the bytes. Lanes that a tool has chosen to
-// carry on without go to `skip`. Returns false if the block has failed.
-template <class Move, class Skip>
+// carry on without go to `skip`. A lane that does not fit is first offered to `rescue`, which says whether it has dealt
+// with it. Returns false if the block has failed.
+template <class Move, class Skip, class Rescue = NoRescue>
 [[gnu::always_inline]] inline bool access_lanes(Warp& warp, const AccessRequest& request,
                                                 const PerLane<std::uint64_t>& addresses, LaneMask lanes, Move move,
-                                                Skip skip) {
+                                                Skip skip, Rescue rescue = {}) {
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
   while (lanes != 0) {
     const unsigned leader = first_lane(lanes);
@@ -145,9 +150,10 @@ template <class Move, class Skip>
                   .owner = region.owner};
     fit_lanes(region, request, addresses, lanes, offsets, access);
     if (!has_lane(access.lanes, leader)) [[unlikely]] {
+      lanes &= ~lane_bit(leader);
+      if (rescue(leader)) continue;
       if (!raise_access_fault(warp, request, addresses[leader], leader)) return false;
       skip(leader);
-      lanes &= ~lane_bit(leader);
       continue;
     }
     std::unique_lock<SpinningMutex> in_order;

@@ -35,7 +35,7 @@ def test_the_device_runtime_is_not_taken_for_the_programs_own_code():
     (module,) = run.json["files"][0]["modules"]
     assert len(module["kernels"]) == 6
     parents = [kernel["name"] for kernel in module["kernels"] if kernel["launches_children"]]
-    assert parents == ["launch_for_ever", "tail_launch_for_ever"]
+    assert parents == ["launch_for_ever", "store_for_ever", "tail_launch_for_ever"]
 
 
 def test_unsupported_instructions_and_calls_are_in_one_list():

@@ -1,5 +1,6 @@
 // Loads and stores. A store writes the bytes of its active lanes and no others, since another worker may own those.
 // Each lane's vector moves as one piece, because CUB's look-back relies on 16 bytes arriving together.
+#include <algorithm>
 #include <cstring>
 #include <type_traits>
 
@@ -279,15 +280,46 @@ struct Parameter {
   }
 };
 
+bool is_never_read(const program::Code& code, const Instruction& instruction, const isa::Operand& result) {
+  const std::uint32_t index = code.index_of(instruction);
+  return std::ranges::any_of(code.registers, [&](const program::Code::Register& each) {
+    return each.row.register_offset() == result.register_offset() && each.live_from == index && each.live_to == index;
+  });
+}
+
+// Compilers widen an aligned load of three elements to four, which cannot fault on a GPU. If it runs off its object
+// only by elements that nothing reads, this loads the rest.
+[[gnu::noinline]] bool load_used_elements(Warp& warp, const Instruction& load, std::uint64_t address, unsigned lane) {
+  unsigned used = load.result_count;
+  while (used > 1 && is_never_read(*warp.frame().code, load, load.operands[used - 1])) --used;
+  if (used == load.result_count || load.memory.element_bytes > 8 || address % load.memory.bytes() != 0) return false;
+  AccessRequest request = AccessRequest::of(load, AccessKind::kRead);
+  request.bytes = used * load.memory.element_bytes;
+  const Region region = locate(warp, request, address, lane);
+  if (!region.holds(address - region.origin - (lane * region.lane_step), request.bytes)) return false;
+
+  std::array<std::byte, 8 * sizeof(std::uint64_t)> bytes{};
+  if (!read_lane(warp, request, address, lane, bytes.data())) return false;
+  const unsigned spare = 64 - (8 * load.memory.element_bytes);
+  for (std::size_t i = 0; i < used; ++i) {
+    std::int64_t element = 0;
+    std::memcpy(&element, &bytes[i * load.memory.element_bytes], load.memory.element_bytes);
+    load.operands[i].set(warp.registers(), lane,
+                         ptx::is_signed(load.memory.type) ? element << spare >> spare : element);
+  }
+  return true;
+}
+
 After load(Warp& warp, const Instruction& instruction, LaneMask active) {
   if (move_frame_words<false>(warp, instruction, active) || move_through_one_pointer<false>(warp, instruction, active))
     return After::kContinue;
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
   compute_addresses(warp, instruction, addresses);
   if (instruction.memory.order != isa::Order::kWeak) ++warp.activity.polls;
-  const bool alive =
-      access_lanes(warp, AccessRequest::of(instruction, AccessKind::kRead), addresses, active,
-                   Values<false>{instruction, warp}, [&](unsigned lane) { clear_results(warp, instruction, lane); });
+  const bool alive = access_lanes(
+      warp, AccessRequest::of(instruction, AccessKind::kRead), addresses, active, Values<false>{instruction, warp},
+      [&](unsigned lane) { clear_results(warp, instruction, lane); },
+      [&](unsigned lane) { return load_used_elements(warp, instruction, addresses[lane], lane); });
   return alive ? After::kContinue : After::kFail;
 }
 
