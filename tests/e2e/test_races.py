@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harness import MARGAY, PROGRAMS, build, execute, margay, margay_json
+from harness import MARGAY, PROGRAMS, build, execute, line_of, margay, margay_json
 
 # With the words in which the report says what is missing.
 RACES = {
@@ -158,3 +158,19 @@ def test_explore_refuses_bad_options(options):
     run = margay("check", *options, "true")
     assert run.status == 125
     assert options[-2] in run.err
+
+
+def racing_lines(mode):
+    run = margay_json("check", "--threads", 1, build("long_histories.cu"), mode)
+    assert run.json["notes"] == []
+    return {location["line"] for finding in run.json["findings"] for location in finding["locations"]}
+
+
+def test_a_parent_that_left_no_record_is_not_forgotten_before_its_child():
+    assert line_of("long_histories.cu", "the child's write") in racing_lines("family")
+    assert racing_lines("awaited-family") == set()
+
+
+def test_a_read_that_earlier_ones_subsumed_is_checked_again_after_a_write():
+    marks = ("the early read", "// the write", "the late read")
+    assert {line_of("long_histories.cu", mark) for mark in marks} <= racing_lines("table")

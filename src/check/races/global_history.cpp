@@ -187,6 +187,7 @@ bool GlobalHistory::empty_full_backlog(WorkerLog& log, const HistoryContext& con
   });
   forget_reads(log);
   log.defers_reads = true;
+  log.skips_sealed_reads = true;
   return true;
 }
 
@@ -194,6 +195,7 @@ void GlobalHistory::drain_reads(const HistoryContext& context) {
   for (WorkerLog& log : logs_) {
     const Lock lock(log.lock);
     log.defers_reads = false;
+    log.skips_sealed_reads = false;
     log.is_full = false;
     if (!log.reads.empty() && log.latest_reader >= context.floor) log.reads.drain(ShadowWriter(shadow(), context));
     forget_reads(log);

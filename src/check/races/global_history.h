@@ -29,6 +29,8 @@ class GlobalHistory {
     std::vector<std::uint8_t> constant_bytes_read;
 
     std::atomic<bool> is_full = false;  // and that alone is why it defers no reads
+    // No writer has come since `sealed_reads` last grew, so a read that they subsume needs no record.
+    std::atomic<bool> skips_sealed_reads = false;
 
     SpinLock lock;
     SealedReads sealed_reads;

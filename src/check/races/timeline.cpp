@@ -67,6 +67,8 @@ void Timeline::start(WorkState& work, WorkState* parent) {
   if (parent != nullptr) {
     work.parent = parent->shared_from_this();
     work.root = parent->root;
+    // The floor must not pass a root while its descendants are unordered.
+    set_once(work.root->may_have_records);
     if (work.is_tail) {
       start_tail(work, *parent);
     } else {

@@ -93,7 +93,7 @@ void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, Blo
     GlobalHistory& history = history_of(allocation);
     GlobalHistory::WorkerLog& log = worker.log_of(history);
     set_once(block.order.work().may_have_records);
-    if (stamp.mode.is_plain_read() && log.sealed_reads.subsume(work, footprint)) return;
+    if (stamp.mode.is_plain_read() && log.skips_sealed_reads && log.sealed_reads.subsume(work, footprint)) return;
     if (stamp.mode.is_plain_read() && history.defer_read(log, work, stamp, footprint)) return;
     const bool first_use = log.reading_root != work.root->first && log.writing_root != work.root->first;
     if (first_use && detector_.host_watch && is_host_visible(allocation.kind)) {

@@ -52,7 +52,7 @@ struct WorkState : std::enable_shared_from_this<WorkState> {
   std::atomic<std::uint32_t> narrow_fence = 0;
   std::atomic<bool> has_wide_fence = false;
   std::atomic<bool> has_system_fence = false;
-  // If not, no shadow cell of global memory can name it.
+  // If not, no shadow cell of global memory can name it, nor of a root any of its descendants.
   std::atomic<bool> may_have_records;
   // It has made a strong write, at system scope, to memory that the host can read.
   std::atomic<bool> signals_host = false;
