@@ -140,3 +140,15 @@ def test_cudas_types_templates_and_constants():
     )
     assert session.values() == [*EXPRESSIONS.values(), "38"]
     assert 'No symbol "UNSURE"' in session["print UNSURE"]
+
+
+def test_a_condition_on_a_thread_keeps_a_breakpoint_for_both_sides_off_the_host():
+    session = debug("once", "break doubled if threadIdx.x == 3", "run", "print threadIdx.x", "continue")
+    assert (session.values(), session.err, session.status) == (["3"], "", 0)
+    assert session["continue"].endswith("[Inferior 1 exited normally]\n")
+
+
+def test_a_dprintf_that_fails_on_the_host_stops_and_says_why():
+    session = debug("once", f'dprintf {line("launch")},"%d", *(int*)0', "run", "continue")
+    assert "A dprintf has failed on the host: Cannot access memory" in session["run"]
+    assert session["continue"].endswith("[Inferior 1 exited normally]\n")

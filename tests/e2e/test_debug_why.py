@@ -139,3 +139,9 @@ def test_a_finding_in_compiled_code_has_its_variables():
     assert session.values() == ["2993"]
     assert ["data-race" in each for each in (session["run"], *session.all("continue"))] == [True, True, False]
     assert "exited normally" in session["continue"]
+
+
+def test_a_value_that_the_host_changed_after_a_copy_is_not_blamed_on_the_source():
+    answer = at_end("changed", "why result")["why result"]
+    assert "result = -7\n    The host's own code, or the debugger, has changed it" in answer
+    assert "of the source" not in answer

@@ -177,3 +177,10 @@ def test_a_baseline_must_be_a_profile_and_is_never_overwritten(baseline, tmp_pat
     ]:
         run = margay("profile", *words, "echo", "ran")
         assert (run.status, run.out, message in run.err) == (125, "", True), run.err
+
+
+def test_a_baseline_of_some_kernels_needs_the_same_choice(tmp_path):
+    margay("profile", "--kernel", "scale", "--json", tmp_path / "some.json", build(COUNTED), "stride-and-more", 1)
+    refused = compare(tmp_path / "some.json", "stride-and-more", 1)
+    assert (refused.status, "Give the same --kernel" in refused.err) == (125, True)
+    assert compare(tmp_path / "some.json", "stride-and-more", 1, options=("--kernel", "scale")).status == 0

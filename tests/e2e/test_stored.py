@@ -30,3 +30,12 @@ def test_a_profile_describes_the_same_card(path):
     assert run.status == 0, run.err
     assert "RTX 4080 with a display" in run.out
     assert "76" in run.out.split()
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("baseline-*")), ids=lambda path: path.name)
+def test_a_kernels_profile_serves_as_a_baseline(path):
+    (stored,) = json.loads(path.read_text())["kernels"]
+    run = margay_json("profile", "--baseline", path, build(ROOT / "examples/row_norms.cu"), "before")
+    assert run.status == 0, run.err
+    assert [kernel["name"] for kernel in run.json["baseline"]["kernels"]] == [stored["name"]]
+    assert stored.keys() <= run.json["kernels"][0].keys()

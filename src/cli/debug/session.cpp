@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "debug/values/format.h"
 #include "hostcode/user_code.h"
@@ -23,6 +24,13 @@ constexpr unsigned kKernelEntry = 0;
 bool is_about_frame(const Request& request) {
   return (request.verb >= Verb::kEvaluate && request.verb <= Verb::kHostCommand) ||
          (request.verb == Verb::kWhy && !request.subject);
+}
+
+// In a function for both sides, such a breakpoint is meant for the device alone.
+bool asks_about_device_threads(const debug::Breakpoint& breakpoint) {
+  constexpr std::array kNames = {"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize", "$lane", "$warp"};
+  const std::string text = breakpoint.condition + " " + breakpoint.message.substr(breakpoint.message.rfind('"') + 1);
+  return std::ranges::any_of(kNames, [&](const char* name) { return text.find(name) != std::string::npos; });
 }
 
 }  // namespace
@@ -85,6 +93,7 @@ Request DebugSession::with_breakpoints(Request request) {
   std::vector<debug::Breakpoint> for_host;
   for (const auto& [number, breakpoint] : breakpoints) {
     if (breakpoint.enabled && breakpoint.on_device) request.breakpoints.push_back(breakpoint);
+    if (breakpoint.on_device && asks_about_device_threads(breakpoint)) continue;
     if (breakpoint.enabled && breakpoint.on_host) for_host.push_back(breakpoint);
   }
   host_.set_breakpoints(std::move(for_host));

@@ -26,6 +26,12 @@ class ChainFinder {
   std::vector<Link> links;
 
  private:
+  // A copy into the host's memory. The links after it assume that the host has left the value as it was.
+  struct HostCopy {
+    Subject subject;
+    std::size_t links_before;
+  };
+
   std::optional<Reply> search(Verb verb, const Subject& subject, Tick after) {
     Request task{.verb = verb, .subject = subject};
     return history_.search(task, after, subject.before, [](const Reply& reply) {
@@ -39,6 +45,7 @@ class ChainFinder {
   }
 
   std::optional<Subject> follow_thread(const Subject& subject) {
+    host_copy_.reset();
     std::optional<Reply> found = search(Verb::kFollowThread, subject, {});
     if (!found) return end_with(subject, kBeyondHistory);
     if (found->stop) return std::nullopt;  // interrupted
@@ -63,18 +70,25 @@ class ChainFinder {
       };
       const std::uint64_t left = found->subject->bits;
       if (left == subject.bits || (is_nan(left) && is_nan(subject.bits))) return found->subject;
+      if (const std::optional<HostCopy> copy = host_copy_) {
+        links.resize(copy->links_before);
+        return end_with(copy->subject, "The host's own code, or the debugger, has changed it. A kernel had left " +
+                                           format_number(subject.type, left) + " where it was copied from.");
+      }
       return end_with(subject, "The host's own code, or the debugger, has written it. A kernel had left " +
                                    format_number(subject.type, left) + " there.");
     }
     if (found && found->reached_start) return end_with(subject, "No thread of the block has written it.");
     if (!history_.reaches(after) || (!call && !journal_.is_whole())) return end_with(subject, kBeyondHistory);
     if (!call) return end_with(subject, "No kernel, copy or library call has written it.");
+    if (call->is_copy_to_host && !host_copy_) host_copy_ = {subject, links.size()};
     append(links, call->link);
     return call->link.is_last ? std::nullopt : std::optional(call->link.inputs.front().subject);
   }
 
   History& history_;
   const Journal& journal_;
+  std::optional<HostCopy> host_copy_;
 };
 
 }  // namespace

@@ -126,7 +126,8 @@ std::optional<Journal::Write> Journal::last_write(const Subject& subject) const 
     const Tick tick{entry.event, Tick::kLast};
     if (tick > subject.before || forgotten_ + index >= subject.operations) continue;
     for (const Region& written : entry.written) {
-      if (written.index_of(subject.address)) return Write{tick, explain(entry, written, subject, forgotten_ + index)};
+      if (!written.index_of(subject.address)) continue;
+      return Write{tick, explain(entry, written, subject, forgotten_ + index), entry.copied && written.host_can_write};
     }
   }
   return std::nullopt;

@@ -15,6 +15,7 @@ class Journal {
   struct Write {
     Tick tick;
     Link link;
+    bool is_copy_to_host = false;
   };
 
   // `event` is the device's latest.

@@ -188,6 +188,11 @@ std::string Baseline::compare(const Report& report, Json& result) const {
     return refuse_to_compare(fmt::format("{} is a profile for {}, and this run is for {}. Give the same --device",
                                          path_, printable(device), report.card.id));
   }
+  const auto old_choice = old_->value("only_kernels", std::vector<std::string>());
+  if (!old_choice.empty() && old_choice != report.only_kernels) {
+    return refuse_to_compare(fmt::format("{} is a profile of only some kernels ({}). Give the same --kernel", path_,
+                                         printable(joined(old_choice, ", "))));
+  }
   const std::map<std::string, Figures> before = figures_of(*old_, report.only_kernels);
   const std::map<std::string, Figures> after = figures_of(result, {});
   const bool timed = has_kernel_times(*old_);
@@ -201,7 +206,7 @@ std::string Baseline::compare(const Report& report, Json& result) const {
   }
   std::ranges::sort(changes, std::greater{}, [](const Json& change) { return change["percent"].get<double>(); });
 
-  const bool same_scope = timed && old_->value("only_kernels", std::vector<std::string>()) == report.only_kernels;
+  const bool same_scope = timed && old_choice == report.only_kernels;
   const Json baseline = {{"file", path_},
                          {"before_us", same_scope ? old_->at("estimated_us") : Json()},
                          {"after_us", result["estimated_us"]},

@@ -177,7 +177,8 @@ std::string advice_text(const Report& report) {
 }  // namespace
 
 std::string to_summary(const Report& report) {
-  std::string text = "margay profile: no kernel was launched\n";
+  std::string text =
+      fmt::format("margay profile: no {}kernel was launched\n", report.run.left_out.empty() ? "" : "chosen ");
   if (report.launches != 0) {
     text = fmt::format("margay profile: {} in {} ({})\n", counted(report.launches, "grid"),
                        duration_text(report.timeline.total_us), report.estimate_label());

@@ -147,10 +147,12 @@ int main(int argc, char** argv) {
     cublasSgemv(blas, CUBLAS_OP_T, 64, 1, &one, data + 64, 64, data, 1, &zero, out, 1);  // library.
     cublasDestroy(blas);
   }
+  if (is("changed")) divide<<<2, 64>>>(data, 0), cudaMemcpy(out, data + 1, 4, cudaMemcpyDeviceToDevice);
   if (is("race")) late_race<<<2, 32>>>(data, 3000);
   float result = 0;
   cudaMemcpy(&result, out, sizeof result, cudaMemcpyDeviceToHost);  // download.
   if (is("unset")) cudaMemcpy(input, out, 256, cudaMemcpyDeviceToHost);
+  if (is("changed")) result = -7;
   std::printf("%g\n", result);  // end.
   for (float* each : {data, copy, out, shared}) cudaFree(each);
 }

@@ -65,6 +65,8 @@ void Gdb::read() {
     if (record.kind == '~') {
       if (on_console_text) on_console_text(record.text);
       if (!result_) console_text_ += record.text;
+    } else if (record.kind == '&') {
+      if (record.text != "\n") complaint = std::move(record.text);
     } else if (record.kind == '*' && record.text == "stopped") {
       stops.push_back(std::move(record.fields));
     } else if (record.kind == '^') {

@@ -28,6 +28,7 @@ class Gdb {
   void read();
 
   std::deque<session::Json> stops;
+  std::string complaint;  // the latest warning or error in gdb's log
   std::function<void(const std::string&)> on_console_text;
 
  private:

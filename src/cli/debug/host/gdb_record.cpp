@@ -89,10 +89,10 @@ class RecordParser {
 }  // namespace
 
 GdbRecord GdbRecord::parse(std::string_view line) {
-  if (line.find_first_of("^*~") != 0) return {};
+  if (line.find_first_of("^*~&") != 0) return {};
   GdbRecord record{.kind = line.front()};
   RecordParser parser(line.substr(1));
-  record.text = record.kind == '~' ? parser.string() : parser.name();
+  record.text = record.kind == '~' || record.kind == '&' ? parser.string() : parser.name();
   while (parser.accept(',')) parser.add_field(record.fields, 0);
   return record;
 }

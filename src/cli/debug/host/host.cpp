@@ -186,7 +186,23 @@ void Host::listen() {
   }
 }
 
+// A thread whose dprintf fails stays stopped, and gdb says so only in its log.
+void Host::find_silent_stop() {
+  std::string complaint = std::exchange(gdb_->complaint, {});
+  const auto prints = [](const auto& each) { return !each.second.message.empty(); };
+  if (complaint.empty() || std::ranges::none_of(inserted_, prints)) return;
+  const Json threads = gdb_->run("-thread-info").at("threads");
+  const auto stopped =
+      std::ranges::find_if(threads, [](const Json& each) { return each.value("state", "") == "stopped"; });
+  if (stopped == threads.end() || !gdb_->stops.empty()) return;
+  if (complaint.ends_with('\n')) complaint.pop_back();
+  step_.reset();
+  standstill_ = {stopped->at("id"),
+                 {.reason = Reason::kProblem, .message = "A dprintf has failed on the host: " + complaint}};
+}
+
 bool Host::has_stopped() {
+  if (is_attached_ && !standstill_ && gdb_->stops.empty()) find_silent_stop();
   while (is_attached_ && !standstill_ && !gdb_->stops.empty()) {
     const Json event = std::move(gdb_->stops.front());
     gdb_->stops.pop_front();

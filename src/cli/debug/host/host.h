@@ -107,6 +107,7 @@ class Host {
   void insert_breakpoints();
   bool is_launch_stub(const debug::Frame& frame);
   std::optional<Standstill> judge(const session::Json& event);
+  void find_silent_stop();
   bool step_goes_on(const std::string& thread);
   void begin_step(const std::string& thread, unsigned level);
 
