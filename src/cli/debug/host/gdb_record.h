@@ -10,7 +10,7 @@
 namespace margay::cli {
 
 struct GdbRecord {
-  char kind = 0;     // ^ for a command's result, * for a stop, ~ for the console's text; and others
+  char kind = 0;     // ^ for a command's result, * for a stop, ~ for the console's text, & for the log; and others
   std::string text;  // "done", "error", "stopped"; or the console's
   // Tuples are objects and lists arrays, without the names that gdb gives to the items of some. The rest are strings.
   session::Json fields = session::Json::object();
