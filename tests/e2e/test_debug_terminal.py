@@ -41,7 +41,11 @@ class Terminal:
         return self.expect("\n") + self.expect(PROMPT)
 
     def wait(self):
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        deadline = time.monotonic() + 60
+        while (ended := os.waitpid(self.pid, os.WNOHANG))[0] == 0:
+            assert time.monotonic() < deadline, "margay did not end"
+            time.sleep(0.01)
+        return os.waitstatus_to_exitcode(ended[1])
 
 
 @pytest.fixture
@@ -71,6 +75,13 @@ def test_completion_abbreviations_repetition_and_history(terminal):
     assert "reverse-continue" in user.enter("help")
     user.type("\x04")
     assert user.wait() == 0
+
+
+def test_an_end_of_file_typed_as_the_prompt_appears_is_not_lost(terminal):
+    for _ in range(20):
+        user = terminal("values")
+        user.type("\x04")
+        assert user.wait() == 0
 
 
 def test_interrupting_a_kernel(terminal):

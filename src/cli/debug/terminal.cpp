@@ -71,6 +71,8 @@ const char* edit_line(EditLine* editor, int& count) {
   sigemptyset(&interrupt);
   sigaddset(&interrupt, SIGINT);
   pthread_sigmask(SIG_BLOCK, &interrupt, &previous);
+  // libedit draws the prompt before it leaves canonical mode, where the terminal would swallow a quick Ctrl-D.
+  el_set(editor, EL_PREP_TERM, 1);
   const char* const line = el_gets(editor, &count);
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   return line;
