@@ -1,6 +1,7 @@
 """Each script of programs/ has the bug that it expects, at the lines marked `<- here`, unless FIXED is set."""
 
 import re
+import shutil
 
 import pytest
 
@@ -32,6 +33,13 @@ def test_bug_is_named_at_its_line(script):
     assert marked <= {frame["line"] for frame in frames if frame["file"] == str(script)}, run.err
     assert header(script, "says") in run.err
     assert "nvcc" not in run.err
+
+
+def test_copied_triton_kernel_is_named_in_its_own_file(tmp_path):
+    original = HERE / "programs/triton_store_lacks_mask.py"
+    for script in original, shutil.copy(original, tmp_path):
+        run = check(script, FIXED="")
+        assert run.json["findings"][0]["locations"][0]["stack"][0]["file"] == str(script), run.err
 
 
 @pytest.mark.parametrize(
