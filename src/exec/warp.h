@@ -165,6 +165,8 @@ class Warp {
 
   // Interleaved; see Access::at.
   std::byte* local_memory() const { return local_.data(); }
+  // How much of it there is room for in each lane.
+  std::uint32_t local_bytes() const { return local_.size() / kWarpSize; }
   DynamicStack& dynamic_stack();
   const DynamicStack* existing_dynamic_stack() const { return dynamic_stack_.get(); }
 

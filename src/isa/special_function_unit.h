@@ -1,14 +1,15 @@
 // The unit behind the .approx instructions, bit for bit as on an H100. It evaluates a parabola from a table, in fixed
 // point (Oberman and Siu, "A high-performance area-efficient multifunction interpolator", 2005). The tables and the
-// truncations here are fitted to the card's results for every significand.
+// truncations here are fitted to the card's results for every significand. The reciprocal's table covers [1, 2), as
+// does the logarithm's; the roots' cover [1, 2) and then [2, 4), the power's [0, 1) and the sine's a quarter turn.
 //
 // All these functions flush subnormals, and are free of branches.
 #pragma once
 
 #include <algorithm>
-#include <array>
 
 #include "isa/floats.h"
+#include "isa/special_function_tables.h"
 
 namespace margay::isa::sfu {
 
@@ -16,40 +17,13 @@ namespace margay::isa::sfu {
 inline constexpr unsigned kConstantShift = 13;
 inline constexpr unsigned kOffsetBits = 17;
 
-// Coefficients of 28, 20 and 16 bits in one word, since fetching them for each lane is most of the work.
-class Segment {
- public:
-  constexpr Segment() = default;
-  constexpr Segment(S32 constant, S32 slope, S32 curvature)
-      : bits_((static_cast<U64>(constant) << 36) | ((slope & low_bits(20)) << 16) | static_cast<U16>(curvature)) {}
-
-  S32 constant() const { return static_cast<S32>(bits_ >> 36); }
-  S32 slope() const { return static_cast<S32>(bits_ >> 4) >> 12; }
-  S32 curvature() const { return static_cast<S16>(bits_); }
-
- private:
-  U64 bits_ = 0;
-};
-
-struct Table {
-  S32 bias;  // added to every value
-  std::array<Segment, 128> segments;
-};
-
-extern const Table kReciprocal;      // over [1, 2), in 128 segments
-extern const Table kReciprocalRoot;  // over [1, 2) and [2, 4), in 64 each
-extern const Table kRoot;            // likewise
-extern const Table kPower;           // over [0, 1), in 64
-extern const Table kLogarithm;       // over [1, 2), in 64
-extern const Table kSine;            // over a quarter turn, in 64
-
-// The top 15 bits of an offset's square, from a multiplier that lacks the partial products below them.
+// The top 15 bits of an offset's square, from a multiplier that lacks the partial products below them. Those of the
+// upper seven bits with each other are whole.
 [[gnu::always_inline]] constexpr S32 truncated_square(S32 x) {
-  const auto row = [x](int bit) {
-    const S32 products = ((x & ((1 << bit) - 1)) >> (18 - bit)) + (1 << ((2 * bit) - 19));
-    return products & -((x >> bit) & 1);
-  };
-  return row(10) + row(11) + row(12) + row(13) + row(14) + row(15) + row(16);
+  const S32 upper = x >> 10;
+  const S32 lower = x & 1023;
+  const auto row = [=](int bit) { return (x & (1 << bit)) != 0 ? lower >> (18 - bit) : 0; };
+  return (2 * upper * upper) + row(10) + row(11) + row(12) + row(13) + row(14) + row(15) + row(16);
 }
 
 // In two parts, so that SIMD needs only 32-bit lanes.
@@ -61,7 +35,7 @@ struct Fixed {
 };
 
 // `argument` is a segment's index and then the offset in it.
-[[gnu::always_inline]] inline Fixed interpolate(const Table& table, U32 argument) {
+[[gnu::always_inline]] inline Fixed interpolate(const auto& table, U32 argument) {
   const Segment segment = table.segments[argument >> kOffsetBits];
   const auto x = static_cast<S32>(argument & low_bits(kOffsetBits));
   const S32 rest = table.bias + (segment.slope() * static_cast<S32>(x & low_bits(kConstantShift))) +

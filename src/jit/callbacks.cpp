@@ -35,8 +35,8 @@ bool handle(Context& context, std::uint32_t index, LaneMask active) try {
   sched::refuse_for_exception();
 }
 
-bool call(Context& context, std::uint32_t index, LaneMask active) try {
-  return context.runner->call(context.instructions[index], active);
+bool call(Context& context, std::uint32_t index, LaneMask active, std::uint64_t uniform_target) try {
+  return context.runner->call(context.instructions[index], active, Address(uniform_target));
 } catch (const std::exception&) {
   sched::refuse_for_exception();
 }
@@ -97,8 +97,7 @@ template <unsigned Bases>
                                                           LaneMask active) {
   constexpr unsigned kLanesOfBase = kWarpSize / Bases;
   const Instruction& instruction = context.instructions[regular.instruction];
-  exec::Warp* const started = context.block->warp(context.warp->index);
-  exec::Warp& warp = started != nullptr ? *started : started_warp(context, *context.warp);
+  exec::Warp& warp = started_warp(context, *context.warp);
   const bool loads = instruction.kind == isa::Kind::kLoad;
   const auto request = exec::AccessRequest::of(instruction, loads ? exec::AccessKind::kRead : exec::AccessKind::kWrite);
   const unsigned leader = first_lane(active);
@@ -161,9 +160,13 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
 }  // namespace
 
 exec::Warp& started_warp(Context& context, const WarpContext& warp) {
-  if (exec::Warp* const started = context.block->warp(warp.index)) return *started;
-  context.queued_for = nullptr;
-  return context.block->start_warp(warp.index, std::move(*warp.spare));
+  exec::Warp* started = context.block->warp(warp.index);
+  if (started == nullptr) {
+    context.queued_for = nullptr;
+    started = &context.block->start_warp(warp.index, std::move(*warp.spare));
+  }
+  if (context.runner->has_deferred_frames()) context.runner->make_deferred_frames(*started);
+  return *started;
 }
 
 void install_callbacks(Context& context) {

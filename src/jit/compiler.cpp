@@ -40,6 +40,16 @@ const std::shared_ptr<void>& variants_of(const program::Function& function) {
   return function.compiled.get([] { return std::make_unique<std::shared_ptr<void>>(std::make_shared<Variants>()); });
 }
 
+Variant& first_variant(const program::Function& function, const Target& target) {
+  Variants& variants = *static_cast<Variants*>(variants_of(function).get());
+  return variants[target.watches][static_cast<std::size_t>(target.layout)];
+}
+
+// A warp that waits at a barrier keeps its rows as one plan has them, so that plan must stay in use.
+bool may_be_replaced(const program::Code& code) {
+  return std::ranges::count(code.instructions, isa::Kind::kBarrier, &program::Instruction::kind) == 0;
+}
+
 std::string identify(const std::string& path) {
   struct stat status = {};
   stat(path.c_str(), &status);
@@ -59,8 +69,8 @@ struct Compiler::Job {
 };
 
 Variant& Variant::of(const program::Function& function, const Target& target) {
-  return (
-      *static_cast<Variants*>(variants_of(function).get()))[target.watches][static_cast<std::size_t>(target.layout)];
+  Variant& first = first_variant(function, target);
+  return first.has_guessed_wrong.load(std::memory_order_acquire) ? *first.general : first;
 }
 
 Compiler::Compiler(Options options)
@@ -69,19 +79,21 @@ Compiler::Compiler(Options options)
       identity_(identify(options_.compiler)),
       helpers_(std::max(kLeastHelpers, sched::usable_cores() / 2)) {}
 
-void Compiler::warm(const program::Function& function, const Target& target, std::uint64_t budget) {
+void Compiler::warm(const program::Function& function, const Target& target, std::uint64_t budget,
+                    const exec::Warp* warp) {
   Variant& variant = Variant::of(function, target);
   Stage stage = variant.stage;
   if (stage == Stage::kBusy && options_.eager) variant.stage.wait(stage);
   if (stage == Stage::kBusy || stage == Stage::kSettled) return;
+  if (warp != nullptr) variant.arguments.take(*warp);
   const std::uint64_t heat = variant.heat += budget;
   const std::size_t size = function.code().instructions.size();
   const bool compiles = options_.eager || kWorthCompiling.is_reached(heat, size);
   if (!compiles && !(stage == Stage::kCold && kWorthLookingUp.is_reached(heat, size))) return;
-  if (!variant.stage.compare_exchange_strong(stage, Stage::kBusy)) return warm(function, target, 0);
+  if (!variant.stage.compare_exchange_strong(stage, Stage::kBusy)) return warm(function, target, 0, nullptr);
 
   stage = Stage::kSettled;
-  if (std::optional<Job> job = prepare(function, target)) {
+  if (std::optional<Job> job = prepare(function, target, variant)) {
     if (const std::optional<std::string> image = cache_.find(job->key)) {
       install(*job, *image, "found in the cache");
     } else if (!compiles) {
@@ -96,19 +108,23 @@ void Compiler::warm(const program::Function& function, const Target& target, std
   variant.stage.notify_all();
 }
 
-std::optional<Compiler::Job> Compiler::prepare(const program::Function& function, const Target& target) const {
+std::optional<Compiler::Job> Compiler::prepare(const program::Function& function, const Target& target,
+                                               Variant& variant) const {
   const auto exceeds = [&](std::size_t count, std::size_t most, std::string_view what) {
     if (count > most)
       give_up(plain_name(function.name()), fmt::format("it has {} {}, and the limit is {}", count, what, most));
     return count > most;
   };
   if (exceeds(function.code().instructions.size(), kMostInstructions, "instructions")) return std::nullopt;
-  Job job{.variant = {variants_of(function), &Variant::of(function, target)},
+  Job job{.variant = {variants_of(function), &variant},
           .name = plain_name(function.name()),
           .level = target.avx512 ? "avx512" : "avx2",
           .start = std::chrono::steady_clock::now()};
   Plan& plan = *(job.variant->plan = std::make_unique<Plan>(function.code(), target));
   if (exceeds(plan.flow.blocks().size(), kMostBlocks, "basic blocks")) return std::nullopt;
+  if (&variant == &first_variant(function, target) && may_be_replaced(function.code()))
+    plan.arguments = variant.arguments.guess();
+  if (plan.arguments.uniform != 0) variant.general = std::make_unique<Variant>();
   job.module = translate(function, plan);
   if (exceeds(job.module.size(), kMostModuleBytes, "bytes of LLVM IR")) return std::nullopt;
   job.key = Cache::key_for(fmt::format("{} {} {}", identity_, job.level, job.module));

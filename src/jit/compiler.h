@@ -25,6 +25,11 @@ struct Variant {
   std::unique_ptr<Plan> plan;
   std::optional<MachineCode> code;
 
+  ArgumentSamples arguments;
+  // Takes over once a guess at the arguments has been wrong, and guesses nothing.
+  std::unique_ptr<Variant> general;
+  std::atomic<bool> has_guessed_wrong = false;
+
   static Variant& of(const program::Function& function, const Target& target);
 };
 
@@ -35,13 +40,13 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
 
   const Options& options() const { return options_; }
 
-  // The interpreter has spent this much more of its budget in the function.
-  void warm(const program::Function& function, const Target& target, std::uint64_t budget);
+  // The interpreter has spent this much more of its budget in the function. `warp`, if any, is in it now.
+  void warm(const program::Function& function, const Target& target, std::uint64_t budget, const exec::Warp* warp);
 
  private:
   struct Job;
 
-  std::optional<Job> prepare(const program::Function& function, const Target& target) const;
+  std::optional<Job> prepare(const program::Function& function, const Target& target, Variant& variant) const;
   void compile(const Job& job);
   void install(const Job& job, std::string_view image, std::string_view how) const;
   void give_up(std::string_view name, std::string_view reason) const;

@@ -9,13 +9,13 @@
 
 #include "base/dim3.h"
 #include "base/lanes.h"
+#include "exec/warp.h"
 #include "memory/translation_cache.h"
 #include "program/code.h"
 
 namespace margay::exec {
 class Block;
 class FlowObserver;
-class Warp;
 }  // namespace margay::exec
 
 namespace margay::jit {
@@ -62,8 +62,15 @@ struct alignas(64) WarpContext {
   LaneMask in_step = 0;
   // What holds the registers and local memory of a warp that has not started.
   std::unique_ptr<exec::Warp>* spare = nullptr;
+  std::uint32_t local_bytes = 0;  // of each lane, that `local` has room for
+
+  void find_local_memory(const exec::Warp& warp) {
+    local = warp.local_memory();
+    local_bytes = warp.local_bytes();
+  }
 };
 
+// To one run of a function, the members before `warp` are constants.
 struct Context {
   // Of the thread block.
   exec::Block* block = nullptr;
@@ -75,6 +82,25 @@ struct Context {
   Triple ctaid{};
   Triple nctaid{};
 
+  // Of the frame.
+  std::uint32_t local_base = 0;
+  const program::Instruction* instructions = nullptr;
+
+  const memory::TranslationCache::Entry* translations = nullptr;
+  // These give false if compiled code must leave after the instruction.
+  bool (*handle)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
+  bool (*call)(Context&, std::uint32_t instruction, LaneMask active, std::uint64_t uniform_target) = nullptr;
+  // Runs the instruction's LaneFunction with subnormals as usual, for code that flushes them.
+  void (*compute)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
+  // As TranslationCache::point_slot.
+  bool (*point_slot)(Context&, std::uint32_t slot, std::uint64_t address) = nullptr;
+  // Tells any observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
+  // and tells nobody, if the interpreter must do it.
+  std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
+  // As exec::FlowObserver.
+  void (*report_reach)(Context&, std::uint32_t instruction, LaneMask lanes) = nullptr;
+  void (*report_jump)(Context&, std::uint32_t instruction, LaneMask lanes, LaneMask taken) = nullptr;
+
   WarpContext* warp = nullptr;  // that runs
   WarpContext* end_of_queue = nullptr;
   std::uint32_t at_barrier = 0;  // how many of the queue have come to __syncthreads in this round
@@ -83,8 +109,7 @@ struct Context {
   const Plan* queued_for = nullptr;
 
   // Of the frame.
-  std::uint32_t local_base = 0;
-  const program::Instruction* instructions = nullptr;
+  std::uint32_t stack_bytes = 0;  // no less than exec::Frame::recursion_bytes
   const Plan* plan = nullptr;
   // The lanes that wait at the start of each basic block. All zero outside compiled code.
   LaneMask* waiting = nullptr;
@@ -100,20 +125,6 @@ struct Context {
   // The bases of an access that is about to be announced.
   std::array<std::uint64_t, kMostSegments> addresses{};
 
-  const memory::TranslationCache::Entry* translations = nullptr;
-  // These give false if compiled code must leave after the instruction.
-  bool (*handle)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
-  bool (*call)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
-  // Runs the instruction's LaneFunction with subnormals as usual, for code that flushes them.
-  void (*compute)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
-  // As TranslationCache::point_slot.
-  bool (*point_slot)(Context&, std::uint32_t slot, std::uint64_t address) = nullptr;
-  // Tells any observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
-  // and tells nobody, if the interpreter must do it.
-  std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
-  // As exec::FlowObserver.
-  void (*report_reach)(Context&, std::uint32_t instruction, LaneMask lanes) = nullptr;
-  void (*report_jump)(Context&, std::uint32_t instruction, LaneMask lanes, LaneMask taken) = nullptr;
   exec::FlowObserver* flow_observer = nullptr;
   Runner* runner = nullptr;
   bool traced = false;

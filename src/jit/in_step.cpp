@@ -46,7 +46,7 @@ std::optional<unsigned> Runner::queue_warps(exec::Block& block) {
       next.registers = warp->make_room(block.launch().kernel().function.code());
       next.live = block.first_lanes(index);
     }
-    next.local = warp->local_memory();
+    next.find_local_memory(*warp);
     next.lanes = next.in_step = next.live;
   }
   if (block.is_fresh()) context_.queued_for = &plan;
@@ -99,6 +99,7 @@ std::optional<unsigned> Runner::run_in_step(exec::Block& block, std::int32_t& bu
   if (const std::optional<unsigned> straggler = queue_warps(block)) return straggler;
   context_.instructions = kernel.code().instructions.data();
   context_.local_base = 0;
+  context_.stack_bytes = 0;
   context_.unjudged_passes = 0;
   context_.budget = budget;
 

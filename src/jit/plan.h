@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "exec/observer.h"
+#include "jit/arguments.h"
 #include "jit/flow.h"
 #include "jit/shape.h"
 
@@ -48,6 +49,7 @@ struct Exit {
   enum class Reason : std::uint8_t {
     kHandOver,    // the interpreter carries this instruction out
     kUnexpected,  // likewise, because something that compiled code relies on does not hold
+    kWrongGuess,  // likewise, because an argument is not as Plan::arguments has it
     kMiss,        // likewise, because the access is not in the allocation that `slot` remembers
     kAfterward,   // the instruction before has changed the groups, failed, or switched tracing on
     kInCall,      // a callee has left its own compiled code, or has none
@@ -57,6 +59,7 @@ struct Exit {
   bool is_barrier() const { return reason == Reason::kBarrier; }
 
   Reason reason = Reason::kHandOver;
+  bool returns = false;  // the instruction is a return, by all the running lanes
   std::uint32_t instruction = 0;
   BlockId block = 0;
   std::uint32_t slot = 0;
@@ -88,17 +91,22 @@ struct RegularAccess {
 };
 
 struct Plan {
-  Plan(const program::Code& code, Target compiled_for) : target(compiled_for), flow(code), shapes(target.layout) {}
+  Plan(const program::Code& source, Target compiled_for)
+      : code(source), target(compiled_for), flow(source), shapes(target.layout) {}
 
+  const program::Code& code;
   Target target;
   Flow flow;
   Shapes shapes;
+  ArgumentGuess arguments;
   std::vector<Entry> entries;  // for each basic block
   std::vector<Exit> exits;
   std::vector<RegularAccess> accesses;
   // Whether a warp may wait at a barrier or be started by a handler. If not, the queued warps can share their
   // registers.
   bool outlives_turn = false;
+  // By compiled code: it is a device function that needs no row at its start.
+  bool may_be_called = false;
   // Whether the code runs with the processor set to flush subnormals; see translate/subnormals.h.
   bool flushes = false;
 };

@@ -73,17 +73,17 @@ void Runner::lay_out(Dim3 block) {
     first_threads_[warp] = triple(block.position_of(warp * kWarpSize));
 }
 
-MachineFunction Runner::choose(const program::Function& function) {
+MachineFunction Runner::choose(const program::Function& function, const Warp* in_it) {
   if (std::exchange(function_, &function) != &function) {
     variant_ = &Variant::of(function, target_);
-    if (compiler_->options().eager) compiler_->warm(function, target_, 0);
+    if (compiler_->options().eager) compiler_->warm(function, target_, 0, in_it);
   }
   return variant_->run.load(std::memory_order_acquire);
 }
 
 After Runner::run_group(Warp& warp, std::int32_t& budget) {
   Frame& frame = warp.frame();
-  const MachineFunction run = choose(*frame.function);
+  const MachineFunction run = choose(*frame.function, &warp);
   if (run == nullptr) return interpret_and_warm(warp, budget);
   const Plan& plan = *variant_->plan;
   // Only the interpreter tells the scheduler which words are polled.
@@ -107,9 +107,9 @@ After Runner::run_group(Warp& warp, std::int32_t& budget) {
 
 After Runner::interpret_and_warm(Warp& warp, std::int32_t& budget) {
   const std::int32_t before = budget;
+  if (heat_ >= kHeatLump) compiler_->warm(*function_, target_, std::exchange(heat_, 0), &warp);
   const After after = exec::interpret_group(warp, budget);
   if (warp.tracers().empty()) heat_ += before - budget;
-  if (heat_ >= kHeatLump) compiler_->warm(*function_, target_, std::exchange(heat_, 0));
   return after;
 }
 
@@ -155,13 +155,14 @@ After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lan
   invariant(lanes != 0 && variant_->plan->entries[block].reached, "lanes enter only a block that was compiled");
   const Frame& frame = warp.frame();
   alone_ = {.registers = warp.registers(),
-            .local = warp.local_memory(),
             .tid = first_threads_[warp.index()],
             .index = warp.index(),
             .live = warp.live(),
             .lanes = lanes,
             .block = block};
+  alone_.find_local_memory(warp);
   context_.warp = &alone_;
+  context_.stack_bytes = frame.recursion_bytes;
   context_.local_base = frame.local_base;
   context_.instructions = frame.code->instructions.data();
   context_.plan = variant_->plan.get();
@@ -214,6 +215,10 @@ After Runner::leave(Warp& warp, const Exit& exit, std::int32_t& budget, unsigned
   }
   if (failed) return After::kFail;
   if (exit.reason == Reason::kAfterward || budget <= 0) return After::kSelect;
+  if (exit.reason == Reason::kWrongGuess) {
+    variant_->has_guessed_wrong = true;
+    function_ = nullptr;
+  }
   const bool learnt = exit.reason == Reason::kMiss && refill(warp, exit);
   const bool surprised = exit.reason == Reason::kUnexpected || (exit.reason == Reason::kMiss && !learnt);
   return step(warp, budget, surprised ? kStepsAfterSurprise : 1);

@@ -16,10 +16,26 @@ class Runner final : public exec::Tier {
   exec::After run_group(exec::Warp& warp, std::int32_t& budget) override;
 
   // For compiled code. Returns whether all of `active` have come back; if not, the code must leave.
-  bool call(const program::Instruction& instruction, LaneMask active);
+  bool call(const program::Instruction& instruction, LaneMask active, Address uniform_target);
+  bool has_deferred_frames() const { return frames_ < depth_; }
+  // Gives the warp a frame for each call that compiled code is in.
+  void make_deferred_frames(exec::Warp& warp);
 
  private:
   static constexpr unsigned kMostWarps = exec::kMostThreads / kWarpSize;
+
+  // Deeper recursion begins again from the interpreter. Each level takes some hundred bytes of the host's stack, and
+  // 16 KB.
+  static constexpr unsigned kMostNestedCalls = 64;
+
+  // A call that compiled code is in.
+  struct NestedCall {
+    const program::Instruction* instruction = nullptr;
+    const program::Function* callee = nullptr;
+    LaneMask lanes = 0;
+    exec::Buffer registers;  // the callee's, until it has a frame
+    exec::Group callers;     // from then on, the group that made the call
+  };
 
   // What the interpreter must be told of a call that compiled code could not finish.
   struct OpenCall {
@@ -32,13 +48,15 @@ class Runner final : public exec::Tier {
   };
 
   LaneMask* waiting_at_depth(unsigned depth);
-  bool run_callee(exec::Warp& warp, const program::Instruction& instruction, const program::Function& callee,
-                  LaneMask lanes, OpenCall& open);
+  bool run_callee(const program::Instruction& instruction, const program::Function& callee, LaneMask lanes);
+  bool may_defer_frame(const program::Code& callee, std::uint32_t local_base, std::uint32_t stack_bytes) const;
+  // For the outermost call that has none. Returns false if the stack overflows.
+  bool make_frame(exec::Warp& warp);
   exec::After leave_call(exec::Warp& warp, const Exit& exit, std::int32_t& budget, unsigned depth);
 
   void lay_out(Dim3 block);
   // Sets `variant_`, and gives its code if it has any.
-  MachineFunction choose(const program::Function& function);
+  MachineFunction choose(const program::Function& function, const exec::Warp* in_it = nullptr);
   static exec::After step(exec::Warp& warp, std::int32_t& budget, std::int32_t most);
   exec::After interpret_and_warm(exec::Warp& warp, std::int32_t& budget);
 
@@ -75,8 +93,10 @@ class Runner final : public exec::Tier {
   std::array<std::unique_ptr<exec::Warp>, kMostWarps> spare_warps_;
   WarpContext alone_;
   std::vector<WaitingLanes> groups_;
-  std::vector<std::vector<LaneMask>> waiting_;  // for each depth of compiled calls
+  std::array<std::vector<LaneMask>, kMostNestedCalls + 1> waiting_;  // for each depth of compiled calls
+  std::array<NestedCall, kMostNestedCalls> nested_calls_;
   unsigned depth_ = 0;
+  unsigned frames_ = 0;               // how many of the nested calls have one
   std::vector<OpenCall> open_calls_;  // the outermost is last
   Context context_;
 };

@@ -1,4 +1,4 @@
-// Prints src/isa/special_function_tables.cpp, from what the device gives for every significand.
+// Prints src/isa/special_function_tables.h, from what the device gives for every significand.
 //
 // In each segment the result is a truncation of constant + slope * x + curvature * truncated_square(x). Least squares
 // finds the two integer coefficients. Every sample then confines the constant to an interval, and the fit fails unless
@@ -98,7 +98,7 @@ void print_table(const char* name, Function function, unsigned segments, Sample*
   while (!std::all_of(fits.begin(), fits.end(), admits_bias)) {
     if (++bias == kConstantUnit) fail("this device does not follow the model");
   }
-  std::printf("\nconst Table %s = {%ld, {{", name, bias);
+  std::printf("\ninline constexpr Table<%u> %s = {%ld, {{", segments, name, bias);
   for (unsigned segment = 0; segment < segments; ++segment) {
     const Fit& fit = fits[segment];
     std::printf("%s {%ld, %ld, %ld},", segment % 4 == 0 ? "\n   " : "", (fit.first_with(bias) - bias) / kConstantUnit,
@@ -111,7 +111,7 @@ int main() {
   Sample* samples = nullptr;
   if (cudaMallocHost(&samples, kOffsets * sizeof(Sample)) != cudaSuccess) fail("there is no device");
   std::printf("// Printed by tests/instructions/fit_tables.cu on an H100.\n// clang-format off\n");
-  std::printf("#include \"isa/special_function_unit.h\"\n\nnamespace margay::isa::sfu {\n");
+  std::printf("#pragma once\n\n#include \"isa/special_function_segment.h\"\n\nnamespace margay::isa::sfu {\n");
   print_table("kReciprocal", kReciprocal, 128, samples);
   print_table("kReciprocalRoot", kReciprocalRoot, 128, samples);
   print_table("kRoot", kRoot, 128, samples);

@@ -27,9 +27,7 @@ After overflow(Warp& warp, const Instruction& instruction, LaneMask lanes, std::
 // estimate leaves out what ptxas spills, so it errs towards no overflow.
 std::uint32_t recursion_bytes(const Frame& caller, const program::Call& call, const Function& callee) {
   for (const Frame* frame = &caller; frame != nullptr; frame = frame->caller) {
-    if (frame->function != &callee) continue;
-    const std::uint32_t saved = call.saved_bytes + kFrameOverheadBytes;
-    return caller.recursion_bytes + round_up(callee.code().bytes_on_gpu() + saved, kFrameAlignment);
+    if (frame->function == &callee) return caller.recursion_bytes + frame_bytes_on_gpu(call, callee.code());
   }
   return caller.recursion_bytes;
 }
@@ -121,6 +119,10 @@ After stack(Warp& warp, const Instruction& instruction, LaneMask active) {
 }
 
 }  // namespace
+
+std::uint32_t frame_bytes_on_gpu(const program::Call& call, const program::Code& callee) {
+  return round_up(callee.bytes_on_gpu() + call.saved_bytes + kFrameOverheadBytes, kFrameAlignment);
+}
 
 After call_function(Warp& warp, const Instruction& instruction, const Function& callee, LaneMask lanes) {
   if (!callee.is_defined()) return call_builtin(warp, instruction, callee, lanes);

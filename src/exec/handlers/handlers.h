@@ -55,6 +55,9 @@ void add_texture_handlers(HandlerRegistry& registry);
 After call_function(Warp& warp, const program::Instruction& instruction, const program::Function& callee,
                     LaneMask lanes);
 
+// An estimate of what the call takes of cudaLimitStackSize, if it is recursive.
+std::uint32_t frame_bytes_on_gpu(const program::Call& call, const program::Code& callee);
+
 // The warp has changed memory that its own spinning lanes may be watching.
 After signal(Warp& warp);
 

@@ -1,6 +1,6 @@
 // extract_formulas OUTPUT OBJECT...: a step of the build. It writes jit::all_formulas() from the LLVM IR that Clang has
 // embedded in isa's objects.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Comdat.h>
 #include <llvm-c/Object.h>
@@ -18,8 +18,8 @@ namespace {
 constexpr std::string_view kOneLane = "_ZN6margay3isa7lifting7OneLaneI";
 constexpr std::string_view kRun = "3runE";
 
-// By name, the rest of a Formula's initialiser. It is empty where there is to be none.
-using Formulas = std::map<std::string, std::string>;
+using margay::jit::Straightened;
+using Formulas = std::map<std::string, std::optional<Straightened>>;
 
 std::string_view name_of(LLVMValueRef value) {
   std::size_t length = 0;
@@ -71,14 +71,6 @@ void simplify(LLVMModuleRef module) {
     throw std::runtime_error("LLVM cannot optimise the module");
 }
 
-std::string initialiser_of(LLVMValueRef function) {
-  const std::optional<margay::jit::Straightened> formula = margay::jit::straighten(function);
-  if (!formula) return "";
-  const bool wide = LLVMGetIntTypeWidth(LLVMGetReturnType(LLVMGlobalGetValueType(function))) == 64;
-  return fmt::format(R"-({}, {}, {}, "{}", R"ir({})ir")-", wide, LLVMCountParams(function), formula->reads_subnormals,
-                     formula->parameters, formula->body);
-}
-
 void add_formulas(const char* path, Formulas& formulas) {
   LLVMModuleRef module = embedded_module(path);
   simplify(module);
@@ -87,10 +79,38 @@ void add_formulas(const char* path, Formulas& formulas) {
     // _ZN, the class, the member and its parameters. The class alone is N, the class and E.
     const std::string_view symbol = name_of(each);
     const std::string name = fmt::format("{}E", symbol.substr(2, symbol.rfind(kRun) - 2));
-    const std::string initialiser = initialiser_of(each);
+    const std::optional<Straightened> formula = margay::jit::straighten(each);
     // Private functions of two files may have one name.
-    if (formulas.try_emplace(name, initialiser).first->second != initialiser) formulas[name].clear();
+    if (formulas.try_emplace(name, formula).first->second != formula) formulas[name].reset();
   }
+}
+
+// Adds a constant array to `definitions`, unless it would be empty, and gives what a span of it is initialised with.
+std::string define_array(std::string_view type, const std::string& elements, std::string& definitions) {
+  if (elements.empty()) return "{}";
+  const std::string name = fmt::format("k{}", definitions.size());
+  definitions += fmt::format("static constexpr {} {}[] = {{{}}};\n", type, name, elements);
+  return name;
+}
+
+std::string body_of_all_formulas(const Formulas& formulas) {
+  std::string definitions;
+  std::string rows;
+  for (const auto& [name, formula] : formulas) {
+    if (!formula) continue;
+    std::string types;
+    for (const std::string& type : formula->parameter_types) types += fmt::format(R"("{}", )", type);
+    std::string steps;
+    for (const Straightened::Step& step : formula->steps)
+      steps += fmt::format("{{{}, \"{}\", \"{}\"}},\n", step.parameters, step.type, step.operation);
+    const std::string words = fmt::format("{:#x}", fmt::join(formula->table, ", "));
+    rows += fmt::format("{{\"{}\", {}, ", name, formula->reads_subnormals);
+    rows += define_array("std::string_view", types, definitions) + ", ";
+    rows += define_array("FormulaStep", steps, definitions) + ", ";
+    rows += define_array("std::uint64_t", words, definitions) + "},\n";
+  }
+  const std::string all = define_array("Formula", rows, definitions);
+  return fmt::format("{}return {};", definitions, all);
 }
 
 }  // namespace
@@ -99,14 +119,9 @@ int main(int argc, char** argv) try {
   if (argc < 2) throw std::runtime_error("usage: extract_formulas OUTPUT OBJECT...");
   Formulas formulas;
   for (int i = 2; i < argc; ++i) add_formulas(argv[i], formulas);
-  std::string rows;
-  for (const auto& [name, initialiser] : formulas) {
-    if (!initialiser.empty()) rows += fmt::format("{{\"{}\", {}}},\n", name, initialiser);
-  }
   std::ofstream output(argv[1]);
   output << "#include \"jit/formulas.h\"\nstd::span<const margay::jit::Formula> margay::jit::all_formulas() {\n"
-         << (rows.empty() ? "return {};" : "static constexpr Formula kAll[] = {\n" + rows + "};\nreturn kAll;")
-         << "\n}\n";
+         << body_of_all_formulas(formulas) << "\n}\n";
   if (!output.flush()) throw std::runtime_error(fmt::format("{} cannot be written", argv[1]));
   std::quick_exit(0);  // before a sanitizer can count LLVM's memory as leaked
 } catch (const std::exception& error) {

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <map>
+#include <regex>
 #include <string_view>
 #include <vector>
 
@@ -12,7 +14,7 @@ namespace margay::jit {
 namespace {
 
 // Beside a longer function, a call to the interpreter's copy costs little, and far less to compile.
-constexpr unsigned kMostSteps = 100;
+constexpr unsigned kMostSteps = 200;
 
 struct Unsuitable {};
 
@@ -78,15 +80,30 @@ std::string type_of(LLVMValueRef value) {
   return fmt::format("{{i{}}}", LLVMGetIntTypeWidth(type));
 }
 
+// The elements of the array of type `array` with which a constant begins, if each is one 64-bit word.
+std::vector<std::uint64_t> words_of(LLVMValueRef global, LLVMTypeRef array) {
+  if (LLVMIsAGlobalVariable(global) == nullptr || LLVMIsGlobalConstant(global) == 0) throw Unsuitable{};
+  LLVMValueRef value = LLVMGetInitializer(global);
+  while (value != nullptr && LLVMTypeOf(value) != array) value = LLVMGetAggregateElement(value, 0);
+  if (value == nullptr || LLVMGetTypeKind(array) != LLVMArrayTypeKind) throw Unsuitable{};
+  std::vector<std::uint64_t> words;
+  for (unsigned i = 0; i < LLVMGetArrayLength2(array); ++i) {
+    LLVMValueRef word = LLVMGetAggregateElement(value, i);
+    if (LLVMIsAConstantStruct(word) != nullptr && LLVMGetNumOperands(word) == 1) word = LLVMGetOperand(word, 0);
+    if (LLVMIsAConstantInt(word) == nullptr || type_of(word) != "{i64}") throw Unsuitable{};
+    words.push_back(LLVMConstIntGetZExtValue(word));
+  }
+  return words;
+}
+
 class Straightener {
  public:
   explicit Straightener(LLVMValueRef function) : function_(function) {}
 
   Straightened run() {
-    std::string parameters;
     for (unsigned i = 0; i < LLVMCountParams(function_); ++i) {
       names_[LLVMGetParam(function_, i)] = fmt::format("%a{}", i);
-      parameters += (i > 0 ? ", " : "") + typed(LLVMGetParam(function_, i));
+      formula_.parameter_types.push_back(type_of(LLVMGetParam(function_, i)));
     }
     std::vector<LLVMBasicBlockRef> blocks(LLVMCountBasicBlocks(function_));
     LLVMGetBasicBlocks(function_, blocks.data());
@@ -97,8 +114,9 @@ class Straightener {
       write_block(*next);
       blocks.erase(next);
     }
-    if (result_.empty()) throw Unsuitable{};
-    return {parameters, body_ + "ret " + result_ + "\n", reads_subnormals_};
+    if (result_ == nullptr) throw Unsuitable{};
+    define(type_of(result_), fmt::format("bitcast {} to {}", typed(result_), type_of(result_)));
+    return formula_;
   }
 
  private:
@@ -120,30 +138,38 @@ class Straightener {
   }
   std::string typed(LLVMValueRef value) const { return type_of(value) + " " + name_of(value); }
 
-  std::string define(std::string_view operation) {
-    if (++steps_ > kMostSteps) throw Unsuitable{};
-    body_ += fmt::format("%s{} = {}\n", steps_, operation);
-    return fmt::format("%s{}", steps_);
+  std::string define(std::string type, std::string operation) {
+    static const std::regex kName("%([as])([0-9]+)");
+    if (formula_.steps.size() == kMostSteps) throw Unsuitable{};
+    std::uint32_t parameters = 0;
+    for (std::sregex_iterator name(operation.begin(), operation.end(), kName), end; name != end; ++name) {
+      const int number = std::stoi(name->str(2));
+      parameters |= name->str(1) == "a" ? 1U << number : formula_.steps.at(number).parameters;
+    }
+    formula_.steps.push_back({parameters, std::move(type), std::move(operation)});
+    return fmt::format("%s{}", formula_.steps.size() - 1);
   }
 
   void write_block(LLVMBasicBlockRef block) {
     LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
-    for (LLVMValueRef each = LLVMGetFirstInstruction(block); each != end; each = LLVMGetNextInstruction(each))
-      names_[each] = LLVMIsAPHINode(each) != nullptr ? choose(each, block) : define(operation_of(each));
-    if (LLVMIsAReturnInst(end) != nullptr && result_.empty()) {
-      result_ = typed(LLVMGetOperand(end, 0));
+    for (LLVMValueRef each = LLVMGetFirstInstruction(block); each != end; each = LLVMGetNextInstruction(each)) {
+      if (LLVMIsAGetElementPtrInst(each) != nullptr) continue;
+      names_[each] = LLVMIsAPHINode(each) != nullptr ? choose(each, block) : define(type_of(each), operation_of(each));
+    }
+    if (LLVMIsAReturnInst(end) != nullptr && result_ == nullptr) {
+      result_ = LLVMGetOperand(end, 0);
     } else if (LLVMIsABranchInst(end) == nullptr) {
       throw Unsuitable{};
     } else if (LLVMIsConditional(end) == 0) {
       add_edge(block, LLVMGetSuccessor(end, 0), reached_.at(block));
     } else {
       const std::string holds = name_of(LLVMGetCondition(end));
-      const std::array conditions = {holds, define(fmt::format("xor {{i1}} {}, [i1 true]", holds))};
+      const std::array conditions = {holds, define("{i1}", fmt::format("xor {{i1}} {}, [i1 true]", holds))};
       for (unsigned i = 0; i < conditions.size(); ++i) {
         // Not an `and`, since the condition may be poison in lanes that are not here.
-        add_edge(
-            block, LLVMGetSuccessor(end, i),
-            define(fmt::format("select {{i1}} {}, {{i1}} {}, {{i1}} [i1 false]", reached_.at(block), conditions[i])));
+        add_edge(block, LLVMGetSuccessor(end, i),
+                 define("{i1}", fmt::format("select {{i1}} {}, {{i1}} {}, {{i1}} [i1 false]", reached_.at(block),
+                                            conditions[i])));
       }
     }
   }
@@ -151,13 +177,14 @@ class Straightener {
   void add_edge(LLVMBasicBlockRef from, LLVMBasicBlockRef to, const std::string& taken) {
     if (!edges_.try_emplace({from, to}, taken).second) throw Unsuitable{};
     std::string& reached = reached_[to];
-    reached = reached.empty() ? taken : define(fmt::format("or {{i1}} {}, {}", reached, taken));
+    reached = reached.empty() ? taken : define("{i1}", fmt::format("or {{i1}} {}, {}", reached, taken));
   }
 
   std::string choose(LLVMValueRef phi, LLVMBasicBlockRef block) {
     std::string chosen = name_of(LLVMGetIncomingValue(phi, 0));
     for (unsigned i = 1; i < LLVMCountIncoming(phi); ++i) {
-      chosen = define(fmt::format("select {{i1}} {}, {}, {} {}", edges_.at({LLVMGetIncomingBlock(phi, i), block}),
+      chosen = define(type_of(phi),
+                      fmt::format("select {{i1}} {}, {}, {} {}", edges_.at({LLVMGetIncomingBlock(phi, i), block}),
                                   typed(LLVMGetIncomingValue(phi, i)), type_of(phi), chosen));
     }
     return chosen;
@@ -167,13 +194,13 @@ class Straightener {
     const auto operand = [&](unsigned i) { return LLVMGetOperand(instruction, i); };
     const auto pair = [&] { return typed(operand(0)) + ", " + name_of(operand(1)); };
     if (const Opcode* binary = find_opcode(instruction, kBinary)) {
-      reads_subnormals_ = reads_subnormals_ || binary->reads_subnormals;
+      formula_.reads_subnormals |= binary->reads_subnormals;
       return fmt::format("{} {}", binary->name, pair());
     }
     if (const Opcode* cast = find_opcode(instruction, kCasts)) {
       // x86 needs a library for this one.
       if (type_of(operand(0)) == "{double}" && type_of(instruction) == "{half}") throw Unsuitable{};
-      reads_subnormals_ = reads_subnormals_ || cast->reads_subnormals;
+      formula_.reads_subnormals |= cast->reads_subnormals;
       return fmt::format("{} {} to {}", cast->name, typed(operand(0)), type_of(instruction));
     }
     if (const Opcode* other = find_opcode(instruction, kOthers))
@@ -182,15 +209,30 @@ class Straightener {
       return fmt::format("icmp {} {}", kIntegerRelations.at(LLVMGetICmpPredicate(instruction) - LLVMIntEQ), pair());
     if (LLVMIsAFCmpInst(instruction) != nullptr) {
       const LLVMRealPredicate relation = LLVMGetFCmpPredicate(instruction);
-      reads_subnormals_ = reads_subnormals_ || (relation != LLVMRealORD && relation != LLVMRealUNO);
+      formula_.reads_subnormals |= (relation != LLVMRealORD && relation != LLVMRealUNO);
       if (type_of(operand(0)) != "{half}") return fmt::format("fcmp {} {}", kRealRelations.at(relation), pair());
       // x86 would compare them one at a time.
-      const std::string left = define(fmt::format("fpext {} to {{float}}", typed(operand(0))));
-      const std::string right = define(fmt::format("fpext {} to {{float}}", typed(operand(1))));
+      const std::string left = define("{float}", fmt::format("fpext {} to {{float}}", typed(operand(0))));
+      const std::string right = define("{float}", fmt::format("fpext {} to {{float}}", typed(operand(1))));
       return fmt::format("fcmp {} {{float}} {}, {}", kRealRelations.at(relation), left, right);
     }
+    if (LLVMIsALoadInst(instruction) != nullptr) return look_up(instruction);
     if (LLVMIsAIntrinsicInst(instruction) == nullptr) throw Unsuitable{};
     return intrinsic(instruction);
+  }
+
+  // Of table[index], in the one table that a formula may have.
+  std::string look_up(LLVMValueRef load) {
+    LLVMValueRef place = LLVMGetOperand(load, 0);
+    if (type_of(load) != "{i64}" || LLVMIsAGetElementPtrInst(place) == nullptr || LLVMGetNumOperands(place) != 3 ||
+        LLVMIsNull(LLVMGetOperand(place, 1)) == 0)
+      throw Unsuitable{};
+    const std::vector<std::uint64_t> table = words_of(LLVMGetOperand(place, 0), LLVMGetGEPSourceElementType(place));
+    if (!std::has_single_bit(table.size()) || (!formula_.table.empty() && formula_.table != table)) throw Unsuitable{};
+    formula_.table = table;
+    LLVMValueRef index = LLVMGetOperand(place, 2);
+    if (type_of(index) != "{i64}") throw Unsuitable{};
+    return fmt::format("call {{i64}} @table.#i64({})", typed(index));
   }
 
   // llvm.NAME.TYPE
@@ -208,7 +250,7 @@ class Straightener {
     } else {
       throw Unsuitable{};
     }
-    reads_subnormals_ = reads_subnormals_ || is_among(name, kRealIntrinsics) || name == "is.fpclass";
+    formula_.reads_subnormals |= is_among(name, kRealIntrinsics) || name == "is.fpclass";
     return fmt::format("call {} @llvm.{}.#{}({})", type_of(call), name, whole.substr(last + 1), arguments);
   }
 
@@ -223,10 +265,8 @@ class Straightener {
   // In which lanes.
   std::map<LLVMBasicBlockRef, std::string> reached_;
   std::map<std::pair<LLVMBasicBlockRef, LLVMBasicBlockRef>, std::string> edges_;
-  std::string body_;
-  std::string result_;
-  unsigned steps_ = 0;
-  bool reads_subnormals_ = false;
+  LLVMValueRef result_ = nullptr;
+  Straightened formula_;
 };
 
 }  // namespace

@@ -30,7 +30,8 @@ Translation::Translation(const program::Function& source, Plan& result, bool mut
       ir(muted),
       values(ir, plan.shapes, chunk_lanes_for(plan.target)),
       // So that a function seldom shares slots with its callers.
-      slots(source.syntax().is_kernel ? 0 : std::hash<std::string_view>()(source.name())) {}
+      slots(source.syntax().is_kernel ? 0 : std::hash<std::string_view>()(source.name())),
+      inlines_long_formulas(has_few_long_formulas(code)) {}
 
 Emitter::Emitter(Translation& shared, BlockId id, std::vector<Shape> stored, const RowSet& waiting_rows,
                  const ir::Value& running)
@@ -39,6 +40,8 @@ Emitter::Emitter(Translation& shared, BlockId id, std::vector<Shape> stored, con
       values(shared.values),
       block(id),
       lanes(running),
+      local_memory(shared.code.frame_bytes > 0 ? get_of_warp(offsetof(WarpContext, local), Scalar::kPointer)
+                                               : ir::Value{{Scalar::kPointer}, "null"}),
       rows(ir, values, shared.plan.shapes, std::move(stored), waiting_rows, running),
       index(flow().blocks()[id].begin) {}
 
@@ -94,7 +97,8 @@ ir::Value Emitter::member(std::size_t offset) {
   return ir.at(kContext, static_cast<std::int64_t>(offset));
 }
 ir::Value Emitter::get(std::size_t offset, Scalar scalar) {
-  return ir.load({scalar}, member(offset), 1);
+  const bool is_fixed = offset < offsetof(Context, warp);
+  return is_fixed ? ir.load_invariant({scalar}, member(offset)) : ir.load({scalar}, member(offset), 1);
 }
 void Emitter::set(std::size_t offset, const ir::Value& value) {
   ir.store(value, member(offset), 1);
@@ -133,7 +137,8 @@ void Emitter::record_exit(Exit exit, const RowSet& needed) {
 }
 
 void Emitter::leave(Exit::Reason reason, std::uint32_t slot) {
-  record_exit({.reason = reason, .instruction = index, .block = block, .slot = slot}, live());
+  const bool returns = instruction().kind == isa::Kind::kReturn && !is_guarded(instruction());
+  record_exit({.reason = reason, .returns = returns, .instruction = index, .block = block, .slot = slot}, live());
 }
 
 void Emitter::leave_after() {
@@ -241,7 +246,21 @@ void Emitter::call_handler_aside() {
 }
 
 void Emitter::call_callee() {
-  leave_unless(invoke(offsetof(Context, call)), Exit::Reason::kInCall);
+  translation.plan.outlives_turn = true;
+  const ir::Value mask = active();
+  const bool is_indirect = translation.code.calls[instruction().target].callee == nullptr;
+  ir::Value uniform_target = ir::i64(0);
+  if (is_indirect && source(0).shape.is_uniform()) {
+    uniform_target = ir.resize(source(0).parts[0], Scalar::kI64, false);
+    leave_unless(any(uniform_target));
+    rows.flush(live());
+    rows.forget_flushed_vectors();
+  } else {
+    expose_operands();
+  }
+  const ir::Value returned = ir.call({Scalar::kI8}, get(offsetof(Context, call), Scalar::kPointer),
+                                     {kContext, ir::i32(index), mask, uniform_target});
+  leave_unless(any(returned), Exit::Reason::kInCall);
 }
 
 }  // namespace margay::jit

@@ -19,6 +19,7 @@ struct Translation {
   ir::Builder ir;
   Values values;
   std::uint32_t slots;  // the next of the translation cache's, which go one to each test of global addresses
+  bool inlines_long_formulas;
 };
 
 // Guest bytes around the address in `row` that an earlier instruction of the block has tested.
@@ -105,6 +106,8 @@ class Emitter {
   Values& values;
   const BlockId block;
   const ir::Value lanes;
+  // WarpContext::local, which only a call can change.
+  const ir::Value local_memory;
   Rows rows;
   std::uint32_t index;
   std::vector<TestedRange> tested;
@@ -124,6 +127,8 @@ std::optional<Value> translate_logic(Emitter& emitter, const isa::Operation& ope
 std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& operation);
 std::optional<Value> translate_comparison(Emitter& emitter, const isa::Operation& operation);
 std::optional<Value> translate_conversion(Emitter& emitter, const isa::Operation& operation);
+
+bool has_few_long_formulas(const program::Code& code);
 
 // These say whether they have translated the instruction.
 bool translate_formula(Emitter& emitter);

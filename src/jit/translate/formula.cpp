@@ -1,12 +1,20 @@
-// Any instruction whose scalar function in isa is short: that function itself, inline.
+// Any instruction whose scalar function in isa is short: that function itself, inline. The steps that depend only on
+// uniform sources, such as the reciprocal of a divisor, are computed once for the warp.
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "isa/one_lane.h"
 #include "jit/translate/emitter.h"
 #include "jit/translate/subnormals.h"
+#include "jit/translate/table.h"
 
 namespace margay::jit {
 namespace {
+
+// Each long formula, such as an exponential's, adds some milliseconds to compiling. A function with more of them than
+// this calls the interpreter's copies.
+constexpr std::size_t kMostShortSteps = 80;
+constexpr std::size_t kMostLongFormulas = 24;
 
 const Formula* find_formula(const isa::ScalarResult& result) {
   const std::string_view name = result.one_lane->name();
@@ -43,23 +51,100 @@ std::string for_lanes(std::string_view text, unsigned width) {
   return result;
 }
 
-Value apply_formula(Emitter& emitter, const Formula& formula, bool is_predicate, const std::vector<Value>& sources) {
+bool is_long(const Formula* formula) {
+  return formula != nullptr && formula->steps.size() > kMostShortSteps;
+}
+
+ir::Scalar cell_of(std::string_view type) {
+  return type == "{i64}" ? ir::Scalar::kI64 : ir::Scalar::kI32;
+}
+
+// Writes a formula's steps for `width` lanes. Those on the `uniform` parameters alone are scalars, and each of them
+// has a twin, with ".all" after its name, that is a vector.
+class StepWriter {
+ public:
+  StepWriter(Emitter& emitter, const Formula& formula, unsigned width, std::uint32_t uniform)
+      : emitter_(emitter), formula_(formula), width_(width), uniform_(uniform) {}
+
+  ir::Value write() {
+    for (unsigned i = 0; i < formula_.parameter_types.size(); ++i) {
+      if (is_scalar(1U << i)) spread(fmt::format("%a{}", i), formula_.parameter_types[i]);
+    }
+    std::string name;
+    for (const FormulaStep& step : formula_.steps) {
+      const bool scalar = is_scalar(step.parameters);
+      name = fmt::format("%s{}", &step - formula_.steps.data());
+      emitter_.ir.line(name + " = " + operation_of(step, scalar ? 1 : width_));
+      if (scalar) name = spread(name, step.type);
+    }
+    return {{cell_of(formula_.steps.back().type), width_}, name};
+  }
+
+ private:
+  bool is_scalar(std::uint32_t parameters) const { return width_ > 1 && (parameters & ~uniform_) == 0; }
+
+  std::string spread(const std::string& name, std::string_view type) {
+    const std::string vector = for_lanes(type, width_);
+    emitter_.ir.line(
+        fmt::format("{0}.one = insertelement {1} poison, {2} {0}, i32 0", name, vector, for_lanes(type, 1)));
+    emitter_.ir.line(fmt::format("{0}.all = shufflevector {1} {0}.one, {1} poison, <{2} x i32> zeroinitializer", name,
+                                 vector, width_));
+    scalars_.insert(name);
+    return name + ".all";
+  }
+
+  std::string operation_of(const FormulaStep& step, unsigned width) {
+    std::string text = for_lanes(step.operation, width);
+    if (const std::size_t table = text.find("@table."); table != std::string::npos)
+      text.replace(table, text.find('(', table) - table, define_lookup(emitter_, formula_.table, width));
+    for (std::size_t at = text.find('%'); width > 1 && at != std::string::npos; at = text.find('%', at + 1)) {
+      const std::size_t end = std::min(text.find_first_not_of("0123456789", at + 2), text.size());
+      if (scalars_.contains(text.substr(at, end - at))) text.insert(end, ".all");
+    }
+    return text;
+  }
+
+  Emitter& emitter_;
+  const Formula& formula_;
+  unsigned width_;
+  std::uint32_t uniform_;
+  std::set<std::string> scalars_;
+};
+
+Value apply_formula(Emitter& emitter, const Formula& formula, bool is_predicate, std::vector<Value> sources) {
   ir::Builder& ir = emitter.ir;
+  if (sources.size() < formula.parameter_types.size())
+    sources.push_back(Values::constant(emitter.instruction().modes, false));
   return emitter.values.map(sources, [&](Parts arguments) {
     const unsigned width = arguments[0].type.width;
-    if (arguments.size() < formula.parameter_count)
-      arguments.push_back(ir::constant({ir::Scalar::kI32, width}, emitter.instruction().modes));
-    const auto definition = [&] {
-      return fmt::format("({}) alwaysinline {{\n{}}}\n", for_lanes(formula.parameters, width),
-                         for_lanes(formula.body, width));
-    };
-    const ir::Type type{formula.wide ? ir::Scalar::kI64 : ir::Scalar::kI32, width};
-    const ir::Value cell = ir.call_defined(type, formula.name, definition, arguments);
+    std::uint32_t uniform = 0;
+    Parts parameters;
+    for (unsigned i = 0; i < arguments.size(); ++i) {
+      if (width > 1 && sources[i].shape.is_uniform()) {
+        uniform |= 1U << i;
+        arguments[i] = emitter.values.with_exact_nans(sources[i]).parts[0];
+      }
+      parameters.push_back({arguments[i].type, fmt::format("%a{}", i)});
+    }
+    const ir::Type type{cell_of(formula.steps.back().type), width};
+    const std::string function =
+        ir.define_function(fmt::format("{} {} {}", formula.name, width, uniform), type, parameters,
+                           [&] { return StepWriter(emitter, formula, width, uniform).write(); });
+    const ir::Value cell = ir.call(type, {{ir::Scalar::kPointer}, function}, arguments);
     return is_predicate ? ir.compare("icmp slt", cell, ir::like(cell, 0)) : cell;
   });
 }
 
 }  // namespace
+
+bool has_few_long_formulas(const program::Code& code) {
+  std::size_t count = 0;
+  for (const program::Instruction& instruction : code.instructions) {
+    for (const isa::ScalarResult& result : isa::scalar_results(instruction.function))
+      count += is_long(find_formula(result)) ? 1 : 0;
+  }
+  return count <= kMostLongFormulas;
+}
 
 bool translate_formula(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();
@@ -70,7 +155,7 @@ bool translate_formula(Emitter& emitter) {
   std::vector<const Formula*> formulas;
   for (const isa::ScalarResult& result : results) {
     const Formula* const formula = formulas.emplace_back(find_formula(result));
-    if (formula == nullptr) return false;
+    if (formula == nullptr || (is_long(formula) && !emitter.translation.inlines_long_formulas)) return false;
     if (emitter.translation.plan.flushes && !may_inline_when_flushing(instruction.site->operation, *formula))
       return false;
   }

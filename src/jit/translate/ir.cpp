@@ -1,11 +1,12 @@
 #include "jit/translate/ir.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>
 #include <iterator>
 #include <numeric>
+#include <utility>
 
 namespace margay::jit::ir {
 namespace {
@@ -135,6 +136,10 @@ Value Builder::resize(const Value& value, Scalar to, bool is_signed) {
   return cast(is_signed ? "sext" : "zext", value, to);
 }
 
+Value Builder::freeze(const Value& value) {
+  return define(value.type, "freeze {}", value);
+}
+
 Value Builder::splat(const Value& value, unsigned width) {
   if (width == 1) return value;
   const Type type{value.type.scalar, width};
@@ -177,6 +182,10 @@ Value Builder::load(Type type, const Value& pointer, unsigned alignment) {
   return define(type, "load {}, {}, align {}", type, pointer, alignment);
 }
 
+Value Builder::load_invariant(Type type, const Value& pointer) {
+  return define(type, "load {}, {}, align 1, !invariant.load !1", type, pointer);
+}
+
 void Builder::store(const Value& value, const Value& pointer, unsigned alignment) {
   define({}, "store {}, {}, align {}", value, pointer, alignment);
 }
@@ -189,6 +198,12 @@ Value Builder::gather(Type type, const Value& pointer, const Value& offsets, con
   const Value pointers = define(offsets.type.with(Scalar::kPointer), "getelementptr i8, {}, {}", pointer, offsets);
   const std::string name = fmt::format("@llvm.masked.gather.{}.{}", suffix_of(type), suffix_of(pointers.type));
   return call_named(name, type, {pointers, i32(1), condition, constant(type, 0)});
+}
+
+void Builder::scatter(const Value& value, const Value& pointer, const Value& offsets, const Value& condition) {
+  const Value pointers = define(offsets.type.with(Scalar::kPointer), "getelementptr i8, {}, {}", pointer, offsets);
+  const std::string name = fmt::format("@llvm.masked.scatter.{}.{}", suffix_of(value.type), suffix_of(pointers.type));
+  call_named(name, {}, {value, pointers, i32(1), condition});
 }
 
 Value Builder::atomic(std::string_view operation, const Value& pointer, const Value& operand) {
@@ -212,18 +227,32 @@ Value Builder::call_named(const std::string& name, Type result, std::initializer
 }
 
 Value Builder::call(Type result, const Value& function, std::initializer_list<Value> arguments) {
-  return define(result, "call {} {}({})", result, function.name, std::span(arguments));
+  return call(result, function, std::span(arguments));
 }
 
-Value Builder::call_defined(Type result, std::string_view key, const std::function<std::string()>& definition,
-                            std::span<const Value> arguments) {
-  if (muted_) return {result};
-  std::string& name = defined_[{key, result.width}];
-  if (name.empty()) {
-    name = fmt::format("@f{}", defined_.size());
-    definitions_ += fmt::format("define internal {} {}{}", spell(result), name, definition());
+Value Builder::call(Type result, const Value& function, std::span<const Value> arguments) {
+  return define(result, "call {} {}({})", result, function.name, arguments);
+}
+
+std::string Builder::define_function(const std::string& key, Type result, const std::vector<Value>& parameters,
+                                     const std::function<Value()>& body) {
+  if (muted_) return "";
+  const auto [named, is_new] = defined_.try_emplace(key, fmt::format("@f{}", defined_.size()));
+  if (!is_new) return named->second;
+  std::string outer = std::exchange(text_, "");
+  define({}, "ret {}", body());
+  definitions_ += fmt::format("define internal {} {}({}) alwaysinline {{\n{}}}\n", spell(result), named->second,
+                              spell(parameters), std::exchange(text_, std::move(outer)));
+  return named->second;
+}
+
+std::string Builder::define_constant(const std::string& key, std::span<const std::uint64_t> words) {
+  const auto [named, is_new] = defined_.try_emplace(key, fmt::format("@c{}", defined_.size()));
+  if (is_new) {
+    definitions_ += fmt::format("{} = private constant [{} x i64] [i64 {}]\n", named->second, words.size(),
+                                fmt::join(words, ", i64 "));
   }
-  return define(result, "call {} {}({})", result, name, arguments);
+  return named->second;
 }
 
 Label Builder::new_label() {
@@ -247,7 +276,7 @@ void Builder::expect(const Value& condition, const Label& yes, const Label& no) 
 std::string Builder::finish(std::string_view signature) const {
   std::string module = fmt::format("define {} {{\n{}}}\n", signature, text_);
   for (const std::string& declaration : declarations_) module += declaration;
-  return module + definitions_ + "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n";
+  return module + definitions_ + "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{}\n";
 }
 
 }  // namespace margay::jit::ir

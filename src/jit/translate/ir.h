@@ -62,6 +62,7 @@ class Builder {
   // Between integers of any widths.
   Value resize(const Value& value, Scalar to, bool is_signed);
 
+  Value freeze(const Value& value);
   Value splat(const Value& value, unsigned width);
   Value extract(const Value& vector, unsigned index) { return extract(vector, i32(index)); }
   Value extract(const Value& vector, const Value& index);
@@ -73,9 +74,13 @@ class Builder {
   Value at(const Value& pointer, const Value& bytes);
   Value at(const Value& pointer, std::int64_t bytes);
   Value load(Type type, const Value& pointer, unsigned alignment);
+  // Of bytes that do not change while the function runs.
+  Value load_invariant(Type type, const Value& pointer);
   void store(const Value& value, const Value& pointer, unsigned alignment);
   void masked_store(const Value& value, const Value& pointer, const Value& condition);
   Value gather(Type type, const Value& pointer, const Value& offsets, const Value& condition);
+  // Where lanes have one address, the last wins.
+  void scatter(const Value& value, const Value& pointer, const Value& offsets, const Value& condition);
   // Gives the old value.
   Value atomic(std::string_view operation, const Value& pointer, const Value& operand);
   void prefetch(const Value& pointer);
@@ -83,10 +88,13 @@ class Builder {
   // llvm.NAME, overloaded on the type of its result.
   Value intrinsic(std::string_view name, Type result, std::initializer_list<Value> arguments);
   Value call(Type result, const Value& function, std::initializer_list<Value> arguments);
+  Value call(Type result, const Value& function, std::span<const Value> arguments);
 
-  // Of a function that the module defines. `definition` is what follows its name, and is asked for only once.
-  Value call_defined(Type result, std::string_view key, const std::function<std::string()>& definition,
-                     std::span<const Value> arguments);
+  // These give the name of what the module defines, once for each key. A function's calls are inlined; `body` writes
+  // it with this builder, and gives its result.
+  std::string define_function(const std::string& key, Type result, const std::vector<Value>& parameters,
+                              const std::function<Value()>& body);
+  std::string define_constant(const std::string& key, std::span<const std::uint64_t> words);
 
   Label new_label();
   void place(const Label& label);
@@ -108,7 +116,7 @@ class Builder {
   unsigned names_ = 0;
   std::string text_;
   std::set<std::string> declarations_;
-  std::map<std::pair<std::string_view, unsigned>, std::string> defined_;  // names, by key and width
+  std::map<std::string, std::string> defined_;  // names, by key
   std::string definitions_;
 };
 

@@ -46,6 +46,7 @@ class LocalAccess {
       for (unsigned chunk = 0; chunk < active_.size(); ++chunk)
         results[element].parts.push_back(load_element(element, chunk));
     }
+    if (is_guessed_uniform()) results[0] = test_guess(results[0]);
     for (unsigned element = 0; element < memory_.elements; ++element) emitter_.set_result(element, results[element]);
   }
 
@@ -69,14 +70,57 @@ class LocalAccess {
     emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", sum, ir::i64(exec::kTagShift)), ir::i64(window)));
   }
 
+  std::uint64_t argument_words() const {
+    return std::uint64_t{lowest_lanes(memory_.bytes() / kWordBytes)}
+           << (emitter_.instruction().displacement / kWordBytes);
+  }
+
+  // Arithmetic on reals is seldom cheaper for it.
+  bool is_guessed_uniform() const {
+    const program::Instruction& load = emitter_.instruction();
+    const std::int64_t end = load.displacement + memory_.bytes();
+    if (!load.frame_relative || is_guarded(load) || !offset_.shape.is_uniform()) return false;
+    if (memory_.elements != 1 || memory_.bytes() < kWordBytes || ptx::is_float(memory_.type)) return false;
+    if (load.displacement < 0 || end > std::int64_t{ArgumentGuess::kMostWords} * kWordBytes) return false;
+    return end <= emitter_.translation.code.parameter_bytes &&
+           (argument_words() & ~emitter_.translation.plan.arguments.uniform) == 0;
+  }
+
+  Value test_guess(const Value& argument) {
+    const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
+    ir::Value first = ir::constant({argument.cell()}, 0);
+    ir::Value unlike = ir::i32(0);
+    for (unsigned word = 0; word * kWordBytes < memory_.bytes(); ++word) {
+      const ir::Value cell = ir_.load({Scalar::kI32}, ir_.at(row_at(word), first_place), kWordBytes);
+      Value differs{Shape::mask()};
+      for (unsigned chunk = 0; chunk < active_.size(); ++chunk)
+        differs.parts.push_back(ir_.compare("icmp ne", load_word(word, chunk), ir_.splat(cell, type_.width)));
+      unlike = ir_.binary("or", unlike, values_.bits(differs));
+      const ir::Value widened = ir_.resize(cell, argument.cell(), false);
+      first = ir_.binary("or", first, ir_.binary("shl", widened, ir::like(first, std::uint64_t{32} * word)));
+    }
+    ir::Value holds = ir_.compare("icmp eq", ir_.binary("and", unlike, emitter_.lanes), ir::i32(0));
+    Value uniform = Values::uniform(first);
+    if (uniform.shape.wide) {
+      const std::uint64_t upper_word = std::bit_floor(argument_words());
+      uniform.shape.on_stack = (emitter_.translation.plan.arguments.on_stack & upper_word) != 0;
+      const ir::Value window = ir_.binary("lshr", first, ir::i64(exec::kWindowShift));
+      const ir::Value of_stack = ir::i64(exec::window_of(ptx::Space::kLocal, 0) >> exec::kWindowShift);
+      holds = ir_.binary("and", holds, ir_.compare(uniform.shape.on_stack ? "icmp eq" : "icmp ne", window, of_stack));
+    }
+    emitter_.leave_unless(holds, Exit::Reason::kWrongGuess);
+    return uniform;
+  }
+
   // As exec::interleaved.
   void locate() {
     active_ = values_.booleans(Values::mask(emitter_.active()));
-    words_ = emitter_.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer);
+    words_ = emitter_.local_memory;
     const Value word = apply(emitter_, "and", offset_, Values::constant(~(kWordBytes - 1), false));
     const Value row = apply(emitter_, "mul", word, Values::constant(kWarpSize, false));
     const Value byte = apply(emitter_, "xor", offset_, word);
-    shifts_ = values_.chunks(apply(emitter_, "mul", byte, Values::constant(8, false)));
+    if (memory_.bytes() < kWordBytes)
+      shifts_ = values_.chunks(apply(emitter_, "mul", byte, Values::constant(8, false)));
     if (offset_.shape.is_uniform()) {
       words_ = ir_.at(words_, ir_.cast("zext", row.parts[0], Scalar::kI64));
       return;
@@ -133,11 +177,21 @@ class LocalAccess {
   }
 
   void store_row(unsigned word, const Parts& chunks) {
-    for (unsigned chunk = 0; chunk < chunks.size(); ++chunk)
-      ir_.store(ir_.select(active_[chunk], chunks[chunk], load_word(word, chunk)), row_at(word, chunk), kWordBytes);
+    for (unsigned chunk = 0; chunk < chunks.size(); ++chunk) {
+      if (emitter_.target().avx512) {
+        ir_.masked_store(chunks[chunk], row_at(word, chunk), active_[chunk]);
+      } else {
+        ir_.store(ir_.select(active_[chunk], chunks[chunk], load_word(word, chunk)), row_at(word, chunk), kWordBytes);
+      }
+    }
   }
 
   void scatter(unsigned word, const Parts& chunks) {
+    if (emitter_.target().avx512) {
+      for (unsigned chunk = 0; chunk < chunks.size(); ++chunk)
+        ir_.scatter(chunks[chunk], row_at(word), places_[chunk], active_[chunk]);
+      return;
+    }
     const ir::Value staged = emitter_.member(offsetof(Context, staging) + kRowBytes);
     for (unsigned chunk = 0; chunk < chunks.size(); ++chunk)
       ir_.store(chunks[chunk], ir_.at(staged, std::int64_t{chunk} * type_.width * kWordBytes), kWordBytes);

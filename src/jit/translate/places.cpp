@@ -123,7 +123,7 @@ bool translate_parameter(Emitter& emitter) {
   const ir::Value parameters = emitter.get(offsetof(Context, parameters), Scalar::kPointer);
   for (unsigned i = 0; i < instruction.result_count; ++i) {
     const ir::Value pointer = ir.at(parameters, instruction.displacement + (std::int64_t{i} * bytes));
-    const ir::Value element = ir.load({ir::integer_of(8 * bytes)}, pointer, 1);
+    const ir::Value element = ir.load_invariant({ir::integer_of(8 * bytes)}, pointer);
     const Scalar cell = bytes == 8 ? Scalar::kI64 : Scalar::kI32;
     emitter.set_result(i, Values::uniform(ir.resize(element, cell, ptx::is_signed(instruction.memory.type))));
   }

@@ -58,6 +58,12 @@ class Scattered {
   }
 
   void store() {
+    if (emitter_.target().avx512 && memory_.elements == 1 && memory_.element_bytes >= 4) {
+      const Parts data = emitter_.values.chunks(emitter_.values.with_exact_nans(emitter_.source(1)));
+      for (std::size_t chunk = 0; chunk < offsets_.size(); ++chunk)
+        ir_.scatter(data[chunk], bytes_, offsets_[chunk], active_[chunk]);
+      return;
+    }
     for (unsigned element = 0; element < memory_.elements; ++element) set_aside(element);
     for_each_lane([&](const ir::Value& lane, const ir::Value& pointer) {
       for (unsigned element = 0; element < memory_.elements; ++element) {

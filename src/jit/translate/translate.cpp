@@ -103,6 +103,7 @@ class Translator {
   std::string run() {
     Translation analysis(function_, plan_, true);
     for (stale_.insert(0); !stale_.empty();) translate_block(analysis, stale_.extract(stale_.begin()).value());
+    plan_.may_be_called = !function_.syntax().is_kernel && plan_.entries[0].rows.empty();
     plan_.exits.clear();
     plan_.accesses.clear();
     plan_.outlives_turn = false;
@@ -113,7 +114,8 @@ class Translator {
       if (plan_.entries[block].reached) translate_block(translation, block);
     }
     invariant(stale_.empty(), "the shapes that analysis settled on hold for the code that is written");
-    return translation.ir.finish("i32 @run(ptr %context) nounwind \"min-legal-vector-width\"=\"512\"");
+    return translation.ir.finish(fmt::format(
+        R"(i32 @run(ptr dereferenceable({}) %context) nounwind "min-legal-vector-width"="512")", sizeof(Context)));
   }
 
  private:
