@@ -16,7 +16,10 @@ void ArgumentSamples::take(const exec::Warp& warp) {
     const auto* const cells = reinterpret_cast<const std::uint32_t*>(row);
     const std::uint32_t first = cells[first_lane(frame.lanes)];
     if ((isa::lanes_equal_to(cells, first) & frame.lanes) != frame.lanes) varying |= std::uint64_t{1} << word;
-    if (exec::space_of(std::uint64_t{first} << 32) == ptx::Space::kLocal) on_stack |= std::uint64_t{1} << word;
+    const ptx::Space space = exec::space_of(std::uint64_t{first} << 32);
+    if (space == ptx::Space::kLocal) on_stack |= std::uint64_t{1} << word;
+    // Compiled code cannot reach a kernel's parameters through a uniform pointer.
+    if (space == ptx::Space::kParam) varying |= std::uint64_t{1} << word;
   }
   varying_ |= varying;
   on_stack_ |= on_stack;

@@ -181,7 +181,10 @@ Parts test_range(Emitter& emitter, const Value& address) {
   ir::Builder& ir = emitter.ir;
   const Extent extent = find_extent(emitter, address.shape);
   Parts pointers = bases_of(emitter, address);
-  const bool follows = space == Space::kGeneric && address.shape.is_uniform();
+  // A caller may have to share a slot with its callee.
+  const bool may_change =
+      space == Space::kGeneric || (space != Space::kShared && !emitter.translation.code.calls.empty());
+  const bool follows = may_change && address.shape.is_uniform();
   const ir::Label test = ir.new_label();
   if (follows) {
     emitter.prepare_to_branch();

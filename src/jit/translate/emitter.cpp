@@ -18,7 +18,7 @@ const ir::Value kContext{{Scalar::kPointer}, "%context"};
 const ir::Value kWarp{{Scalar::kPointer}, "%warp"};
 
 unsigned chunk_lanes_for(const Target& target) {
-  return std::min(target.avx512 ? 16U : 8U, segment_lanes(target.layout));
+  return target.avx512 ? 16 : 8;
 }
 
 }  // namespace

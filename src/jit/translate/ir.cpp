@@ -160,6 +160,12 @@ Value Builder::shuffle(const Value& a, const Value& b, std::span<const std::int6
   return muted_ ? Value{type} : define(type, "shufflevector {}, {}, {}", a, b, vector(Scalar::kI32, indices));
 }
 
+Value Builder::slice(const Value& vector, unsigned first, unsigned count) {
+  std::vector<std::int64_t> indices(count);
+  std::iota(indices.begin(), indices.end(), first);
+  return shuffle(vector, vector, indices);
+}
+
 Value Builder::concatenate(std::vector<Value> vectors) {
   for (; vectors.size() > 1; vectors.resize(vectors.size() / 2)) {
     std::vector<std::int64_t> indices(std::size_t{2} * vectors[0].type.width);

@@ -68,6 +68,7 @@ class Builder {
   Value extract(const Value& vector, const Value& index);
   Value insert(const Value& vector, const Value& element, unsigned index);
   Value shuffle(const Value& a, const Value& b, std::span<const std::int64_t> indices);
+  Value slice(const Value& vector, unsigned first, unsigned count);
   // Of a power of two of vectors.
   Value concatenate(std::vector<Value> vectors);
 

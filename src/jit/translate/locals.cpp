@@ -52,6 +52,7 @@ class LocalAccess {
 
   void store() {
     locate();
+    settle_nans();
     std::vector<Parts> data;
     data.reserve(memory_.elements);
     for (unsigned element = 0; element < memory_.elements; ++element)
@@ -68,6 +69,16 @@ class LocalAccess {
     const ir::Value sum = ir_.binary("add", address.parts[0], ir::i64(emitter_.instruction().displacement));
     const std::uint64_t window = exec::window_of(ptx::Space::kLocal, 0) >> exec::kTagShift;
     emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", sum, ir::i64(exec::kTagShift)), ir::i64(window)));
+  }
+
+  // An argument that outlives its call is often passed again, so its NaNs are made exact in its own row.
+  void settle_nans() {
+    const program::Instruction& store = emitter_.instruction();
+    for (unsigned i = 1; store.frame_relative && i < store.source_count(); ++i) {
+      const isa::Operand& datum = store.source(i);
+      if (emitter_.source(i).shape.nans == Nans::kLoose && emitter_.live_after().has(row_of(datum)))
+        emitter_.rows.expose(row_of(datum));
+    }
   }
 
   std::uint64_t argument_words() const {

@@ -9,12 +9,12 @@ namespace {
 using ir::Scalar;
 using program::Instruction;
 
-// A chunk is read as one vector and permuted if that is at most this many times what its lanes want.
+// A piece is read as one vector and permuted if that is at most this many times what its lanes want.
 constexpr std::int64_t kSparsest = 4;
 
-bool is_contiguous(const Shape& address, unsigned chunk_lanes, unsigned bytes) {
+bool is_contiguous(const Shape& address, unsigned piece_lanes, unsigned bytes) {
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    if (lane % chunk_lanes != 0 && address.offset(lane) != address.offset(lane - 1) + bytes) return false;
+    if (lane % piece_lanes != 0 && address.offset(lane) != address.offset(lane - 1) + bytes) return false;
   }
   return true;
 }
@@ -29,12 +29,13 @@ class Mover {
     const bool flat = emitter_.translation.plan.shapes.by_segments(address_).offsets == nullptr;
     const unsigned segments = address_.is_uniform() ? 1 : emitter_.translation.plan.shapes.segments();
     for (unsigned lane = 0; lane < kWarpSize; lane += flat ? kWarpSize / segments : width_) {
-      const Parts elements = flat ? load_lane(lane) : load_chunk(lane);
+      const Parts elements = flat ? load_lane(lane) : load_piece(lane);
       for (unsigned i = 0; i < results.size(); ++i) {
         results[i].parts.push_back(ir_.resize(elements[i], cell_, ptx::is_signed(memory_.type)));
       }
     }
     for (unsigned i = 0; i < results.size(); ++i) {
+      if (!flat) results[i].parts = emitter_.values.joined(std::move(results[i].parts));
       results[i].shape = {.form = flat ? Shape::Form::kLinear : Shape::Form::kVarying,
                           .wide = cell_ == Scalar::kI64,
                           .per_segment = flat && segments > 1};
@@ -48,20 +49,21 @@ class Mover {
     if (!masks) emitter_.rows.flush(emitter_.live());
     std::vector<Parts> data;
     data.reserve(memory_.elements);
-    for (unsigned i = 0; i < memory_.elements; ++i) data.push_back(emitter_.values.chunks(datum(i)));
+    for (unsigned i = 0; i < memory_.elements; ++i)
+      data.push_back(emitter_.values.pieces(emitter_.values.chunks(datum(i))));
 
     const ir::Label all = ir_.new_label();
     const ir::Label some = ir_.new_label();
     const ir::Label done = ir_.new_label();
     ir_.expect(ir_.compare("icmp eq", active_, ir::i32(kAllLanes)), all, some);
     ir_.place(all);
-    for (unsigned lane = 0; lane < kWarpSize; lane += width_) store_chunk(lane, data);
+    for (unsigned lane = 0; lane < kWarpSize; lane += width_) store_piece(lane, data);
     ir_.jump(done);
     ir_.place(some);
     if (masks) {
-      const Parts active = emitter_.values.booleans(Values::mask(active_));
-      for (unsigned chunk = 0; chunk < active.size(); ++chunk)
-        ir_.masked_store(data[0][chunk], at(chunk * width_), active[chunk]);
+      const Parts active = emitter_.values.pieces(emitter_.values.booleans(Values::mask(active_)));
+      for (unsigned piece = 0; piece < active.size(); ++piece)
+        ir_.masked_store(data[0][piece], at(piece * width_), active[piece]);
     } else {
       emitter_.call_handler_aside();
     }
@@ -84,11 +86,11 @@ class Mover {
     return elements;
   }
 
-  Parts load_chunk(unsigned first) {
+  Parts load_piece(unsigned first) {
     const std::span offsets = std::span(*address_.offsets).subspan(first, width_);
     const auto [least, most] = std::ranges::minmax(offsets);
     const std::int64_t count = (most - least + memory_.bytes()) / memory_.element_bytes;
-    if (count > kSparsest * width_ * memory_.elements) return gather_chunk(first);
+    if (count > kSparsest * width_ * memory_.elements) return gather_piece(first);
     if (least == most) {
       Parts elements = load_lane(first);
       for (ir::Value& element : elements) element = ir_.splat(element, width_);
@@ -104,7 +106,7 @@ class Mover {
     return elements;
   }
 
-  Parts gather_chunk(unsigned first) {
+  Parts gather_piece(unsigned first) {
     Parts elements(memory_.elements, {{element_, width_}, "poison"});
     for (unsigned lane = 0; lane < width_; ++lane) {
       const Parts own = load_lane(first + lane);
@@ -113,9 +115,9 @@ class Mover {
     return elements;
   }
 
-  void store_chunk(unsigned first, const std::vector<Parts>& data) {
+  void store_piece(unsigned first, const std::vector<Parts>& data) {
     Parts elements;
-    for (const Parts& chunks : data) elements.push_back(ir_.resize(chunks[first / width_], element_, false));
+    for (const Parts& pieces : data) elements.push_back(ir_.resize(pieces[first / width_], element_, false));
     if (!contiguous_) {
       for (unsigned lane = 0; lane < width_; ++lane) ir_.store(ir_.extract(elements[0], lane), at(first + lane), 1);
       return;
@@ -145,7 +147,7 @@ class Mover {
   const Shape& address_;
   const Parts& pointers_;
   const isa::MemoryForm memory_ = emitter_.instruction().memory;
-  const unsigned width_ = emitter_.values.chunk_lanes();
+  const unsigned width_ = emitter_.values.piece_lanes();
   const Scalar element_ = ir::integer_of(8 * memory_.element_bytes);
   const Scalar cell_ = memory_.element_bytes == 8 ? Scalar::kI64 : Scalar::kI32;
   const ir::Value active_ = emitter_.active();
@@ -158,7 +160,7 @@ bool can_move(const Emitter& emitter, const Shape& address) {
   const Instruction& instruction = emitter.instruction();
   const isa::MemoryForm& memory = instruction.memory;
   if (instruction.kind == isa::Kind::kLoad || address.is_uniform()) return true;
-  const bool contiguous = is_contiguous(address, emitter.values.chunk_lanes(), memory.bytes());
+  const bool contiguous = is_contiguous(address, emitter.values.piece_lanes(), memory.bytes());
   // The handler, which takes the stores that cannot be masked, would announce them again.
   if (emitter.target().observed) return contiguous && memory.elements == 1 && memory.element_bytes >= 4;
   return contiguous || memory.elements == 1;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 namespace margay::jit {
 namespace {
 
@@ -29,16 +27,10 @@ ir::Value permute(ir::Builder& ir, std::span<const std::uint64_t> table, unsigne
                   ir::vector(ir::Scalar::kI32, std::span(halves).subspan(half))});
 }
 
-ir::Value with_width(ir::Builder& ir, const ir::Value& vector, unsigned width) {
-  std::vector<std::int64_t> lanes(width);
-  std::iota(lanes.begin(), lanes.end(), 0);
-  return ir.shuffle(vector, vector, lanes);
-}
-
 ir::Value look_up_in_registers(ir::Builder& ir, std::span<const std::uint64_t> table, const ir::Value& indices) {
-  const ir::Value narrow = with_width(ir, ir.cast("trunc", indices, ir::Scalar::kI32), kPermutedLanes);
+  const ir::Value narrow = ir.cast("trunc", indices, ir::Scalar::kI32);
   const auto half_at = [&](unsigned shift) {
-    const ir::Value half = with_width(ir, permute(ir, table, shift, narrow), indices.type.width);
+    const ir::Value half = permute(ir, table, shift, narrow);
     return ir.binary("shl", ir.cast("zext", half, ir::Scalar::kI64), ir::like(indices, shift));
   };
   const ir::Value lower = half_at(0);
@@ -57,8 +49,8 @@ ir::Value look_up_in_memory(ir::Builder& ir, const std::string& table, const ir:
 std::string define_lookup(Emitter& emitter, std::span<const std::uint64_t> table, unsigned width) {
   ir::Builder& ir = emitter.ir;
   const std::string key = fmt::format("table {}", fmt::ptr(table.data()));
-  const bool permutes =
-      emitter.target().avx512 && width > 1 && table.size() >= kPermutedWords && table.size() <= kLongestPermutedTable;
+  const bool permutes = emitter.target().avx512 && width == kPermutedLanes && table.size() >= kPermutedWords &&
+                        table.size() <= kLongestPermutedTable;
   const ir::Type type{ir::Scalar::kI64, width};
   return ir.define_function(fmt::format("{} {}", key, width), type, {{type, "%index"}}, [&] {
     // An index from a branch that is not taken may be poison.

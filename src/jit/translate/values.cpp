@@ -59,6 +59,22 @@ Value Values::by_segments(const Value& value) {
   return result;
 }
 
+Parts Values::joined(Parts pieces) {
+  if (pieces[0].type.width == chunk_lanes_) return pieces;
+  Parts result;
+  for (std::size_t i = 0; i < pieces.size(); i += 2) result.push_back(ir_.concatenate({pieces[i], pieces[i + 1]}));
+  return result;
+}
+
+Parts Values::pieces(const Parts& chunks) {
+  if (piece_lanes() == chunk_lanes_) return chunks;
+  Parts result;
+  for (const ir::Value& chunk : chunks) {
+    for (const unsigned first : {0U, piece_lanes()}) result.push_back(ir_.slice(chunk, first, piece_lanes()));
+  }
+  return result;
+}
+
 Parts Values::chunks(const Value& value) {
   if (value.shape.form == Form::kVarying) return value.parts;
   Parts result;
@@ -66,11 +82,13 @@ Parts Values::chunks(const Value& value) {
     for (const ir::Value& chunk : booleans(value)) result.push_back(ir_.cast("sext", chunk, Scalar::kI32));
     return result;
   }
+  const auto lanes_of_base = std::min(chunk_lanes_, static_cast<unsigned>(kWarpSize / value.parts.size()));
   Parts bases;
   for (const ir::Value& base : value.parts) {
-    const ir::Type type{value.cell(), chunk_lanes_};
-    bases.push_back(value.shape.constant ? ir::constant(type, *value.shape.constant) : ir_.splat(base, chunk_lanes_));
+    const ir::Type type{value.cell(), lanes_of_base};
+    bases.push_back(value.shape.constant ? ir::constant(type, *value.shape.constant) : ir_.splat(base, lanes_of_base));
   }
+  bases = joined(std::move(bases));
   for (unsigned lane = 0; lane < kWarpSize; lane += chunk_lanes_) {
     const ir::Value& base = bases[lane * bases.size() / kWarpSize];
     const Offsets* offsets = value.shape.offsets;

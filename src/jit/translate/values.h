@@ -42,6 +42,11 @@ class Values {
   unsigned chunk_lanes() const { return chunk_lanes_; }
   unsigned chunk_count() const { return kWarpSize / chunk_lanes_; }
 
+  // A piece is a chunk, or half of one where segments are that short.
+  unsigned piece_lanes() const { return std::min(chunk_lanes_, shapes_.segment_lanes()); }
+  Parts pieces(const Parts& chunks);
+  Parts joined(Parts pieces);
+
   static Value constant(std::uint64_t bits, bool wide);
   static Value uniform(const ir::Value& scalar, unsigned zero_bits = 0);
   static Value mask(const ir::Value& bits) { return {Shape::mask(), {bits}}; }
