@@ -5,7 +5,9 @@
 #include <cmath>
 #include <span>
 
+#include "base/cpu_level.h"
 #include "isa/float_formats.h"
+#include "isa/lift.h"
 
 namespace margay::texture {
 namespace {
@@ -29,10 +31,12 @@ class FloatSum {
  public:
   FloatSum(const isa::FloatFormat& format, int lost_bits) : format_(format), lost_bits_(lost_bits) {}
 
-  void add_square(Terms square) {
+  [[gnu::always_inline]] void add_square(Terms square) {
     int top = 0;
+#pragma GCC unroll 4
     for (const Term& term : square) top = std::max(top, term.weight != 0 ? exponent_of(term.value) : 0);
     std::int64_t sum = 0;
+#pragma GCC unroll 4
     for (const Term& term : square) {
       if (term.used) sum += term.weight * aligned(term.value, top);
     }
@@ -44,9 +48,9 @@ class FloatSum {
   }
 
   // Rounded to the texels' own precision, with ties away from zero.
-  std::uint32_t result() const {
-    if (nan_ || (infinite_[0] && infinite_[1])) return static_cast<std::uint32_t>(format_.nan());
-    if (infinite_[0] || infinite_[1]) return with_sign(infinite_[1], format_.infinity());
+  [[gnu::always_inline]] std::uint32_t result() const {
+    if (nan_ || (plus_infinity_ && minus_infinity_)) return static_cast<std::uint32_t>(format_.nan());
+    if (plus_infinity_ || minus_infinity_) return with_sign(minus_infinity_, format_.infinity());
     if (sum_ == 0) return with_sign(all_negative_, 0);
     const auto magnitude = static_cast<std::uint64_t>(std::abs(sum_));
     const int fraction_bits = static_cast<int>(format_.mantissa_bits);
@@ -68,13 +72,14 @@ class FloatSum {
     return std::max(1, static_cast<int>((value & format_.nan()) >> format_.mantissa_bits));
   }
 
-  std::int64_t aligned(std::uint32_t value, int top) {
+  [[gnu::always_inline]] std::int64_t aligned(std::uint32_t value, int top) {
     const bool negative = (value & format_.sign_bit()) != 0;
     const std::uint64_t magnitude = value & format_.nan();
     const std::uint64_t one = std::uint64_t{1} << format_.mantissa_bits;
     all_negative_ = all_negative_ && negative;
     nan_ = nan_ || magnitude > format_.infinity();
-    if (magnitude == format_.infinity()) infinite_[negative ? 1 : 0] = true;
+    plus_infinity_ = plus_infinity_ || (magnitude == format_.infinity() && !negative);
+    minus_infinity_ = minus_infinity_ || (magnitude == format_.infinity() && negative);
     if (magnitude < one && flushes()) return 0;
     const std::uint64_t significand = magnitude < one ? magnitude : one | (magnitude & (one - 1));
     const auto cut =
@@ -89,10 +94,12 @@ class FloatSum {
   int exponent_ = 0;  // biased
   bool all_negative_ = true;
   bool nan_ = false;
-  std::array<bool, 2> infinite_{};
+  bool plus_infinity_ = false;
+  bool minus_infinity_ = false;
 };
 
-std::uint32_t blend_floats(const isa::FloatFormat& format, Terms terms, int lost_bits = 0) {
+[[gnu::always_inline]] inline std::uint32_t blend_floats(const isa::FloatFormat& format, Terms terms,
+                                                         int lost_bits = 0) {
   FloatSum sum(format, lost_bits);
   for (std::size_t first = 0; first < terms.size(); first += Footprint::kSquare) {
     sum.add_square(terms.subspan(first, std::min<std::size_t>(Footprint::kSquare, terms.size())));
@@ -101,8 +108,9 @@ std::uint32_t blend_floats(const isa::FloatFormat& format, Terms terms, int lost
 }
 
 // Normalized integers are blended into 16 bits.
-std::uint32_t blend_unsigned(Terms terms, unsigned bits) {
+[[gnu::always_inline]] inline std::uint32_t blend_unsigned(Terms terms, unsigned bits) {
   std::uint32_t sum = 0;
+#pragma GCC unroll 4
   for (const Term& term : terms) {
     std::uint32_t wide = term.value << (16 - bits);
     for (unsigned filled = bits; filled < 16; filled *= 2) wide |= wide >> filled;
@@ -112,7 +120,7 @@ std::uint32_t blend_unsigned(Terms terms, unsigned bits) {
   return std::bit_cast<std::uint32_t>(static_cast<float>(rounded) / UINT16_MAX);
 }
 
-std::uint32_t blend_signed(Terms terms, unsigned bits) {
+[[gnu::always_inline]] inline std::uint32_t blend_signed(Terms terms, unsigned bits) {
   std::int32_t sum = 0;
   for (const Term& term : terms) sum += static_cast<std::int32_t>(term.weight) * sign_extended(term.value, bits);
   // The first is the hardware's way to multiply by 32767 / (127 * 256).
@@ -121,7 +129,8 @@ std::uint32_t blend_signed(Terms terms, unsigned bits) {
   return std::bit_cast<std::uint32_t>(std::max(-1.0F, static_cast<float>(rounded) / INT16_MAX));
 }
 
-std::uint32_t blend_channel(const Format& format, unsigned channel, std::span<Term> terms) {
+[[gnu::always_inline]] inline std::uint32_t blend_channel(const Format& format, unsigned channel,
+                                                          std::span<Term> terms) {
   const unsigned bits = format.bits_of(channel);
   if (format.numeric == Numeric::kSnorm) return blend_signed(terms, bits);
   if (format.is_srgb(channel)) {
@@ -132,7 +141,36 @@ std::uint32_t blend_channel(const Format& format, unsigned channel, std::span<Te
   return bits == 32 ? blend_floats(isa::kSingleFormat, terms) : half_to_single(blend_floats(isa::kHalfFormat, terms));
 }
 
+[[gnu::always_inline]] inline void blend_rows_of(Format format, const SquareRows& square,
+                                                 std::span<const TexelRows> texels, TexelRows& registers) {
+  for (unsigned channel = 0; channel < format.channels; ++channel) {
+    MARGAY_LANES_AT_ONCE(16)
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const auto term = [&](unsigned i) {
+        const std::uint32_t used = square[i].used[lane];
+        return Term{square[i].weights[lane], texels[i][channel][lane] & used, used != 0};
+      };
+      std::array terms = {term(0), term(1), term(2), term(3)};
+      registers[channel][lane] = blend_channel(format, channel, terms);
+    }
+  }
+}
+
+// The commonest formats are constants in their loops, which are then SIMD.
+void blend_rows(Format format, const SquareRows& square, std::span<const TexelRows> texels, TexelRows& registers) {
+  const Format singles{Numeric::kFloat, 32, format.channels};
+  const Format bytes{Numeric::kUnorm, 8, format.channels};
+  if (format == singles) return blend_rows_of(singles, square, texels, registers);
+  if (format == bytes) return blend_rows_of(bytes, square, texels, registers);
+  blend_rows_of(format, square, texels, registers);
+}
+
 }  // namespace
+
+void blend(const Format& format, const SquareRows& square, std::span<const TexelRows> texels, TexelRows& registers) {
+  static const auto kBlend = ForCpu<blend_rows>::best();
+  kBlend(format, square, texels, registers);
+}
 
 Texel pass_through_filter(const Format& format, const Texel& texel) {
   Texel registers{};

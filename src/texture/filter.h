@@ -9,6 +9,8 @@ using Texels = std::array<Texel, Footprint::kMostTaps>;
 
 // The registers of a fetch. Only the texels that are used are looked at.
 Texel blend(const Format& format, const Footprint& footprint, const Texels& texels);
+// The same for a warp. It sets only the channels that the format has.
+void blend(const Format& format, const SquareRows& square, std::span<const TexelRows> texels, TexelRows& registers);
 // One texel with all the weight.
 Texel pass_through_filter(const Format& format, const Texel& texel);
 

@@ -7,6 +7,7 @@
 
 #include "base/cpu_level.h"
 #include "isa/floats.h"
+#include "isa/lift.h"
 #include "texture/cube.h"
 
 namespace margay::texture {
@@ -78,12 +79,15 @@ struct Axis {
 }
 
 // Shares a weight between two neighbours. Which of them gets a tie depends on the step.
-std::array<std::uint32_t, 2> share(std::uint32_t weight, std::uint32_t fraction, bool tie_to_upper) {
+[[gnu::always_inline]] inline std::array<std::uint32_t, 2> share(std::uint32_t weight, std::uint32_t fraction,
+                                                                 bool tie_to_upper) {
   const std::uint32_t upper = ((weight * fraction) + (kOne / 2) - (tie_to_upper ? 0 : 1)) / kOne;
   return {weight - upper, upper};
 }
 
-std::array<std::uint32_t, Footprint::kSquare> square_weights(std::uint32_t weight, std::uint32_t x, std::uint32_t y) {
+[[gnu::always_inline]] inline std::array<std::uint32_t, Footprint::kSquare> square_weights(std::uint32_t weight,
+                                                                                           std::uint32_t x,
+                                                                                           std::uint32_t y) {
   const std::array columns = share(weight, x, true);
   const std::array left = share(columns[0], y, false);
   const std::array right = share(columns[1], y, true);
@@ -185,46 +189,106 @@ void sample_lanes(const Object& texture, const PerLane<Fetch>& fetches, LaneMask
   }
 }
 
-void locate_nearest_lanes(const Object& texture, std::span<const std::uint32_t* const> coordinates,
-                          bool integer_coordinates, PerLane<std::uint64_t>& addresses) {
-  const Level& level = texture.image.levels[0];
-  const std::array<std::uint64_t, 3> strides = {texture.image.format.bytes(), level.pitch,
-                                                level.pitch * level.sides[1]};
-  PerLane<std::uint64_t> sums;
-  sums.fill(level.address.value());
-  PerLane<std::uint32_t> outside{};
+void locate_nearest_lanes(const Object& texture, Coordinates coordinates, bool integer_coordinates,
+                          PerLane<std::uint64_t>& addresses) {
+  const Level level = texture.image.levels[0];
+  std::array<PerLane<std::uint32_t>, 3> indices{};
   for (unsigned axis = 0; axis < coordinates.size(); ++axis) {
     if (axis == 2 && texture.image.dimensions != 3 && !integer_coordinates) break;
-    PerLane<std::uint32_t> indices;
-    std::copy_n(coordinates[axis], kWarpSize, indices.begin());
-    const std::uint32_t side = level.sides[axis];
-    if (!integer_coordinates) {
-      const bool clamps = texture.sampler.address[axis] != AddressMode::kBorder;
-      const int least = clamps ? 0 : -1;
-      const int most = static_cast<int>(clamps ? side - 1 : side);
-      for (std::uint32_t& index : indices) {
-        const float coordinate = isa::flushed(std::bit_cast<float>(index));
-        const float near = std::isnan(coordinate) ? 0 : std::min(std::max(coordinate, -kFarAway), +kFarAway);
-        index = std::min(std::max(static_cast<int>(std::floor(near)), least), most);
-      }
-    }
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      outside[lane] |= indices[lane] >= side ? 1 : 0;
-      sums[lane] += indices[lane] * strides[axis];
+    std::copy_n(coordinates[axis], kWarpSize, indices[axis].begin());
+    if (integer_coordinates) continue;
+    const bool clamps = texture.sampler.address[axis] != AddressMode::kBorder;
+    const int least = clamps ? 0 : -1;
+    const int most = static_cast<int>(level.sides[axis] - (clamps ? 1 : 0));
+    for (std::uint32_t& index : indices[axis]) {
+      const float coordinate = isa::flushed(std::bit_cast<float>(index));
+      const float near = std::isnan(coordinate) ? 0 : std::min(std::max(coordinate, -kFarAway), +kFarAway);
+      index = std::min(std::max(static_cast<int>(std::floor(near)), least), most);
     }
   }
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = outside[lane] != 0 ? 0 : sums[lane];
+  // Every factor fits in 32 bits, by the limits on an image that has several rows. Wider products are slow.
+  const std::uint64_t pitch = static_cast<std::uint32_t>(level.pitch);
+  const std::uint64_t bytes = texture.image.format.bytes();
+  const auto& [x, y, z] = indices;
+  MARGAY_LANES_AT_ONCE(16)
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const bool outside = x[lane] >= level.sides[0] || y[lane] >= level.sides[1] || z[lane] >= level.sides[2];
+    const std::uint32_t row = (z[lane] * level.sides[1]) + y[lane];
+    addresses[lane] = outside ? 0 : level.address.value() + (row * pitch) + (x[lane] * bytes);
+  }
+}
+
+struct SpanRows {
+  std::array<PerLane<int>, 2> texels;
+  PerLane<std::uint32_t> fractions;
+
+  [[gnu::always_inline]] void locate(Axis axis, const std::uint32_t* coordinates) {
+    MARGAY_INDEPENDENT_LANES
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const Span span = axis.span(std::bit_cast<float>(coordinates[lane]), 0, true);
+      texels[0][lane] = span.texels[0];
+      texels[1][lane] = span.texels[1];
+      fractions[lane] = span.fraction;
+    }
+  }
+};
+
+void locate_squares_lanes(const Object& texture, Coordinates coordinates, SquareRows& square) {
+  static constexpr PerLane<std::uint32_t> kZeros{};
+  const Level level = texture.image.levels[0];
+  std::array<SpanRows, 2> spans;
+  for (unsigned index = 0; index < spans.size(); ++index) {
+    const Axis axis = axis_of(texture, level, index);
+    const std::uint32_t* const row = index < coordinates.size() ? coordinates[index] : kZeros.data();
+    // With these constants the loop is SIMD.
+    if (axis.mode == AddressMode::kClamp && !axis.normalized) {
+      spans[index].locate({axis.size, AddressMode::kClamp, false}, row);
+    } else {
+      spans[index].locate(axis, row);
+    }
+  }
+  const auto& [x, y] = spans;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const std::array weights = square_weights(kOne, x.fractions[lane], y.fractions[lane]);
+    for (unsigned i = 0; i < weights.size(); ++i) square[i].weights[lane] = weights[i];
+  }
+  const std::uint64_t bytes = texture.image.format.bytes();
+  for (unsigned i = 0; i < square.size(); ++i) {
+    MARGAY_INDEPENDENT_LANES
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const int column = x.texels[i % 2][lane];
+      const int row = y.texels[i / 2][lane];
+      const bool border = column == kBorder || row == kBorder;
+      const bool used =
+          Span{.fraction = x.fractions[lane]}.uses(i % 2) && Span{.fraction = y.fractions[lane]}.uses(i / 2);
+      square[i].addresses[lane] = border ? 0 : (level.row(row, 0) + (column * bytes)).value();
+      square[i].used[lane] = used ? UINT32_MAX : 0;
+    }
+  }
+}
+
+bool has_one_level_and_layer(const Image& image) {
+  return image.levels.size() == 1 && !image.layered && !image.cube;
 }
 
 }  // namespace
 
-bool has_nearest_texels(const Object& texture, bool integer_coordinates) {
+bool has_squares(const Object& texture) {
   const Image& image = texture.image;
-  if (image.levels.size() != 1 || image.layered || image.cube) return false;
+  return has_one_level_and_layer(image) && image.dimensions < 3 && texture.sampler.linear && !image.format.is_integer();
+}
+
+void locate_squares(const Object& texture, Coordinates coordinates, SquareRows& square) {
+  static const auto kLocate = ForCpu<locate_squares_lanes>::best();
+  kLocate(texture, coordinates, square);
+}
+
+bool has_nearest_texels(const Object& texture, bool integer_coordinates) {
+  if (!has_one_level_and_layer(texture.image)) return false;
   return integer_coordinates || (!texture.sampler.linear && !texture.sampler.normalized);
 }
 
-void locate_nearest(const Object& texture, std::span<const std::uint32_t* const> coordinates, bool integer_coordinates,
+void locate_nearest(const Object& texture, Coordinates coordinates, bool integer_coordinates,
                     PerLane<std::uint64_t>& addresses) {
   static const auto kLocate = ForCpu<locate_nearest_lanes>::best();
   kLocate(texture, coordinates, integer_coordinates, addresses);

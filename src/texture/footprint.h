@@ -41,12 +41,24 @@ void sample(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes
 // The square that linear filtering would blend, with every tap used.
 void gather(const Object& texture, const PerLane<Fetch>& fetches, LaneMask lanes, PerLane<Footprint>& footprints);
 
-// What sample() or locate_texel() would give, as SIMD, for the commonest fetch: of the nearest texel, in an image of
-// one level and one layer, by coordinates that count texels. There is a row of them for each axis. 0 is outside the
-// image.
+// A row for each axis.
+using Coordinates = std::span<const std::uint32_t* const>;
+
+// What sample() or locate_texel() would give, as SIMD, for the commonest fetches, which are from an image of one level
+// and one layer. The address of the border is 0. First, the nearest texel by coordinates that count texels.
 bool has_nearest_texels(const Object& texture, bool integer_coordinates);
-void locate_nearest(const Object& texture, std::span<const std::uint32_t* const> coordinates, bool integer_coordinates,
+void locate_nearest(const Object& texture, Coordinates coordinates, bool integer_coordinates,
                     PerLane<std::uint64_t>& addresses);
+
+// And the square that a linear filter blends, in one or two dimensions.
+struct TapRow {
+  PerLane<std::uint64_t> addresses;
+  PerLane<std::uint32_t> weights;
+  PerLane<std::uint32_t> used;  // all ones, or 0
+};
+using SquareRows = std::array<TapRow, Footprint::kSquare>;
+bool has_squares(const Object& texture);
+void locate_squares(const Object& texture, Coordinates coordinates, SquareRows& square);
 
 // A fetch by integer coordinates, which ignores the sampler. Null outside the image, unless it clamps.
 Address locate_texel(const Image& image, std::array<std::uint32_t, 3> position, std::uint32_t layer,

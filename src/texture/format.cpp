@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/cpu_level.h"
 #include "isa/float_formats.h"
 
 namespace margay::texture {
@@ -60,7 +61,8 @@ std::uint32_t linear_to_srgb(float value) {
   return static_cast<std::uint32_t>(std::lround(255 * std::min(encoded, 1.0)));
 }
 
-std::uint32_t channel_to_register(const Format& format, unsigned channel, std::uint32_t value) {
+[[gnu::always_inline]] inline std::uint32_t channel_to_register(const Format& format, unsigned channel,
+                                                                std::uint32_t value) {
   const unsigned bits = format.bits_of(channel);
   switch (format.numeric) {
     case Numeric::kUnsigned:
@@ -76,6 +78,21 @@ std::uint32_t channel_to_register(const Format& format, unsigned channel, std::u
       return normalized(sign_extended(value, bits), bits - 1);
   }
   return value;
+}
+
+template <Numeric Kind>
+[[gnu::always_inline]] inline void widen_rows_of(Format format, TexelRows& texels) {
+  format.numeric = Kind;  // a constant, so that the loop is SIMD
+  for (unsigned channel = 0; channel < format.channels; ++channel) {
+    for (std::uint32_t& value : texels[channel]) value = channel_to_register(format, channel, value);
+  }
+}
+
+void widen_rows(Format format, TexelRows& texels) {
+  if (format.numeric == Numeric::kSigned) widen_rows_of<Numeric::kSigned>(format, texels);
+  if (format.numeric == Numeric::kFloat) widen_rows_of<Numeric::kFloat>(format, texels);
+  if (format.numeric == Numeric::kUnorm) widen_rows_of<Numeric::kUnorm>(format, texels);
+  if (format.numeric == Numeric::kSnorm) widen_rows_of<Numeric::kSnorm>(format, texels);
 }
 
 std::uint32_t register_to_channel(const Format& format, unsigned channel, std::uint32_t value) {
@@ -122,6 +139,11 @@ Texel Format::widen_channels(const Texel& texel) const {
   for (unsigned channel = 0; channel < channels; ++channel)
     registers[channel] = channel_to_register(*this, channel, texel[channel]);
   return registers;
+}
+
+void Format::widen_channels(TexelRows& texels) const {
+  static const auto kWiden = ForCpu<widen_rows>::best();
+  kWiden(*this, texels);
 }
 
 Texel Format::from_registers(const Texel& registers) const {

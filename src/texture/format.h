@@ -6,12 +6,16 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/lanes.h"
+
 namespace margay::texture {
 
 enum class Numeric : std::uint8_t { kUnsigned, kSigned, kFloat, kUnorm, kSnorm };
 
 // The bits of each channel, or the four registers of a fetch.
 using Texel = std::array<std::uint32_t, 4>;
+// The same of a warp: a row for each channel.
+using TexelRows = std::array<PerLane<std::uint32_t>, 4>;
 
 inline constexpr unsigned kMostTexelBytes = 16;
 
@@ -39,6 +43,10 @@ struct Format {
 
   // What a fetch gives without filtering. Channels that the format lacks are zero, the fourth too.
   Texel to_registers(const Texel& texel) const { return bits == 32 ? texel : widen_channels(texel); }
+  // In place, and only of the channels that the format has.
+  void to_registers(TexelRows& texels) const {
+    if (bits != 32) widen_channels(texels);
+  }
   // What sust.p stores. Integers saturate.
   Texel from_registers(const Texel& registers) const;
   // The texel that stands for a border colour. Integers wrap.
@@ -47,6 +55,7 @@ struct Format {
  private:
   Texel unpack_channels(const std::byte* bytes) const;
   Texel widen_channels(const Texel& texel) const;
+  void widen_channels(TexelRows& texels) const;
 };
 
 constexpr std::int32_t sign_extended(std::uint32_t value, unsigned bits) {

@@ -155,51 +155,6 @@ class Fetcher {
   PerLane<texture::Texels> texels_;
 };
 
-// The commonest fetch needs no footprints: one texel, whose channels are registers as they are.
-bool is_plain_fetch(const TextureCall& call, TextureModes modes) {
-  const isa::MemoryForm& values = call.instruction.memory;
-  const bool plain_results = values.type != ptx::Type::kF16 && values.type != ptx::Type::kF16x2 &&
-                             call.instruction.result_count == values.elements;
-  return modes.op == TextureOp::kFetch && !modes.layered && !modes.cube && !modes.has_offsets && plain_results &&
-         texture::has_nearest_texels(call.object, modes.integer_coordinates);
-}
-
-void fetch_plainly(const TextureCall& call) {
-  const Instruction& instruction = call.instruction;
-  const TextureModes modes = TextureModes::from(instruction.modes);
-  const texture::Format format = call.object.image.format;
-  std::array<const std::uint32_t*, 3> coordinates{};
-  for (unsigned axis = 0; axis < modes.axes; ++axis)
-    coordinates[axis] = instruction.source(1 + axis).row<const std::uint32_t>(call.warp.registers());
-  alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
-  texture::locate_nearest(call.object, std::span(coordinates).first(modes.axes), modes.integer_coordinates, addresses);
-
-  const LaneMask inside = call.lanes & ~isa::lanes_equal_to<std::uint64_t>(addresses.data(), 0);
-  alignas(isa::kRowAlignment) std::array<PerLane<std::uint32_t>, 4> channels{};
-  const auto set = [&](unsigned lane, const Texel& texel) {
-    const Texel registers = format.to_registers(texel);
-    for (unsigned i = 0; i < registers.size(); ++i) channels[i][lane] = registers[i];
-  };
-  for (const unsigned lane : Lanes(call.lanes & ~inside))
-    set(lane, modes.integer_coordinates ? Texel{} : format.from_border(call.object.sampler.border));
-  const auto read = [&](const Access& access) __attribute__((always_inline)) {
-    if (format.bits != 32) {
-      for (const unsigned lane : Lanes(access.lanes)) set(lane, format.unpack(access.at(lane)));
-      return;
-    }
-    const std::uint64_t* const offsets = access.offsets;
-    for (std::size_t i = 0; i < format.channels; ++i) {
-      const std::byte* const first = access.base + (4 * i);
-      for (const unsigned lane : Lanes(access.lanes)) std::memcpy(&channels[i][lane], first + offsets[lane], 4);
-    }
-  };
-  if (!access_lanes(call.warp, {&instruction, AccessKind::kRead, ptx::Space::kGlobal, format.bytes()}, addresses,
-                    inside, read, [](unsigned) {}))
-    return;
-  for (unsigned i = 0; i < instruction.result_count; ++i)
-    isa::blend(instruction.operands[i].row<std::uint32_t>(call.warp.registers()), channels[i].data(), call.lanes);
-}
-
 // The layers are the side after the last, and the sides after that are 0.
 std::uint32_t side_of(const texture::Object& object, unsigned side, std::uint32_t level) {
   const texture::Image& image = object.image;
@@ -247,9 +202,7 @@ void query(const TextureCall& call) {
     refuse_instruction(call.warp, call.instruction,
                        "margay cannot choose a cube's level from gradients; give the level");
   }
-  static const auto kFetchPlainly = ForCpu<fetch_plainly>::best();
-  if (is_plain_fetch(call, modes)) return kFetchPlainly(call);
-  Fetcher(call).run();
+  if (!fetch_by_rows(call)) Fetcher(call).run();
 }
 
 After texture_instruction(Warp& warp, const Instruction& instruction, LaneMask active) {

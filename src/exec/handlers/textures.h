@@ -18,6 +18,8 @@ struct TextureCall {
   }
 };
 
+// Returns false, and does nothing, unless the fetch is one of the commonest.
+bool fetch_by_rows(const TextureCall& call);
 void access_surface(const TextureCall& call);
 
 }  // namespace margay::exec

@@ -18,6 +18,8 @@
 namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+// On some processors these instructions wait for the old value of their result, unless it is cleared first.
+constexpr const char* kTuning = "+fast-gather,+false-deps-mullq,+false-deps-perm";
 // The translator has done the thinking; these only tidy up after it.
 constexpr const char* kPasses = "always-inline,function(sroa,early-cse,instsimplify,simplifycfg,adce,sink)";
 
@@ -40,7 +42,7 @@ std::string compile(const std::string& level) {
   LLVMTargetRef target = nullptr;
   require(LLVMGetTargetFromTriple(kTriple, &target, &message) == 0);
   LLVMTargetMachineRef machine =
-      LLVMCreateTargetMachine(target, kTriple, level == "avx512" ? "x86-64-v4" : "x86-64-v3", "+fast-gather",
+      LLVMCreateTargetMachine(target, kTriple, level == "avx512" ? "x86-64-v4" : "x86-64-v3", kTuning,
                               LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
   LLVMSetTarget(module, kTriple);
   LLVMSetModuleDataLayout(module, LLVMCreateTargetDataLayout(machine));
