@@ -57,7 +57,8 @@ OPERATIONS = {
     "hh": "abs.s16 not.b16",
     "rh": "cvt.s32.s16 cvt.u32.u16 cvt.rn.f16x2.e5m2x2",
     "rhh": "mul.wide.s16 mul.wide.u16",
-    "fff": "add.f32 sub.f32 mul.rn.f32 div.rn.f32 min.f32 max.f32 add.rz.f32 mul.ftz.f32 add.ftz.f32 copysign.f32",
+    "fff": "add.f32 sub.f32 mul.rn.f32 div.rn.f32 min.f32 max.f32 add.rz.f32 mul.ftz.f32 add.ftz.f32 copysign.f32 "
+    "div.approx.ftz.f32 div.full.f32",
     "ffff": "fma.rn.f32 fma.rn.ftz.f32",
     "ff": "mov.f32 neg.f32 abs.f32 sqrt.rn.f32 rcp.rn.f32 rsqrt.approx.f32 "
     "ex2.approx.ftz.f32 cvt.rni.f32.f32 cvt.sat.f32.f32 cvt.rmi.ftz.f32.f32 neg.ftz.f32 tanh.approx.f32",

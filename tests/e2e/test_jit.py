@@ -44,7 +44,8 @@ def test_random_programs_give_the_same_results(ptx_runner, tmp_path, words, cpu)
 
 @pytest.mark.parametrize(
     "mode",
-    ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant", "callee", "guarded"],
+    ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant", "callee", "guarded"]
+    + ["recursion"],
 )
 def test_a_fault_names_the_same_thread_and_line(mode):
     arguments = ("--threads", 1, build("tiers.cu"), mode)
@@ -63,12 +64,28 @@ def test_compiled_programs_print_what_the_gpu_printed(source):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("mode", ["uneven", "join", "slots"])
+@pytest.mark.parametrize("mode", ["uneven", "join", "slots", "nested"])
 def test_lanes_warps_and_blocks_may_fall_out_of_step_anywhere(mode, threads):
     arguments = ("--threads", threads, build("tiers.cu"), mode)
     compiled = margay("run", *arguments, env=EAGER)
     assert compiled.out.startswith("cudaSuccess")
     assert compiled == margay("run", "--no-jit", *arguments)
+
+
+@pytest.mark.parametrize("mode", ["change0", "change1", "change2"])
+def test_a_wrong_guess_at_an_argument_gets_the_function_compiled_again(mode):
+    arguments = ("--threads", 1, build("tiers.cu"), mode)
+    compiled = margay("run", *arguments, env={"MARGAY_JIT": "eager,verbose"})
+    assert compiled.err.count("jit: add_to") == 2, compiled.err
+    assert compiled.out.startswith("cudaSuccess")
+    assert compiled.out == margay("run", "--no-jit", *arguments).out
+
+
+@pytest.mark.parametrize("cpu", LEVELS)
+def test_inline_approximations_have_the_interpreters_bits(cpu):
+    compiled = margay("run", build("formulas.cu"), env=EAGER | {"MARGAY_CPU": cpu})
+    assert (compiled.status, len(set(compiled.out.split()))) == (0, 8), compiled.err
+    assert compiled == margay("run", "--no-jit", build("formulas.cu"))
 
 
 def test_an_unset_argument_is_followed_through_compiled_calls():

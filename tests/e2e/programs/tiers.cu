@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <initializer_list>
 #include <string>
 
 constexpr int kCount = 1000;
@@ -128,6 +129,33 @@ __global__ void pass_unset(int* data, const int* unset, int passes) {
   for (int pass = 0; pass < passes; ++pass) data[1] += is_odd(pass == passes - 1 ? *unset : 2 * pass);
 }
 
+__device__ __noinline__ int add_to(int* cell, int amount) { return *cell += amount; }
+__device__ __noinline__ int add_twice(int* cell, int amount) { return add_to(cell, amount) * 3 + add_to(cell, amount); }
+
+// The arguments are alike in all lanes at first. `change` says what becomes of them after that.
+__global__ void change_arguments(int* data, int change) {
+  int own = threadIdx.x;
+  int sum = 0;
+#pragma unroll 1
+  for (int pass = 0; pass < 6; ++pass) {
+    const bool late = pass >= 3;
+    int* const global = data + 64 + (change == 1 ? 2 * threadIdx.x + blockIdx.x : 0);
+    const int amount = late && change == 0 ? threadIdx.x : pass;
+    if (change != 2 || !late || threadIdx.x + blockIdx.x == 0) sum += add_twice(late && change > 0 ? global : &own, amount);
+  }
+  atomicAdd(&data[1], sum + own);
+}
+
+// The deepest call needs the interpreter, when none of those above it has had to have a frame.
+__device__ __noinline__ int descend(int depth, int value) {
+  if (depth == 0) return value % 29 == 0 ? cudaGetLastError() + 7 : value;
+  return descend(depth - 1, value * 3 + 1) * 5 + depth;  // recursion
+}
+
+__global__ void recurse(int* data, int deepest) {
+  for (const int depth : {5, 5, 3, deepest}) atomicAdd(&data[1], descend(depth, threadIdx.x + depth));
+}
+
 // Every block reads the same half of the table, so that most reads are subsumed, and then one block reads a word more.
 __global__ void consult(const int* words, int* sink, int last_block) {
   int sum = 0;
@@ -219,6 +247,8 @@ int main(int, char** argv) {
     pass_unset<<<1, 1>>>(data, unset, 4);
     cudaFree(unset);
   }
+  if (mode.find("change") == 0) change_arguments<<<2, 32>>>(data, mode.back() - '0');
+  if (mode == "nested" || mode == "recursion") recurse<<<3, 32>>>(data, mode == "nested" ? 9 : 60);
   if (mode == "table") race_with_table(data, std::stoi(argv[2]));
   if (mode == "deadlock") wait_for_ever<<<2, 64>>>(data);
   if (mode == "turns") take_turns<<<3, 48>>>(data);
