@@ -95,7 +95,8 @@ const Named kAttributes[] = {
 
 // What no call tells, such as the shared-memory carveouts, comes from the built-in card of the nearest capability.
 const Named kBases[] = {{"gtx770", 0}, {"gtx-titan", 35}, {"gtx1080", 50}, {"v100", 70}, {"rtx2080", 75}, {"a100", 80},
-                        {"rtx4090", 86}, {"a100", 87}, {"rtx4090", 89}, {"h100", 90}, {"rtx5090", 120}};
+                        {"rtx4090", 86}, {"a100", 87}, {"rtx4090", 89}, {"h100", 90}, {"b200", 100},
+                        {"rtx5090", 120}};
 
 const Named kLimits[] = {{"stack_size", 0}, {"printf_fifo_size", 1}, {"malloc_heap_size", 2}, {"sync_depth", 3},
                          {"pending_launches", 4}, {"l2_fetch_granularity", 5}, {"persisting_l2_size", 6}};

@@ -168,9 +168,9 @@ std::vector<std::string> built_in_names() {
 Card default_for(unsigned ptx_target) {
   Card usual = load(std::string(kDefaultCard));
   if (ptx_target <= usual.capability) return usual;
-  std::vector<Card> cards = built_in_cards();
-  const auto able = std::ranges::lower_bound(cards, ptx_target, {}, &Card::capability);
-  return able == cards.end() ? cards.back() : *able;
+  // Not the next card up: the RTX 5090 lacks what sm_103a and sm_110a share with the B200, such as tensor memory.
+  const std::vector<Card> cards = built_in_cards();
+  return *std::prev(std::ranges::upper_bound(cards, ptx_target, {}, &Card::capability));
 }
 
 std::string capability_text(unsigned capability) {

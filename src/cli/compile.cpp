@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
@@ -121,6 +122,22 @@ Words nvcc_command(const fs::path& source, unsigned capability, const Words& fla
   return command;
 }
 
+// Instructions such as wgmma and tcgen05 exist only for targets with the suffix `a`. -arch=sm_100a would not do, since
+// it builds for the plain target too.
+bool make_target_specific(Words& command, const std::string& complaints) {
+  constexpr std::string_view kFlag = "-arch=sm_";
+  constexpr int kFirstWithSuffix = 90;
+  for (std::string& word : command) {
+    if (!word.starts_with(kFlag)) continue;
+    int arch = 0;
+    std::from_chars(word.data() + kFlag.size(), word.data() + word.size(), arch);
+    if (arch < kFirstWithSuffix || complaints.find(fmt::format("on .target 'sm_{}'", arch)) == std::string::npos) break;
+    word = fmt::format("-gencode=arch=compute_{0}a,code=[compute_{0}a,sm_{0}a]", arch);
+    return true;
+  }
+  return false;
+}
+
 // Adds the flags that nvcc's complaints call for, and tells whether there were any.
 bool add_missing_flags(Words& command, const std::string& complaints) {
   const std::size_t before = command.size();
@@ -146,7 +163,7 @@ void run_nvcc(Words command, const std::string& source, const fs::path& program)
   const std::map<std::string, std::string> variables = {{"LC_ALL", "C"}, {"TMPDIR", program.parent_path()}};
   while (!succeeds({.path = command.front(), .words = command, .variables = variables, .output_file = log})) {
     const std::string complaints = session::read_file(log);
-    if (add_missing_flags(command, complaints)) continue;
+    if (add_missing_flags(command, complaints) || make_target_specific(command, complaints)) continue;
     write_to_stderr(complaints);
     throw Error(fmt::format("nvcc could not compile {}. If it needs more flags, give each with --nvcc-flag", source));
   }

@@ -112,7 +112,9 @@ std::vector<const Entry*> DeviceCode::ptx_for(unsigned capability) const {
 }
 
 std::string DeviceCode::no_ptx_advice() const {
-  const unsigned arch = image_.entries().empty() ? 80 : image_.entries().front().arch;
+  // With its suffix, without which the code for wgmma or tcgen05 would be left out.
+  const std::string target = image_.entries().empty() ? "sm_80" : image_.entries().front().target();
+  const std::string arch = target.substr(target.find('_') + 1);
   return fmt::format(
       "has no PTX, only machine code ({0}), and margay runs PTX.\n"
       "  Rebuild with -arch=sm_{1}, or in CMake with CUDA_ARCHITECTURES {1} (not {1}-real or native).\n"

@@ -5,7 +5,19 @@ import pytest
 from harness import ROOT, build, line_of, margay, margay_json
 
 FEATURES = "devices/features.cu"
-CARDS = ["gtx770", "gtx-titan", "gtx1080", "gtx1080-wddm", "v100", "rtx2080", "a100", "rtx4090", "h100", "rtx5090"]
+CARDS = [
+    "gtx770",
+    "gtx-titan",
+    "gtx1080",
+    "gtx1080-wddm",
+    "v100",
+    "rtx2080",
+    "a100",
+    "rtx4090",
+    "h100",
+    "b200",
+    "rtx5090",
+]
 
 
 def on(card, *arguments):

@@ -25,7 +25,7 @@ std::string complaint_about(std::string_view text) {
 
 TEST(Card, EveryBuiltInCardLoads) {
   EXPECT_THAT(built_in_names(), testing::ElementsAre("gtx770", "gtx-titan", "gtx1080", "gtx1080-wddm", "v100",
-                                                     "rtx2080", "a100", "rtx4090", "h100", "rtx5090"));
+                                                     "rtx2080", "a100", "rtx4090", "h100", "b200", "rtx5090"));
   for (const std::string& name : built_in_names()) {
     const Card card = load(name);
     EXPECT_EQ(card.measured, name == "h100");
@@ -61,7 +61,9 @@ TEST(Card, H100AgreesWithTheRealOneExceptForFeaturesThatMargayLacks) {
 TEST(Card, TheDefaultIsNewEnoughForTheProgram) {
   EXPECT_EQ(default_for(52).id, "h100");
   EXPECT_EQ(default_for(90).id, "h100");
-  EXPECT_EQ(default_for(100).id, "rtx5090");
+  EXPECT_EQ(default_for(100).id, "b200");
+  EXPECT_EQ(default_for(103).id, "b200");
+  EXPECT_EQ(default_for(120).id, "rtx5090");
   EXPECT_EQ(default_for(121).id, "rtx5090");
 }
 

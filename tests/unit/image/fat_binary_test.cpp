@@ -18,6 +18,7 @@ constexpr std::uint16_t kCubin = 2;
 constexpr std::uint64_t kLz4 = 0x2000;
 constexpr std::uint64_t kZstd = 0x8000;
 constexpr std::uint64_t kArchSpecific = 0x100000;
+constexpr std::uint64_t kFamilySpecific = 0x200000;
 
 template <class T>
 void put(std::string& bytes, std::size_t offset, T value) {
@@ -71,6 +72,21 @@ TEST(FatBinary, ChoosesTheNewestCodeThatRuns) {
   EXPECT_EQ(binary.best(EntryKind::kPtx, 100)->target(), "compute_80");
   EXPECT_EQ(binary.best(EntryKind::kCubin, 86)->target(), "sm_80");
   EXPECT_EQ(binary.best(EntryKind::kCubin, 90), nullptr);
+}
+
+TEST(FatBinary, KeepsCodeToItsArchitectureOrFamily) {
+  const std::string bytes = container(entry(kPtx, 100) + entry(kPtx, 100, "", kFamilySpecific) +
+                                      entry(kPtx, 100, "", kArchSpecific) + entry(kPtx, 120, "", kFamilySpecific));
+  const FatBinary binary = FatBinary::parse(bytes);
+  EXPECT_EQ(binary.best(EntryKind::kPtx, 100)->target(), "compute_100a");
+  EXPECT_EQ(binary.best(EntryKind::kPtx, 103)->target(), "compute_100f");
+  EXPECT_EQ(binary.best(EntryKind::kPtx, 110)->target(), "compute_100");
+  EXPECT_EQ(binary.best(EntryKind::kPtx, 121)->target(), "compute_120f");
+}
+
+TEST(DeviceCode, AdviceToRebuildKeepsTheTargetsSuffix) {
+  const std::string bytes = container(entry(kCubin, 100, "", kArchSpecific));
+  EXPECT_THAT(DeviceCode(FatBinary::parse(bytes)).no_ptx_advice(), HasSubstr("-arch=sm_100a,"));
 }
 
 TEST(FatBinary, RefusesEveryTruncation) {
