@@ -102,7 +102,7 @@ std::string capability_text(unsigned capability);
 // "Linux", "Windows (WDDM), 2 s watchdog"
 std::string platform_text(const Platform& platform);
 
-// The card for a program that names none: h100, or a newer one if its PTX targets a later capability.
+// The card for a program that names none: h100, or if its PTX is for a later capability, the newest that is no later.
 Card default_for(unsigned ptx_target);
 
 }  // namespace margay::card

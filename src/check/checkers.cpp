@@ -9,6 +9,7 @@
 #include "base/mutex.h"
 #include "base/text.h"
 #include "check/arguments/argument_checker.h"
+#include "check/cancellations/cancellation_checker.h"
 #include "check/captures/capture_checker.h"
 #include "check/copies/copy_checker.h"
 #include "check/devices/device_checker.h"
@@ -40,6 +41,7 @@ constexpr auto kCheckers = std::to_array<Checker>({
     {"races", make_race_checker},
     {"launches", make_launch_checker},
     {"sync", make_sync_checker},
+    {"cancellations", make_cancellation_checker},
     {"errors", make_error_checker},
     {"arguments", make_argument_checker},
     {"captures", make_capture_checker},

@@ -36,6 +36,7 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "restrict-violation",
     "overlapping-copy",
     "argument-mismatch",
+    "invalid-cancel",
     "nan-produced",
     "order-dependent-result",
 });

@@ -43,6 +43,7 @@ enum class Kind : std::uint8_t {
   kRestrictViolation,
   kOverlappingCopy,
   kArgumentMismatch,
+  kInvalidCancel,
   kNanProduced,
   kOrderDependentResult,
 };

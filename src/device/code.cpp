@@ -27,6 +27,20 @@ void accept_newer_ptx(unsigned target, Status strict_status) {
   remark_once(gap + ". Running it under that card's limits; --strict-arch refuses it, as the driver would");
 }
 
+// Such as sm_90a, on a later card.
+void refuse_other_architecture(const ptx::Module& unit) {
+  const card::Card& card = device_at(0).card();
+  const image::Entry target{.kind = image::EntryKind::kPtx,
+                            .arch = unit.target,
+                            .arch_specific = unit.target_suffix == 'a',
+                            .family_specific = unit.target_suffix == 'f'};
+  if (unit.target > card.capability || target.runs_on(card.capability)) return;
+  const std::string reason = fmt::format("PTX for {} does not run on the {}, which has compute capability {}",
+                                         target.target(), card.short_name, card::capability_text(card.capability));
+  remark_once(reason);
+  fail(Status::kInvalidPtx, reason, fmt::format("build it for sm_{}, or choose another --device", card.capability));
+}
+
 // The program may be trying PTX out, so it gets the error. The fault may be margay's, so the user gets the reason.
 std::shared_ptr<const ptx::Module> parse_given_ptx(std::string text, bool is_validated = false) {
   std::shared_ptr<const ptx::Module> unit;
@@ -44,6 +58,7 @@ std::shared_ptr<const ptx::Module> parse_given_ptx(std::string text, bool is_val
     fail(Status::kUnsupportedPtxVersion, reason, "compile it with an older toolkit");
   }
   accept_newer_ptx(unit->target, Status::kInvalidPtx);
+  refuse_other_architecture(*unit);
   return unit;
 }
 

@@ -38,6 +38,8 @@ void move_runs(const TensorRuns& tensor) {
       std::fill_n(reinterpret_cast<std::uint16_t*>(run.to), run.bytes / 2, tensor.fill);
     } else if (tensor.combine != nullptr) {
       reduce(tensor.combine, tensor.element_bytes, ptx::Space::kGlobal, run);
+    } else if (tensor.packs_six_bit_values) {
+      isa::tensor::pack_six_bit_values(run.from, run.to);
     } else if (tensor.rounds_to_tf32) {
       const auto* const from = reinterpret_cast<const std::uint32_t*>(run.from);
       std::transform(from, from + (run.bytes / 4), reinterpret_cast<std::uint32_t*>(run.to),

@@ -14,7 +14,7 @@
 
 namespace margay::exec {
 
-// What a tensor copy moves, in place of its lane's piece.
+// What a tensor copy or a masked one moves, in place of its lane's piece.
 struct TensorRuns {
   struct Run {
     std::byte* to;
@@ -26,6 +26,7 @@ struct TensorRuns {
   std::vector<std::shared_ptr<const void>> storage;  // of those
   std::uint16_t fill = 0;
   bool rounds_to_tf32 = false;
+  bool packs_six_bit_values = false;  // each run is then made from 16 bytes
   isa::Combine combine = nullptr;
   unsigned element_bytes = 0;
 };

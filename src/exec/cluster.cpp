@@ -24,6 +24,12 @@ void Cluster::start(Launch& launch, Environment& environment, std::uint64_t rank
   }
 }
 
+Dim3 Cluster::first_block_of(std::uint64_t rank) const {
+  const Dim3 grid = launch_->shape().grid;
+  const Dim3 index = Dim3{grid.x / shape_.x, grid.y / shape_.y, grid.z / shape_.z}.position_of(rank);
+  return {index.x * shape_.x, index.y * shape_.y, index.z * shape_.z};
+}
+
 bool Cluster::become_next() {
   if (followers_ == 0 || size_ != 1) return false;
   --followers_;

@@ -21,6 +21,8 @@ class Cluster {
   Launch& launch() const { return *launch_; }
   std::uint64_t rank() const { return rank_; }
   Dim3 index() const { return index_; }
+  // Of another cluster of the grid.
+  Dim3 first_block_of(std::uint64_t rank) const;
   Dim3 shape() const { return shape_; }
   unsigned size() const { return size_; }
   Block& block(unsigned rank) const { return *blocks_[rank]; }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace margay::exec {
 class BuiltinCall;
 class PolledWords;
 class WarpPool;
+struct Launch;
 
 // Chooses which of a block's warps runs next, and for how many instructions that are not plain arithmetic.
 class WarpPolicy {
@@ -45,6 +47,8 @@ class Environment {
   virtual std::uint64_t now_ns() = 0;
   // A warp sleeps, so a virtual clock may jump.
   virtual void pass_time(std::uint64_t /*ns*/) {}
+  // Sees to it that a cluster of a running grid never starts, and gives its rank. It may always decline.
+  virtual std::optional<std::uint64_t> cancel_cluster(Launch& /*launch*/) { return std::nullopt; }
 
   bool observed() const { return !observers.empty(); }
 

@@ -178,6 +178,9 @@ class Observer {
   virtual void on_cluster_wait_end(Warp& /*warp*/, LaneMask /*lanes*/, std::uint64_t /*phase*/) {}
   // griddepcontrol.wait, or else launch_dependents.
   virtual void on_grid_dependency(Warp& /*warp*/, LaneMask /*lanes*/, bool /*waits*/) {}
+  // Just before the response to clusterlaunchcontrol.try_cancel is written, for each block that gets it.
+  virtual void on_cancel_response(Warp& /*warp*/, const program::Instruction& /*request*/, unsigned /*lane*/,
+                                  bool /*cancelled*/) {}
 
   // `lanes` have entered `frame`, or are about to leave it.
   virtual void on_call(Warp& warp, Frame& /*frame*/, LaneMask /*lanes*/) { unsubscribe(warp, FrequentEvent::kCall); }

@@ -4,6 +4,7 @@
 
 #include "isa/atomic.h"
 #include "isa/families.h"
+#include "isa/launch_control.h"
 #include "isa/lift.h"
 #include "isa/memory.h"
 
@@ -103,15 +104,18 @@ std::optional<Form> bulk_copy(Spelling& spelling) {
   const std::optional<Space> to = spelling.take_space();
   const std::optional<Space> from = spelling.take_space();
   if (!to || !from || !spelling.take(to == Space::kShared ? kCompletesOnMbarrier : "bulk_group")) return std::nullopt;
-  Form form = async_form({.op = AsyncOp::kBulkCopy, .bulk = true, .source_space = *from}, *to,
-                         {address(), address(), source(Type::kU32)});
-  if (spelling.take("reduce")) {
+  const bool masked = to == Space::kGlobal && spelling.take("cp_mask");
+  Form form =
+      async_form({.op = masked ? AsyncOp::kMaskedCopy : AsyncOp::kBulkCopy, .bulk = true, .source_space = *from}, *to,
+                 {address(), address(), source(Type::kU32)});
+  if (!masked && spelling.take("reduce")) {
     if (!take_atomic_operation(spelling, form) || form.combine == nullptr) return std::nullopt;
     form.flow = Flow::kCompute;
   }
   if (to == Space::kShared) form.roles.push_back(address());
   if (to == Space::kShared && spelling.take("multicast::cluster")) form.roles.push_back(source(Type::kU16));
   if (has_policy) form.roles.push_back(ignored());
+  if (masked) form.roles.push_back(source(Type::kU16));
   return form;
 }
 
@@ -136,36 +140,6 @@ std::optional<Form> bulk_store(Spelling& spelling) {
                     {address(), source(Type::kU64), ignored()});
 }
 
-// A request to cancel a waiting cluster may always fail, and here it does: every cluster runs. The response is zeros.
-std::optional<Form> try_cancel(Spelling& spelling) {
-  for (const std::string_view modifier : {"try_cancel", "async", "b128"}) {
-    if (!spelling.take(modifier)) return std::nullopt;
-  }
-  if (!spelling.take(kCompletesOnMbarrier)) return std::nullopt;
-  Form form =
-      async_form({.op = AsyncOp::kStoreZeros}, spelling.take_space().value_or(Space::kGeneric), {address(), address()});
-  form.memory.element_bytes = sizeof(Bits128);
-  return form;
-}
-
-// The Modes are the number of results.
-void answer_no(std::byte* registers, const Operand* operands, LaneMask active, Modes results) {
-  for (const Operand& result : std::span(operands, results)) {
-    for (const unsigned lane : Lanes(active)) result.set(registers, lane, 0);
-  }
-}
-
-std::optional<Form> query_cancel(Spelling& spelling) {
-  if (!spelling.take("query_cancel") || !spelling.take("b128")) return std::nullopt;
-  const Type type = spelling.take("is_canceled") ? Type::kPred : Type::kB32;
-  if (spelling.take_type() != type || (type != Type::kPred && !spelling.take_prefixed("get_first_ctaid"))) {
-    return std::nullopt;
-  }
-  const Modes results = spelling.take("v4") ? 4 : 1;
-  return Form{
-      .roles = {result(type), source(Type::kB128)}, .rows = results + 1, .function = answer_no, .modes = results};
-}
-
 constexpr auto kOpcodes = std::to_array<Opcode>({
     {"mbarrier", mbarrier},
     {"cp", copy},
@@ -175,8 +149,8 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
     {"st", store},
     {"st", bulk_store},
     {"red", store},
-    {"clusterlaunchcontrol", try_cancel},
-    {"clusterlaunchcontrol", query_cancel},
+    {"clusterlaunchcontrol", decode_try_cancel},
+    {"clusterlaunchcontrol", decode_query_cancel},
 });
 
 }  // namespace
@@ -186,7 +160,8 @@ bool may_use_mbarriers(std::string_view body) {
 }
 
 bool may_use_bulk_copies(std::string_view body) {
-  return body.find("async.bulk") != std::string_view::npos;
+  // A request to cancel is answered through the same proxy.
+  return body.find("async.bulk") != std::string_view::npos || body.find("try_cancel") != std::string_view::npos;
 }
 
 bool may_use_warpgroups(std::string_view body) {

@@ -74,30 +74,46 @@ enum class AsyncOp : std::uint8_t {
   kCopy,        // destination, source, bytes, and perhaps how many of them to read
   kCopyUnless,  // destination, source, bytes, and a predicate that says to read none
   kBulkCopy,    // destination, source, bytes, and perhaps an mbarrier and then a multicast mask; a reduction too
+  kMaskedCopy,  // destination, source, bytes, and a bit for each byte of every 16
   // To load: destination, map, coordinates, mbarrier, and perhaps im2col's offsets and then a multicast mask.
   // To store or reduce: map, coordinates, source.
   kTensorCopy,
-  kStore,       // destination, the values, mbarrier; a reduction too
-  kStoreZeros,  // destination, mbarrier
-  kFill,        // destination, bytes: st.bulk, which is done at once
+  kStore,   // destination, the values, mbarrier; a reduction too
+  kCancel,  // where the response goes, mbarrier: clusterlaunchcontrol.try_cancel
+  kFill,    // destination, bytes: st.bulk, which is done at once
   kCommit,
   kWait,  // how many groups may stay pending
   kWaitAll,
 };
 
+// How a tensor copy walks its map.
+enum class TensorMode : std::uint8_t {
+  kTile,
+  kFourRows,  // gather4 and scatter4, whose coordinates are a column and four rows
+  kIm2col,
+  kWide,  // im2col::w, whose offsets are the size of the halo and a shift along W
+  kWide128,
+};
+
 // The Modes of Kind::kAsyncCopy. The MemoryForm has the destination's space, and a reduction has a Combine.
 struct alignas(Modes) AsyncModes {
   AsyncOp op = AsyncOp::kCopy;
-  bool bulk = false;
+  bool bulk : 1 = false;
+  TensorMode mode : 7 = TensorMode::kTile;
   ptx::Space source_space = ptx::Space::kGlobal;
   bool awaits_only_reads : 1 = false;  // wait_group.read
   // Of a tensor copy.
-  std::uint8_t rank : 4 = 0;
-  bool im2col : 1 = false;
+  std::uint8_t rank : 5 = 0;
   bool multicast : 1 = false;
   bool reduces : 1 = false;
 
   static AsyncModes from(Modes modes) { return std::bit_cast<AsyncModes>(modes); }
+  unsigned coordinates() const { return mode == TensorMode::kFourRows ? 5 : rank; }
+  // Those of a load.
+  unsigned offsets() const {
+    if (mode == TensorMode::kIm2col) return rank - 2U;
+    return mode >= TensorMode::kWide ? 2 : 0;
+  }
 };
 
 }  // namespace margay::isa

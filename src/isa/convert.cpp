@@ -6,6 +6,7 @@
 #include "isa/conversion.h"
 #include "isa/families.h"
 #include "isa/lift.h"
+#include "isa/stochastic_rounding.h"
 
 namespace margay::isa {
 namespace {
@@ -305,6 +306,7 @@ std::optional<Form> decode_pack(Spelling& spelling) {
 constexpr auto kOpcodes = std::to_array<Opcode>({
     {"cvt", decode_cvt, {Op::kCvt, Cost::kConversion}},
     {"cvt", decode_pack, {Op::kCvt, Cost::kConversion}},
+    {"cvt", decode_stochastic_cvt, {.cost = Cost::kConversion}},
 });
 
 }  // namespace

@@ -15,6 +15,15 @@ struct FeatureRow {
 
 // The newest come first.
 constexpr auto kFeatureRows = std::to_array<FeatureRow>({
+    {"clusterlaunchcontrol", "", {"cluster launch control", 100}},
+    {"cvt", "rs", {"stochastic rounding", 100}},
+    {"cvt", "e2m1x2 e2m3x2 e3m2x2 ue8m0x2", {"a conversion of 4-bit or 6-bit floats, or of their scales", 100}},
+    {"cp", "tile::gather4 tile::scatter4", {"a tensor copy that gathers or scatters rows", 100}},
+    {"cp", "im2col::w im2col::w::128", {"a tensor copy in wide im2col mode", 100}},
+    {"cp", "cp_mask", {"a bulk copy with a mask", 100}},
+    {"st", "bulk", {"st.bulk", 100}},
+    {"ldmatrix stmatrix", "b8 b8x16", {"ldmatrix or stmatrix on bytes", 100}},
+    {"redux", "f32", {"a warp reduction of floats", 100}},
     {"atom red", "v2 v4 v8", {"an atomic on a vector", 90}},
     {"atom", "b128", {"a 128-bit atomic", 90}},
     {"cp", "bulk", {"a bulk asynchronous copy", 90}},

@@ -108,6 +108,7 @@ void parse_header(Lexer& lexer, Module& module) {
     const std::string_view target = lexer.expect(Token::Kind::kName, "a target");
     if (target.starts_with("sm_") || target.starts_with("compute_")) {
       module.target = leading_number(target.substr(target.find('_') + 1));
+      if (target.ends_with('a') || target.ends_with('f')) module.target_suffix = target.back();
     }
     module.debug = module.debug || target == "debug";
   }

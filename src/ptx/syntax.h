@@ -124,9 +124,10 @@ struct Function {
 
 struct Module {
   std::string text;
-  unsigned version = 0;  // 90 for .version 9.0
-  unsigned target = 0;   // 90 for .target sm_90
-  bool debug = false;    // built with -G
+  unsigned version = 0;    // 90 for .version 9.0
+  unsigned target = 0;     // 90 for .target sm_90
+  char target_suffix = 0;  // 'a' for sm_90a, 'f' for sm_100f
+  bool debug = false;      // built with -G
   std::map<std::uint32_t, std::string> files;
   std::vector<Variable> variables;
   std::vector<Function> functions;

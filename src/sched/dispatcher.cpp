@@ -309,6 +309,19 @@ void Dispatcher::share(Report& report) {
   wake_others();
 }
 
+// The cluster that asks has not ended, so the grid does not end here.
+std::optional<std::uint64_t> Dispatcher::cancel_next(Grid& grid, std::uint64_t lowest) {
+  const Lock lock(mutex_);
+  if (grid.clusters_taken_ < lowest || grid.clusters_taken_ == grid.cluster_count()) return std::nullopt;
+  ++grid.clusters_ended_;
+  const std::uint64_t rank = grid.clusters_taken_++;
+  if (grid.clusters_taken_ == grid.cluster_count()) {
+    std::erase_if(ready_, [&](const WorkPtr& work) { return work.get() == &grid; });
+    wake_others();
+  }
+  return rank;
+}
+
 Assignment Dispatcher::take_from(std::size_t index, Worker& worker, Admission admission) {
   Assignment assignment;
   if (ready_[index]->kind() == WorkKind::kGrid) {

@@ -47,6 +47,8 @@ class Dispatcher {
   void take(Worker& worker, Report& report, Admission admission);
   // Gives back the grids that the worker has not begun.
   void share(Report& report);
+  // Counts the grid's next cluster as ended, if there is one and its rank is at least `lowest`.
+  std::optional<std::uint64_t> cancel_next(Grid& grid, std::uint64_t lowest);
   void publish(Report& report);
   void wait_for_work(Worker& worker);
   void stall(Worker& worker, std::uint64_t epoch, bool may_go_on_alone);

@@ -26,6 +26,10 @@ class Grid final : public Work, public exec::Launch {
   std::uint64_t most_resident() const { return most_resident_; }
   // Whether it is one cluster that launches nothing.
   bool is_small_leaf() const { return small_leaf_; }
+  // Those that start: all but the ones that others have cancelled so far.
+  std::uint64_t uncancelled_blocks() const {
+    return shape().grid.volume() - (cancelled_clusters * shape().cluster.value_or(Dim3{}).volume());
+  }
 
   // Of a programmatic dependent launch: the grids before it whose memory it sees only after griddepcontrol.wait. They
   // still run first, which is one of the orders that CUDA allows; the race detector checks the rest. Emptied once
@@ -39,6 +43,9 @@ class Grid final : public Work, public exec::Launch {
   std::shared_ptr<void> runtime_state;
   // The first worker to find that its clusters wait for each other in turn.
   std::atomic<const void*> chain_leader = nullptr;
+  std::atomic<std::uint64_t> cancelled_clusters = 0;
+  // A tool may clear it before the grid starts, and every try_cancel then fails.
+  bool may_cancel = true;
 
  private:
   friend class Dispatcher;

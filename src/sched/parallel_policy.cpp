@@ -28,6 +28,8 @@ class ParallelPolicy final : public Policy {
   bool wants_more(std::size_t /*runnable*/) override { return false; }
   std::size_t choose_cluster(std::size_t /*runnable*/) override { return 0; }
   bool yields_to_child() override { return false; }
+  // A card would have started all that it holds.
+  std::uint64_t first_to_cancel(const Grid& grid) override { return grid.most_resident(); }
   std::int32_t slice() override { return kSlice; }
   exec::WarpPolicy* warp_policy() override { return nullptr; }
 

@@ -27,6 +27,8 @@ class Policy {
   virtual std::size_t choose_cluster(std::size_t runnable) = 0;
   // Whether a parent stops just after a launch, so that the child can go first.
   virtual bool yields_to_child() = 0;
+  // The lowest rank of a cluster that a try_cancel may take now.
+  virtual std::uint64_t first_to_cancel(const Grid& grid) = 0;
   // The budget of a cluster's next run.
   virtual std::int32_t slice() = 0;
   virtual exec::WarpPolicy* warp_policy() = 0;

@@ -17,6 +17,8 @@ enum class Warps : std::uint8_t { kLowestFirst, kHighestFirst, kRandom, kSomeSta
 constexpr std::uint64_t kLargestSeededBatch = 1024;
 // How seldom the work that a temperament neglects still gets a turn, so that nothing waits for it for ever.
 constexpr std::uint64_t kNeglect = 1024;
+// A try_cancel may fail while clusters wait. This lets most loops go round several times, and some blocks start late.
+constexpr std::uint64_t kTriesPerFailedCancel = 8;
 // Slices and turns are at most two to these powers. Short ones interleave finely, and run slowly.
 constexpr unsigned kLongestSliceBits = 15;
 constexpr unsigned kLongestTurnBits = 10;
@@ -46,6 +48,9 @@ class SeededPolicy final : public Policy, exec::WarpPolicy {
   bool wants_more(std::size_t runnable) override { return runnable < concurrency_; }
   std::size_t choose_cluster(std::size_t runnable) override { return pick(grids_, runnable); }
   bool yields_to_child() override { return pick(grids_, 2) == 1; }
+  std::uint64_t first_to_cancel(const Grid& grid) override {
+    return below(kTriesPerFailedCancel) == 0 ? grid.shape().grid.volume() : 0;
+  }
   std::int32_t slice() override { return up_to_bits(kLongestSliceBits); }
   exec::WarpPolicy* warp_policy() override { return this; }
 

@@ -68,6 +68,23 @@ void Worker::pass_time(std::uint64_t ns) {
   dispatcher_.clock().advance(ns);
 }
 
+// It is the cluster that would have started next, since work that waits for earlier work relies on that order.
+std::optional<std::uint64_t> Worker::cancel_cluster(exec::Launch& launch) {
+  Grid& grid = Grid::of(launch);
+  if (!grid.may_cancel || launch.shape().cooperative) return std::nullopt;
+  const std::uint64_t lowest = policy_->first_to_cancel(grid);
+  std::optional<std::uint64_t> rank;
+  // A batch that is in order has been promised to the running cluster, as its followers.
+  if (warp_policy != nullptr && batch_grid_.get() == &grid && batch_.back() >= lowest) {
+    rank = batch_.back();
+    note_followers_ended(1);
+  } else {
+    rank = dispatcher_.cancel_next(grid, lowest);
+  }
+  if (rank) ++grid.cancelled_clusters;
+  return rank;
+}
+
 std::vector<exec::Cluster*> Worker::clusters() const {
   std::vector<exec::Cluster*> all;
   if (running_ != nullptr) all.push_back(running_);

@@ -66,6 +66,7 @@ class Worker final : public exec::Environment {
 
   std::uint64_t now_ns() override;
   void pass_time(std::uint64_t ns) override;
+  std::optional<std::uint64_t> cancel_cluster(exec::Launch& launch) override;
 
   // Held while the worker touches its clusters.
   std::timed_mutex busy;

@@ -16,6 +16,25 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
+// No table has these, since they are what the decoders leave out.
+constexpr std::string_view kRefused = R"(
+## What is refused
+
+A program that reaches one of these, or an opcode or a call that this page does not list, ends with exit status 125.
+The message names it, and for an instruction gives its source line. A modifier that margay does not know is refused
+too, never ignored. `margay inspect PROGRAM` lists what a program would be refused for, without running it.
+
+| Refused | What to do |
+|---|---|
+| `tcgen05`, and `.cta_group` on a tensor copy | Build for a target without the suffix `a` or `f` |
+| `multimem` | Use ordinary atomics on each device's copy |
+| `istypep` | Use texture and surface objects |
+| `cvt` to or from `.s2f6x2`, of PTX 9.1 | Scale and round to an integer |
+| `st` of 256 bits with `_` among its values | Store the other values one by one |
+| `tensormap.replace` with the 96-byte swizzle of `sm_103a` | Use another swizzle |
+| An interleaved tensor map of `16U4_ALIGN16B` values | Use a map without interleave |
+)";
+
 void print_section(std::string_view heading, const Names& names) {
   constexpr std::size_t kWidth = 120;
   if (names.empty()) return;
@@ -54,12 +73,11 @@ Names without(const Names& names, const Names& others) {
 int main() {
   fmt::print(R"(# Coverage
 
-The instructions and calls that margay implements. Reaching any other ends the program with exit status 125 and its
-name. A listed opcode or call can still have a form that is refused in the same way: see
-[Instructions](instructions.md#what-is-refused). `margay inspect PROGRAM` checks a particular program.
+The instructions and calls that margay implements, and [what it refuses](#what-is-refused).
 
 This page is generated from margay's tables by `cmake --build build --target coverage_page`.
 )");
+  fmt::print("{}", kRefused);
   print_instructions();
   const Names cuda12 = margay::api::runtime_entry_names(12);
   const Names cuda13 = margay::api::runtime_entry_names(13);

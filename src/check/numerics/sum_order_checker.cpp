@@ -112,7 +112,8 @@ class SumOrderChecker final : public sched::Tool {
     const exec::Launch& launch = block.launch();
     judge(launch, std::exchange(of(block).log, {}), ptx::Space::kShared);
     GlobalAdditions& global = *launch.attachments.find<GlobalAdditions>();
-    if (++global.blocks_ended != launch.shape().grid.volume()) return;
+    const std::uint64_t ended = ++global.blocks_ended;
+    if (ended != sched::Grid::of(block.launch()).uncancelled_blocks()) return;
     const Lock lock(global.mutex);
     judge(launch, std::exchange(global.log, {}), ptx::Space::kGlobal);
   }

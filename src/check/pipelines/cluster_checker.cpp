@@ -17,7 +17,8 @@ namespace {
 const exec::MbarrierRecord& mbarrier_of_copy(const exec::Warp& warp, const exec::Access& access) {
   const program::Instruction& copy = *access.instruction;
   const auto modes = isa::AsyncModes::from(copy.modes);
-  const unsigned operand = modes.op == isa::AsyncOp::kTensorCopy ? 2U + modes.rank : 3;
+  unsigned operand = modes.op == isa::AsyncOp::kTensorCopy ? 2U + modes.coordinates() : 3;
+  if (modes.op == isa::AsyncOp::kCancel) operand = 1;
   const auto address = static_cast<std::uint32_t>(copy.source(operand).get(warp.registers(), first_lane(access.lanes)));
   exec::Cluster& cluster = warp.block().cluster();
   const unsigned rank = (address >> exec::kRankShift) - 1;
@@ -45,7 +46,7 @@ void ClusterChecker::on_shared_access(const exec::Warp& warp, const exec::Access
   if (on_mbarrier) return mbarriers_.check_use(access, mark);
   if (!uses_async_proxy_) return;
 
-  if (access.proxy == isa::Proxy::kAsync && is_copy && instruction.memory.space == ptx::Space::kShared) {
+  if (access.proxy == isa::Proxy::kAsync && is_copy && instruction.memory.space != ptx::Space::kGlobal) {
     const exec::MbarrierRecord& mbarrier = mbarrier_of_copy(warp, access);
     mark.queue = mbarriers_.queue_of(mbarrier);
     mark.time = mbarrier.copies_issued + 1;

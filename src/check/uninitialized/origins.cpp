@@ -144,6 +144,18 @@ Taint Origins::of_shuffle(exec::Warp& warp, const program::Instruction& shuffle,
   });
 }
 
+Taint Origins::of_failed_cancel(exec::Warp& warp, const program::Instruction& request, unsigned lane) {
+  const Key key{.first = warp.place_of(request), .other = exec::lineage_of(warp.launch().origin.get())};
+  return remember(key, [&]() -> std::optional<Finding> {
+    const Place place = Place::of(warp, request, lane);
+    return Finding{.kind = Kind::kInvalidCancel,
+                   .message = "from the block index of a try_cancel that failed",
+                   .locations = {{"origin", place, "cancels nothing"}},
+                   .launch = place.origin,
+                   .hint = "test the response with query_cancel.is_canceled, and use its index only if that is true"};
+  });
+}
+
 const Finding& Origins::origin_of(Taint taint) {
   const Lock lock(mutex_);
   return findings_[taint.origin()];

@@ -23,6 +23,8 @@ class Origins {
   // For a shuffle that reads `source`, which is not among `members`.
   Taint of_shuffle(exec::Warp& warp, const program::Instruction& shuffle, unsigned lane, unsigned source,
                    LaneMask members);
+  // For the block's index in the response to a try_cancel that fails.
+  Taint of_failed_cancel(exec::Warp& warp, const program::Instruction& request, unsigned lane);
 
   // `use` completes "a value ...": "decides a branch".
   void report(Taint taint, const std::function<Place()>& place, std::string_view use, std::uint64_t count);

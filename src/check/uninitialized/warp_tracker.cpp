@@ -4,6 +4,7 @@
 
 #include "check/uninitialized/product_taints.h"
 #include "exec/call_slots.h"
+#include "isa/launch_control.h"
 #include "isa/warp.h"
 
 namespace margay::check {
@@ -223,6 +224,13 @@ void WarpTracker::meet_across(Warp& warp, const Instruction& collective, LaneMas
   });
   std::erase_if(shadow.frames, [](const auto& entry) { return entry.second.empty(); });
   if (!shadow.frames.empty() && !std::exchange(shadow.traced, true)) warp.trace(*this, true);
+}
+
+// Programs read the index before they know whether it is good, so only a use of it is a finding.
+void WarpTracker::on_cancel_response(Warp& warp, const Instruction& request, unsigned lane, bool cancelled) {
+  if (cancelled) return;
+  shadow_of(warp).in_flight[lane].assign(sizeof(isa::CancelResponse::first_block),
+                                         origins_.of_failed_cancel(warp, request, lane));
 }
 
 void WarpTracker::on_access(Warp& warp, const Access& access) {

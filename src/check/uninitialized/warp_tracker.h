@@ -23,6 +23,8 @@ class WarpTracker : public sched::Tool {
   void on_access(exec::Warp& warp, const exec::Access& access) override;
   void on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes, std::byte* registers,
                      const isa::Operand* operands) override;
+  void on_cancel_response(exec::Warp& warp, const program::Instruction& request, unsigned lane,
+                          bool cancelled) override;
 
  protected:
   Origins& origins() { return origins_; }

@@ -282,10 +282,19 @@ Thread choose_thread(const Scene& scene, const std::optional<Thread>& focus, std
     if (grid_of(*each) != grid || (choice.block && each->index() != *choice.block) || !scene.first_in(*each)) continue;
     if (block == nullptr || each == &focus->warp->block()) block = each;
   }
-  if (block == nullptr)
+  if (block == nullptr) {
+    const auto has_cancelled = [&](const exec::Block* each) {
+      return grid_of(*each) == grid && sched::Grid::of(each->launch()).cancelled_clusters != 0;
+    };
+    if (std::ranges::any_of(scene.blocks(), has_cancelled)) {
+      throw Error(
+          "No such block is running: it has ended, not started, or been cancelled by a block that took its work. "
+          "`info blocks` lists those that are.");
+    }
     throw Error(
         "No such block is running: it has ended, or not started. `info blocks` lists those that are, and a breakpoint "
         "with a condition stops in any other.");
+  }
 
   const Dim3 shape = block->launch().shape().block;
   const std::uint32_t own = focus->id().thread;

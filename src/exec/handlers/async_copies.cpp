@@ -10,6 +10,7 @@
 #include "exec/handlers/handlers.h"
 #include "exec/handlers/mbarriers.h"
 #include "isa/asynchronous.h"
+#include "isa/launch_control.h"
 
 namespace margay::exec {
 namespace {
@@ -40,11 +41,12 @@ class Issue {
   }
 
   // Adds those of `lanes` that are not at fault to the copy.
-  void write(AsyncCopy& copy, const Addresses& to, LaneMask lanes, std::uint32_t alignment) const {
+  void write(AsyncCopy& copy, const Addresses& to, LaneMask lanes, std::uint32_t alignment,
+             std::optional<Space> space = std::nullopt) const {
     const bool reduces = instruction_.site->combine != nullptr;
     const AccessRequest request{.instruction = &instruction_,
                                 .kind = reduces ? AccessKind::kAtomic : AccessKind::kWrite,
-                                .space = instruction_.memory.space,
+                                .space = space.value_or(instruction_.memory.space),
                                 .bytes = copy.source_bytes != 0 ? copy.source_bytes : copy.bytes,
                                 .alignment = alignment,
                                 .order = reduces ? isa::Order::kRelaxed : isa::Order::kWeak,
@@ -138,6 +140,7 @@ void bulk_copy(Warp& warp, const Instruction& instruction, unsigned lane, AsyncC
     return issue.misuse(lane, fmt::format("a bulk copy's size, {}, is not a multiple of {}", bytes, kBulkAlignment));
   }
   if (bytes == 0) return;
+  if (AsyncModes::from(instruction.modes).op == AsyncOp::kMaskedCopy) return issue_masked_copy(warp, instruction, lane);
   Addresses to = addresses_in(warp, instruction, 0, instruction.memory.space);
   const auto start = [&](auto visit) {
     issue.read_and_write(issue.blank(bytes, bytes), to, lane_bit(lane), kBulkAlignment, visit);
@@ -174,6 +177,39 @@ void store_asynchronously(Warp& warp, const Instruction& instruction, unsigned l
   part.keep_alive = values;
   const std::uint64_t mbarrier = addresses_in(warp, instruction, given + 1, memory.space)[lane];
   complete_on_mbarrier(warp, memory.space, mbarrier, lane, std::move(part));
+}
+
+// The request is decided at once. Only its response is late.
+void try_cancel(Warp& warp, const Instruction& instruction, unsigned lane) {
+  const Issue issue(warp, instruction);
+  const Space space = instruction.memory.space;
+  Addresses to = addresses_in(warp, instruction, 0, space);
+  std::uint64_t mbarrier = addresses_in(warp, instruction, 1, space)[lane];
+  if (space == Space::kGeneric && (space_of(to[lane]) != Space::kShared || space_of(mbarrier) != Space::kShared))
+    return issue.misuse(lane, "the response or the mbarrier of try_cancel is not in shared memory");
+
+  const Cluster& cluster = warp.block().cluster();
+  const std::optional<std::uint64_t> rank = warp.environment().cancel_cluster(warp.launch());
+  const auto response = std::make_shared<isa::CancelResponse>(
+      isa::CancelResponse::of(rank ? std::optional(cluster.first_block_of(*rank)) : std::nullopt));
+  const auto respond = [&] {
+    for (Observer* observer : warp.environment().observers)
+      observer->on_cancel_response(warp, instruction, lane, rank.has_value());
+    AsyncCopy part = issue.blank(sizeof *response, sizeof *response);
+    part.pieces[lane].from = reinterpret_cast<const std::byte*>(response.get());
+    issue.write(part, to, lane_bit(lane), sizeof *response, Space::kShared);
+    part.keep_alive = response;
+    if (!warp.block().failure()) complete_on_mbarrier(warp, Space::kShared, mbarrier, lane, std::move(part));
+  };
+  // The low half of a generic address is its place in shared memory.
+  to[lane] = static_cast<std::uint32_t>(to[lane]);
+  mbarrier = static_cast<std::uint32_t>(mbarrier);
+  if (!AsyncModes::from(instruction.modes).multicast) return respond();
+  for (unsigned member = 0; member < cluster.size() && !warp.block().failure(); ++member) {
+    to[lane] = in_block(to[lane], member);
+    mbarrier = in_block(mbarrier, member);
+    respond();
+  }
 }
 
 void fill(Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -225,15 +261,18 @@ After async_copy(Warp& warp, const Instruction& instruction, LaneMask active) {
       issue_tensor_copies(warp, instruction, active);
       return warp.block().failure() ? After::kFail : signal(warp);
     case AsyncOp::kBulkCopy:
+    case AsyncOp::kMaskedCopy:
     case AsyncOp::kStore:
-    case AsyncOp::kStoreZeros:
+    case AsyncOp::kCancel:
       break;
   }
   for (const unsigned lane : Lanes(active)) {
-    if (modes.op == AsyncOp::kBulkCopy) {
-      bulk_copy(warp, instruction, lane, copies);
-    } else {
+    if (modes.op == AsyncOp::kStore) {
       store_asynchronously(warp, instruction, lane);
+    } else if (modes.op == AsyncOp::kCancel) {
+      try_cancel(warp, instruction, lane);
+    } else {
+      bulk_copy(warp, instruction, lane, copies);
     }
     if (warp.block().failure()) return After::kFail;
   }

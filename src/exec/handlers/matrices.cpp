@@ -67,6 +67,20 @@ void move_lanes(const Access& access, std::byte* first, unsigned lane_bytes) {
   return access_lanes(warp, request, addresses, lanes, move, skip);
 }
 
+// Adds the bits that one byte of memory has of each lane's packed element.
+bool unpack_piece(Warp& warp, const AccessRequest& request, const PerLane<std::uint64_t>& addresses, LaneMask lanes,
+                  const Transfer::Piece& piece, unsigned width, const isa::Operand* fragment) {
+  auto* const row = fragment[piece.first_byte / 4].row<std::uint32_t>(warp.registers());
+  const auto unpack = [&](const Access& access) {
+    for (const unsigned lane : Lanes(access.lanes)) {
+      const auto byte = std::to_integer<std::uint32_t>(*access.at(lane));
+      const std::uint32_t bits = (byte << 8 >> (8 + piece.shift[lane])) & ((1U << width) - 1);
+      row[lane] |= bits << (8 * (piece.first_byte % 4));
+    }
+  };
+  return access_lanes(warp, request, addresses, lanes, unpack, [](unsigned) {});
+}
+
 After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask active) {
   const Transfer& transfer = Transfer::from(instruction.modes);
   std::byte* const registers = warp.registers();
@@ -85,6 +99,8 @@ After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask activ
   if (!check_row_alignment(warp, request, bases, good_rows)) return After::kFail;
 
   const isa::Operand* const fragment = transfer.is_store ? &instruction.source(1) : instruction.operands;
+  for (unsigned index = 0; transfer.packed_bits != 0 && index < transfer.registers; ++index)
+    broadcast(fragment[index], registers, active, 0);
   for (const Transfer::Piece& piece : transfer.pieces) {
     PerLane<std::uint64_t> addresses;
     if (named_rows != 0) {
@@ -101,7 +117,10 @@ After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask activ
       if (!transfer.is_store) fragment[piece.first_byte / sizeof(std::uint32_t)].set(registers, lane, 0);
     }
     request.first_byte = piece.first_byte;
-    if (!move_piece(warp, request, addresses, lanes, fragment)) return After::kFail;
+    const bool moved = transfer.packed_bits != 0
+                           ? unpack_piece(warp, request, addresses, lanes, piece, transfer.packed_bits, fragment)
+                           : move_piece(warp, request, addresses, lanes, fragment);
+    if (!moved) return After::kFail;
   }
   for (unsigned index = transfer.registers; index < instruction.result_count; ++index) {
     const auto* original = fragment[index - transfer.registers].row<const std::uint32_t>(registers);

@@ -19,5 +19,6 @@ constexpr std::uint64_t in_block(std::uint64_t address, unsigned rank) {
 }
 
 void issue_tensor_copies(Warp& warp, const program::Instruction& instruction, LaneMask active);
+void issue_masked_copy(Warp& warp, const program::Instruction& instruction, unsigned lane);
 
 }  // namespace margay::exec

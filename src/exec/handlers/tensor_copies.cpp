@@ -1,5 +1,5 @@
-// Issues tensor copies, and changes tensor maps. Observers see the read of the map, and then for each run of the box a
-// read and a write, as of any other asynchronous copy.
+// Issues tensor copies and masked ones, and changes tensor maps. Observers see the read of the map, and then for each
+// run of the box a read and a write, as of any other asynchronous copy.
 #include <fmt/core.h>
 
 #include <cstring>
@@ -64,11 +64,12 @@ class TensorCopy {
   void issue() {
     const bool stores = modes_.source_space == Space::kShared;
     const unsigned map_operand = stores ? 0 : 1;
-    const unsigned after_coordinates = map_operand + 1 + modes_.rank;
+    const unsigned after_coordinates = map_operand + 1 + modes_.coordinates();
     const auto shared = static_cast<std::uint32_t>(operand(stores ? after_coordinates : 0));
-    box_ = {.rank = modes_.rank, .im2col = modes_.im2col, .stores = stores, .shared = shared};
-    for (unsigned i = 0; i < box_.rank; ++i) box_.corner[i] = static_cast<std::int32_t>(operand(map_operand + 1 + i));
-    for (unsigned i = 0; box_.im2col && !stores && i < box_.rank - 2; ++i) {
+    box_ = {.rank = modes_.rank, .mode = modes_.mode, .stores = stores, .shared = shared};
+    for (unsigned i = 0; i < modes_.coordinates(); ++i)
+      box_.corner[i] = static_cast<std::int32_t>(operand(map_operand + 1 + i));
+    for (unsigned i = 0; !stores && i < modes_.offsets(); ++i) {
       box_.offsets[i] = static_cast<std::uint16_t>(operand(after_coordinates + 1 + i));
     }
     if (!read_map(operand(map_operand)) || !is_legal()) return;
@@ -135,12 +136,13 @@ class TensorCopy {
                                 counted(past, "byte"), tensor::kBoxAlignment),
                     "declare the tile alignas(128), or alignas(1024) if it is swizzled, and keep each stage so");
     }
-    if (box_.corner[0] * map_.cell_bytes() % tensor::kChunkBytes != 0) {
+    constexpr unsigned kChunkBits = 8 * tensor::kChunkBytes;
+    if (box_.corner[0] * map_.cell_bits() % kChunkBits != 0) {
       return reject(
           FaultKind::kMisalignedBox, Status::kIllegalInstruction,
           fmt::format("a tensor copy's box starts at element {} of its row, which is not on a multiple of 16 bytes",
                       box_.corner[0]),
-          fmt::format("make the first coordinate a multiple of {}", tensor::kChunkBytes / map_.cell_bytes()));
+          fmt::format("make the first coordinate a multiple of {}", kChunkBits / map_.cell_bits()));
     }
     return true;
   }
@@ -151,7 +153,8 @@ class TensorCopy {
     copy->fill = map_.fills_with_nan != 0 ? tensor::kNanFill : 0;
     copy->rounds_to_tf32 = !box_.stores && map_.rounds_to_tf32();
     copy->combine = modes_.reduces ? map_.reduction(instruction_.memory.atomic) : nullptr;
-    copy->element_bytes = map_.element_bytes();
+    copy->packs_six_bit_values = box_.stores && map_.element == tensor::Element::kB6Padded;
+    copy->element_bytes = map_.element_bits() / 8;
     copy->runs.reserve(runs_.size());
     Side source(warp_, {.instruction = &instruction_, .space = modes_.source_space, .proxy = isa::Proxy::kAsync}, lane_,
                 *copy);
@@ -167,7 +170,8 @@ class TensorCopy {
       bytes += run.bytes;
       if ((box_.stores && !run.inside) || warp_.block().failure()) continue;
       const std::uint64_t shared = rank ? in_block(run.shared, *rank) : run.shared;
-      const std::byte* const from = run.inside ? source.reach(box_.stores ? shared : run.global, run.bytes) : nullptr;
+      const std::uint32_t read = copy->packs_six_bit_values ? tensor::kChunkBytes : run.bytes;
+      const std::byte* const from = run.inside ? source.reach(box_.stores ? shared : run.global, read) : nullptr;
       if (warp_.block().failure()) continue;
       std::byte* const to = destination.reach(box_.stores ? run.global : shared, run.bytes);
       if (to != nullptr && (from != nullptr || !box_.stores)) copy->runs.push_back({to, from, run.bytes});
@@ -237,6 +241,46 @@ void issue_tensor_copies(Warp& warp, const Instruction& instruction, LaneMask ac
     TensorCopy(warp, instruction, alike).issue();
     active &= ~alike;
   }
+}
+
+void issue_masked_copy(Warp& warp, const Instruction& instruction, unsigned lane) {
+  const auto operand = [&](unsigned index) { return instruction.source(index).get(warp.registers(), lane); };
+  const std::uint64_t to = operand(0);
+  const auto from = static_cast<std::uint32_t>(operand(1));
+  const auto bytes = static_cast<std::uint32_t>(operand(2));
+  if ((to | from) % tensor::kChunkBytes != 0) {
+    warp.raise({.kind = FaultKind::kMisalignedBox,
+                .status = Status::kMisalignedAddress,
+                .instruction = &instruction,
+                .lane = lane,
+                .message = "an address of a bulk copy is not a multiple of 16",
+                .remedy = "align its source and its destination to 16 bytes"});
+    return;
+  }
+  const auto copy = std::make_shared<TensorRuns>();
+  Side source(warp, {.instruction = &instruction, .space = Space::kShared, .proxy = isa::Proxy::kAsync}, lane, *copy);
+  Side destination(
+      warp,
+      {.instruction = &instruction, .kind = AccessKind::kWrite, .space = Space::kGlobal, .proxy = isa::Proxy::kAsync},
+      lane, *copy);
+  const auto is_copied = [mask = operand(3)](std::uint32_t byte) {
+    return (mask >> (byte % tensor::kChunkBytes) & 1) != 0;
+  };
+  for (std::uint32_t first = 0; first < bytes && !warp.block().failure(); ++first) {
+    std::uint32_t count = 0;
+    while (first + count < bytes && is_copied(first + count)) ++count;
+    const std::byte* const read = count != 0 ? source.reach(from + first, count) : nullptr;
+    std::byte* const written = read != nullptr ? destination.reach(to + first, count) : nullptr;
+    if (written != nullptr) copy->runs.push_back({written, read, count});
+    first += count;
+  }
+  warp.block().cluster().started_async_copies().add_to_group(warp, true,
+                                                             {.place = warp.place_of(instruction),
+                                                              .block = &warp.block(),
+                                                              .warp = warp.index(),
+                                                              .lanes = lane_bit(lane),
+                                                              .bytes = bytes,
+                                                              .tensor = copy});
 }
 
 void add_tensor_map_handlers(HandlerRegistry& registry) {

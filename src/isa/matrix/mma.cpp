@@ -3,6 +3,7 @@
 
 #include "isa/families.h"
 #include "isa/interned.h"
+#include "isa/matrix/narrow_product.h"
 #include "isa/matrix/product.h"
 
 namespace margay::isa {
@@ -144,6 +145,7 @@ std::optional<Form> decode_movmatrix(Spelling& spelling) {
 
 constexpr auto kOpcodes = std::to_array<Opcode>({
     {"mma", decode_product},
+    {"mma", matrix::decode_narrow_product},
     {"wmma", decode_product},
     {"movmatrix", decode_movmatrix},
 });

@@ -89,9 +89,71 @@ std::optional<Form> decode_rows(Spelling& spelling) {
   return form;
 }
 
+// Where memory has a byte of a lane's registers: in the row that a lane addresses, and at which of its 16 elements.
+using ByteLayout = Place (*)(unsigned lane, unsigned byte);
+
+Place in_m8n16(unsigned lane, unsigned byte) {
+  return {(8 * (byte / 4)) + (lane / 4), (4 * (lane % 4)) + (byte % 4)};
+}
+
+Place in_m16n16_transposed(unsigned lane, unsigned byte) {
+  return {(16 * (byte / 8)) + (4 * (lane % 4)) + (byte % 4), (8 * (byte / 4 % 2)) + (lane / 4)};
+}
+
+Place in_m16n8_transposed(unsigned lane, unsigned byte) {
+  return {(8 * (byte / 4)) + (2 * (lane % 4)) + (byte % 2), (8 * (byte / 2 % 2)) + (lane / 4)};
+}
+
+// The byte of memory that holds this bit of each lane's element.
+Transfer::Piece piece_with_bit(ByteLayout layout, unsigned byte, unsigned width, unsigned bit) {
+  Transfer::Piece piece{.first_byte = byte};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const Place place = layout(lane, byte);
+    const unsigned first_bit = place.column * width;
+    piece.row[lane] = place.row;
+    piece.byte_in_row[lane] = (first_bit + bit) / 8;
+    piece.shift[lane] = static_cast<S8>(first_bit - (8 * piece.byte_in_row[lane]));
+  }
+  return piece;
+}
+
+// Blackwell's matrices of bytes. The manual gives their layouts only as pictures; these are CuTe's.
+std::optional<Form> decode_byte_rows(Spelling& spelling) {
+  const bool is_store = spelling.opcode() == "stmatrix";
+  const std::optional<unsigned> count = spelling.take_one_of<unsigned>({{"x1", 1}, {"x2", 2}, {"x4", 4}});
+  const bool unpacks = !is_store && spelling.take("b8x16");
+  const std::optional<unsigned> width = unpacks ? spelling.take_one_of<unsigned>({{"b4x16_p64", 4}, {"b6x16_p32", 6}})
+                                                : spelling.take_one_of<unsigned>({{"b8", 8}});
+  ByteLayout layout = nullptr;
+  if (spelling.take("trans")) {
+    if (spelling.take(is_store ? "m16n8" : "m16n16")) layout = is_store ? in_m16n8_transposed : in_m16n16_transposed;
+  } else if (unpacks && spelling.take("m8n16")) {
+    layout = in_m8n16;
+  }
+  if (!count || !width || layout == nullptr) return std::nullopt;
+  const unsigned registers = layout == in_m16n16_transposed ? 2 * *count : *count;
+  if (registers > 4) return std::nullopt;
+
+  Transfer transfer{.is_store = is_store,
+                    .piece_bytes = 1,
+                    .packed_bits = unpacks ? *width : 0,
+                    .registers = registers,
+                    .addressed_rows = 8 * registers};
+  for (unsigned byte = 0; byte < registers * sizeof(U32); ++byte) {
+    transfer.pieces.push_back(piece_with_bit(layout, byte, *width, 0));
+    const Transfer::Piece rest = piece_with_bit(layout, byte, *width, *width - 1);
+    if (rest != transfer.pieces.back()) transfer.pieces.push_back(rest);
+  }
+  std::optional<Form> form = form_of(spelling, transfer, ptx::Type::kB32, registers);
+  if (form) form->capability = 100;
+  return form;
+}
+
 constexpr auto kOpcodes = std::to_array<Opcode>({
     {"ldmatrix", decode_rows},
     {"stmatrix", decode_rows},
+    {"ldmatrix", decode_byte_rows},
+    {"stmatrix", decode_byte_rows},
     {"wmma", decode_wmma},
 });
 

@@ -17,6 +17,8 @@ struct Transfer {
     // A lane's part is in a row of the matrix as memory has it, which is a column if that is column-major.
     PerLane<std::uint8_t> row;
     PerLane<std::uint8_t> byte_in_row;
+    // Of packed elements: how far to the right the byte moves, to bring the element's bits into place.
+    PerLane<std::int8_t> shift{};
 
     bool operator==(const Piece&) const = default;
   };
@@ -24,6 +26,8 @@ struct Transfer {
   bool is_store = false;
   unsigned piece_bytes = 0;
   std::vector<Piece> pieces;
+  // The width of elements that are packed in memory, and get a byte each. One that lies in two bytes has two pieces.
+  unsigned packed_bits = 0;
   // Results beyond these repeat them.
   unsigned registers = 0;
 

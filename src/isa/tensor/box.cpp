@@ -3,14 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/address.h"
+#include "base/text.h"
 #include "isa/floats.h"
 
 namespace margay::isa::tensor {
 namespace {
 
 using Position = std::array<S64, kMostRank>;
+
+constexpr unsigned kGatheredRows = 4;
+// im2col::w::128 loads so many stretches of pixels, each with a halo of its own.
+constexpr unsigned kStretches = 4;
+constexpr unsigned kStretchPixels = 32;
 
 S64 end_of_area(const Map& map, unsigned index) {
   return static_cast<S64>(map.sizes[map.pixel_dimension(index)]) + map.upper[index];
@@ -20,9 +27,14 @@ S64 end_of_area(const Map& map, unsigned index) {
 class RunBuilder {
  public:
   RunBuilder(const Map& map, const Box& box)
-      : map_(map), cell_(map.cell_bytes()), row_end_(static_cast<S64>(map.sizes[0] * cell_)), next_(box.shared) {
+      : map_(map),
+        cell_bits_(map.cell_bits()),
+        payload_(map.chunk_payload()),
+        atomicity_(map.swizzle == Swizzle::kNone ? Atomicity::k16Bytes : map.atomicity),
+        row_end_(static_cast<S64>(map.sizes[0] * cell_bits_ / 8)),
+        next_(box.shared) {
     // A store writes all of the chunk in which a row of the tensor ends.
-    if (box.stores) row_end_ = static_cast<S64>(round_up(map.sizes[0] * cell_, kChunkBytes));
+    if (box.stores && !map.is_padded()) row_end_ = static_cast<S64>(round_up(row_end_, kChunkBytes));
   }
 
   // `cells` adjacent ones from `start` on.
@@ -33,13 +45,16 @@ class RunBuilder {
       inside = inside && static_cast<U64>(start[i]) < map_.sizes[i];
       row += static_cast<U64>(start[i]) * map_.strides[i - 1];
     }
-    const unsigned bytes = cells * cell_;
-    for (unsigned done = 0; done < bytes; done += kChunkBytes) {
-      const S64 along = (start[0] * cell_) + done;
-      const auto valid = static_cast<U32>(inside && along >= 0 ? std::clamp<S64>(row_end_ - along, 0, kChunkBytes) : 0);
-      const U32 shared = swizzled(next_ + done, map_.swizzle);
+    const unsigned bytes = cells * cell_bits_ / 8 / payload_ * kChunkBytes;
+    // Flipping splits each chunk in two.
+    const unsigned parts = atomicity_ == Atomicity::k32BytesFlipped ? 2 : 1;
+    const unsigned step = payload_ / parts;
+    S64 along = start[0] * cell_bits_ / 8;
+    for (unsigned done = 0; done < bytes; done += kChunkBytes / parts, along += step) {
+      const auto valid = static_cast<U32>(inside && along >= 0 ? std::clamp<S64>(row_end_ - along, 0, step) : 0);
+      const U32 shared = swizzled(next_ + done, map_.swizzle, atomicity_);
       add({row + along, shared, valid, true});
-      add({0, shared + valid, kChunkBytes - valid, false});
+      add({0, shared + valid, step - valid, false});
     }
     // A row that is narrower than the swizzle still takes its whole span.
     const bool padded = map_.swizzle != Swizzle::kNone && map_.interleave == Interleave::kNone;
@@ -63,7 +78,9 @@ class RunBuilder {
   }
 
   const Map& map_;
-  unsigned cell_;
+  unsigned cell_bits_;
+  unsigned payload_;
+  Atomicity atomicity_;
   S64 row_end_;
   U32 next_;
   std::vector<Run> runs_;
@@ -103,17 +120,75 @@ void walk_pixels(const Map& map, const Box& box, RunBuilder& runs) {
   }
 }
 
+void walk_four_rows(const Map& map, const Box& box, RunBuilder& runs) {
+  for (unsigned row = 1; row <= kGatheredRows; ++row) runs.add_row({box.corner[0], box.corner[row]}, map.box[0]);
+}
+
+// Pixels follow each other along W alone, and then go on in the next image. A halo is the pixels that come next after
+// a stretch. All halos lie after the last stretch, with their pixels in turn.
+void walk_wide(const Map& map, const Box& box, RunBuilder& runs) {
+  const unsigned stretches = box.mode == TensorMode::kWide128 ? kStretches : 1;
+  const unsigned length = box.mode == TensorMode::kWide128 ? kStretchPixels : map.box[1];
+  std::vector<Position> pixels((stretches * length) + box.halo());
+  Position at = box.corner;
+  for (Position& pixel : pixels) {
+    pixel = at;
+    pixel[1] += box.shift();
+    at[1] += map.steps[1];
+    if (at[1] < end_of_area(map, 0)) continue;
+    at[1] = map.lower[0];
+    at[map.rank - 1] += map.steps[map.rank - 1];
+  }
+  for (unsigned pixel = 0; pixel < stretches * length; ++pixel) runs.add_row(pixels[pixel], map.box[0]);
+  for (unsigned pixel = 0; pixel < box.halo(); ++pixel) {
+    for (unsigned stretch = 1; stretch <= stretches; ++stretch)
+      runs.add_row(pixels[(stretch * length) + pixel], map.box[0]);
+  }
+}
+
+Layout layout_for(TensorMode mode) {
+  if (mode >= TensorMode::kWide) return Layout::kWideIm2col;
+  return mode == TensorMode::kIm2col ? Layout::kIm2col : Layout::kTiled;
+}
+
+std::optional<std::string> defect_of_wide(const Map& map, const Box& box) {
+  constexpr unsigned kShiftLimit = 32;
+  const unsigned halo_limit = box.mode == TensorMode::kWide128 ? kStretchPixels : 512;
+  if (box.halo() >= halo_limit) return fmt::format("its halo is not below {}", halo_limit);
+  if (box.shift() >= kShiftLimit) return fmt::format("its offset along W is not below {}", kShiftLimit);
+  if (box.corner[1] >= end_of_area(map, 0)) return "its first pixel is past the upper corner that its map gives";
+  return std::nullopt;
+}
+
+std::optional<std::string> defect_of_padded(const Map& map, const Box& box) {
+  if (box.corner[0] % kPaddedRow != 0) return "its type is padded, and its first coordinate is not a multiple of 128";
+  if (box.stores && map.element == Element::kB4Padded) return "it stores a padded 4-bit type, which can only be loaded";
+  if (!box.stores && map.swizzle != Swizzle::kNone && map.atomicity == Atomicity::k64Bytes)
+    return "it loads a padded type with a swizzle that moves 64 bytes at a time";
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> defect_of(const Map& map, const Box& box) {
   if (box.rank != map.rank) return fmt::format("it is {}-dimensional, and its map has rank {}", box.rank, map.rank);
-  if (box.im2col != (map.im2col != 0)) {
-    return box.im2col ? "its mode is im2col, and its map is tiled" : "its mode is tiled, and its map is for im2col";
+  if (const Layout layout = layout_for(box.mode); layout != map.layout) {
+    constexpr std::array kNames = {"tiled", "im2col", "wide im2col"};
+    if (map.layout > Layout::kWideIm2col) return "its map is of an unknown kind";
+    return fmt::format("its mode is {}, and its map is {}{}", kNames[static_cast<unsigned>(layout)],
+                       map.layout == Layout::kTiled ? "" : "for ", kNames[static_cast<unsigned>(map.layout)]);
   }
   if (box.stores && std::ranges::any_of(box.corner, [](S64 coordinate) { return coordinate < 0; })) {
     return "it stores at a negative coordinate";
   }
-  for (unsigned index = 0; box.im2col && index < map.rank - 2U; ++index) {
+  if (box.mode == TensorMode::kFourRows && map.box[1] != 1) {
+    return fmt::format("it moves four single rows, and its map's box has {}", counted(map.box[1], "row"));
+  }
+  if (map.is_padded()) {
+    if (std::optional<std::string> found = defect_of_padded(map, box)) return found;
+  }
+  if (map.layout == Layout::kWideIm2col) return defect_of_wide(map, box);
+  for (unsigned index = 0; box.mode == TensorMode::kIm2col && index < map.rank - 2U; ++index) {
     const S64 coordinate = box.corner[map.pixel_dimension(index)];
     if (coordinate < map.lower[index] || coordinate >= end_of_area(map, index)) {
       return "its first pixel is outside the corners that its map gives";
@@ -127,16 +202,26 @@ std::optional<std::string> defect_of(const Map& map, const Box& box) {
 
 bool fits_a_block(const Map& map) {
   constexpr U64 kSharedBytes = 228 << 10;
-  U64 bytes = map.element_bytes();
-  if (map.im2col != 0) return bytes * map.box[0] * map.box[1] <= kSharedBytes;
-  for (unsigned i = 0; i < map.rank; ++i) bytes *= (map.box[i] + map.steps[i] - 1) / map.steps[i];
-  return bytes <= kSharedBytes;
+  if (map.layout != Layout::kTiled) return map.shared_bytes(U64{map.box[0]} * map.box[1]) <= kSharedBytes;
+  U64 elements = 1;
+  for (unsigned i = 0; i < map.rank; ++i) elements *= (map.box[i] + map.steps[i] - 1) / map.steps[i];
+  return map.shared_bytes(elements) <= kSharedBytes;
 }
 
 std::vector<Run> runs_of(const Map& map, const Box& box) {
   RunBuilder runs(map, box);
-  (box.im2col ? walk_pixels : walk_tile)(map, box, runs);
+  // In the order of TensorMode.
+  constexpr std::array kWalks = {walk_tile, walk_four_rows, walk_pixels, walk_wide, walk_wide};
+  kWalks[static_cast<unsigned>(box.mode)](map, box, runs);
   return runs.finish();
+}
+
+void pack_six_bit_values(const std::byte* chunk, std::byte* packed) {
+  constexpr unsigned kWidth = 6;
+  Bits128 bits = 0;
+  for (unsigned i = 0; i < kChunkBytes; ++i)
+    bits |= Bits128{std::to_integer<U8>(chunk[i]) & low_bits(kWidth)} << (kWidth * i);
+  std::memcpy(packed, &bits, kChunkBytes * kWidth / 8);
 }
 
 U32 rounded_to_tf32(U32 bits) {

@@ -17,8 +17,9 @@ constexpr unsigned kMostPixels = 1024;
 constexpr unsigned kMostStep = 8;
 
 // In the order of Element.
-constexpr std::array kTypes = {Type::kU8,  Type::kU16, Type::kU32, Type::kS32,  Type::kU64, Type::kS64, Type::kF16,
-                               Type::kF32, Type::kF32, Type::kF64, Type::kBf16, Type::kF32, Type::kF32};
+constexpr std::array kTypes = {Type::kU8,  Type::kU16, Type::kU32, Type::kS32, Type::kU64,  Type::kS64,
+                               Type::kF16, Type::kF32, Type::kF32, Type::kF64, Type::kBf16, Type::kF32,
+                               Type::kF32, Type::kU8,  Type::kU8,  Type::kU8};
 
 Type type_of(const Map& map) {
   return kTypes[static_cast<unsigned>(map.element)];
@@ -37,8 +38,8 @@ std::optional<std::string> defect_of_dimension(const Map& map, unsigned i, unsig
     return fmt::format("the stride of dimension {}, {}, is not a multiple of {} below 2^40", i,
                        counted(map.strides[i - 1], "byte"), alignment);
   }
-  const unsigned most = map.im2col != 0 && i == 1 ? kMostPixels : kMostBox;
-  if ((map.im2col == 0 || i < 2) && (map.box[i] == 0 || map.box[i] > most)) {
+  const unsigned most = map.layout != Layout::kTiled && i == 1 ? kMostPixels : kMostBox;
+  if ((map.layout == Layout::kTiled || i < 2) && (map.box[i] == 0 || map.box[i] > most)) {
     return fmt::format("the box's size in dimension {} is not from 1 to {}", i, with_commas(most));
   }
   if (map.steps[i] == 0 || map.steps[i] > kMostStep) {
@@ -47,10 +48,33 @@ std::optional<std::string> defect_of_dimension(const Map& map, unsigned i, unsig
   return std::nullopt;
 }
 
+// From cuda.h and the PTX manual.
+std::optional<std::string> defect_of_packing(const Map& map) {
+  if (map.element == Element::kB4 && map.sizes[0] % 2 != 0)
+    return "the size of dimension 0 is an odd number of 4-bit values";
+  if (!map.is_padded()) return std::nullopt;
+  if (map.sizes[0] % kPaddedRow != 0) return "the type is padded, and the size of dimension 0 is not a multiple of 128";
+  if (map.box[0] != kPaddedRow) return "the type is padded, and the box's size in dimension 0 is not 128";
+  if (map.interleave != Interleave::kNone) return "a padded type cannot be interleaved";
+  const bool has_atomicity = map.atomicity <= Atomicity::k32Bytes ||
+                             (map.atomicity == Atomicity::k64Bytes && map.element == Element::kB6Padded);
+  if (!has_atomicity) return "the padded type does not go with this swizzle";
+  return std::nullopt;
+}
+
+std::optional<std::string> defect_of_wide_layout(const Map& map) {
+  if (map.layout != Layout::kWideIm2col) return std::nullopt;
+  if (map.interleave != Interleave::kNone) return "a wide im2col map cannot be interleaved";
+  if (map.swizzle < Swizzle::k64Bytes || map.atomicity > Atomicity::k32Bytes)
+    return "the swizzle of a wide im2col map is not 64B, 128B or 128B_ATOM_32B";
+  return std::nullopt;
+}
+
 }  // namespace
 
-unsigned Map::element_bytes() const {
-  return ptx::size_of(type_of(*this));
+unsigned Map::element_bits() const {
+  if (element >= Element::kB4) return element == Element::kB6Padded ? 6 : 4;
+  return 8 * ptx::size_of(type_of(*this));
 }
 
 void Map::replace(Field field, U64 dimension, U64 value) {
@@ -81,6 +105,9 @@ void Map::replace(Field field, U64 dimension, U64 value) {
     case Field::kSwizzle:
       swizzle = Swizzle{clipped<U8>(value)};
       return;
+    case Field::kAtomicity:
+      atomicity = Atomicity{clipped<U8>(value)};
+      return;
     case Field::kFill:
       fills_with_nan = clipped<U8>(value);
       return;
@@ -88,19 +115,24 @@ void Map::replace(Field field, U64 dimension, U64 value) {
 }
 
 std::optional<std::string> Map::defect() const {
-  const unsigned least_rank = im2col != 0 || interleave != Interleave::kNone ? 3 : 1;
+  const unsigned least_rank = layout != Layout::kTiled || interleave != Interleave::kNone ? 3 : 1;
   if (rank < least_rank || rank > kMostRank) return fmt::format("the rank is not from {} to {}", least_rank, kMostRank);
-  if (element > Element::kTf32Ftz) return "the element type is not one that Hopper has";
-  if (swizzle > Swizzle::k128Bytes) return "the swizzle is not one that Hopper has";
+  if (element > Element::kB6Padded) return "the element type is unknown";
+  if (swizzle > Swizzle::k128Bytes || atomicity > Atomicity::k64Bytes) return "the swizzle is unknown";
+  if (atomicity != Atomicity::k16Bytes && swizzle != Swizzle::k128Bytes && swizzle != Swizzle::kNone)
+    return "only a swizzle of 128 bytes can move more than 16 at a time";
   if (interleave > Interleave::k32Bytes) return "the interleave is unknown";
   if (fills_with_nan > 1) return "the fill mode is unknown";
   if (fills_with_nan != 0 && !ptx::is_float(type_of(*this))) return "only a floating-point type can be filled with NaN";
-  const unsigned alignment = std::max(kChunkBytes, cell_bytes());
+  const unsigned alignment = is_padded() ? 2 * kChunkBytes : std::max(kChunkBytes, cell_bits() / 8);
   if (address % alignment != 0) return fmt::format("the tensor's address is not a multiple of {}", alignment);
   for (unsigned i = 0; i < rank; ++i) {
     if (std::optional<std::string> found = defect_of_dimension(*this, i, alignment)) return found;
   }
-  const unsigned row_bytes = box[0] * element_bytes();
+  if (std::optional<std::string> found = defect_of_packing(*this)) return found;
+  if (std::optional<std::string> found = defect_of_wide_layout(*this)) return found;
+  if (element == Element::kB4 && box[0] % 2 != 0) return "a row of the box is an odd number of 4-bit values";
+  const U64 row_bytes = shared_bytes(box[0]);
   if (row_bytes % kChunkBytes != 0) {
     return fmt::format("a row of the box takes {}, which is not a multiple of {}", counted(row_bytes, "byte"),
                        kChunkBytes);
@@ -113,6 +145,7 @@ std::optional<std::string> Map::defect() const {
 }
 
 Combine Map::reduction(AtomicOp op) const {
+  if (element >= Element::kB4) return nullptr;
   const Type type = type_of(*this);
   const bool is_bitwise = op == AtomicOp::kAnd || op == AtomicOp::kOr || op == AtomicOp::kXor;
   if (type == Type::kS32 && is_bitwise) return combine_for(op, Type::kB32);

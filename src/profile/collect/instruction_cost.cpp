@@ -6,6 +6,7 @@
 #include "card/timing.h"
 #include "exec/call_slots.h"
 #include "isa/interned.h"
+#include "isa/matrix/narrow_product.h"
 #include "isa/matrix/product.h"
 #include "isa/matrix/warpgroup.h"
 #include "isa/textures.h"
@@ -135,6 +136,9 @@ std::optional<MatrixProduct> product_of(const program::Instruction& instruction)
     return std::nullopt;
   if (instruction.function == isa::matrix::quad_pair_products)
     return MatrixProduct{4 * 8 * 8 * 4, Element::kF16, false};
+  if (const auto* narrow = isa::matrix::NarrowProduct::of(instruction.function, instruction.modes))
+    return MatrixProduct{1.0 * narrow->shape.m * narrow->shape.n * narrow->shape.k, narrow->a.element(),
+                         narrow->sparse};
   const auto& product = isa::Interned<isa::matrix::Product>::at(instruction.modes);
   return MatrixProduct{1.0 * product.shape.m * product.shape.n * product.shape.k, product.a.element(), product.sparse};
 }

@@ -82,7 +82,12 @@ class Profiler final : public sched::Tool {
     Node& node = work.attachments.attach(std::make_shared<Entry>()).node;
     node = caller.on_device() ? child_node(*caller.warp, caller.lane) : host_node();
     add_edges(after, node.id);
-    if (work.kind() == sched::WorkKind::kGrid) describe(static_cast<sched::Grid&>(work), node, caller);
+    if (work.kind() == sched::WorkKind::kGrid) {
+      auto& grid = static_cast<sched::Grid&>(work);
+      // The few blocks that run at a time here would take all the work that a card spreads over its multiprocessors.
+      grid.may_cancel = false;
+      describe(grid, node, caller);
+    }
     // A grid is recorded when it ends. The host's is recorded now too, in case it never does.
     if (node.kind != NodeKind::kGrid || !caller.on_device()) journal_.add(node);
     if (node.kind == NodeKind::kGrid && !caller.on_device()) journal_.save_if_due();
