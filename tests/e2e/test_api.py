@@ -90,6 +90,17 @@ def test_stream_ordered_memory_is_gone_after_its_free():
     assert margay_json("check", build(SCENES), "freed").kinds()[0] == "use-after-free"
 
 
+@pytest.mark.parametrize(
+    ("target", "card", "loads"),
+    [("sm_100a", "b200", True), ("sm_100", "rtx5090", True), ("sm_100f", "rtx5090", False), ("sm_90a", "b200", False)],
+)
+def test_ptx_with_a_suffix_loads_only_on_its_architecture(target, card, loads, tmp_path):
+    (tmp_path / "code").write_text(f".version 9.0\n.target {target}\n.address_size 64\n")
+    run = margay("run", "--device", card, build(SCENES), "load", tmp_path / "code")
+    assert run.out == ("cudaSuccess\n" if loads else "cudaErrorInvalidPtx\n")
+    assert ("does not run on the" in run.err) != loads
+
+
 def test_code_files_that_cannot_run(tmp_path):
     def load(content):
         (tmp_path / "code").write_bytes(content)

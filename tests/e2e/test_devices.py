@@ -99,6 +99,17 @@ def test_a_source_file_is_compared_on_cards_that_nvcc_cannot_target(tmp_path):
     assert [row["runs"] for row in run.json["devices"]] == [False, True], run.err
 
 
+def test_a_source_file_gets_the_specific_target_that_it_needs(tmp_path):
+    source = tmp_path / "round.cu"
+    source.write_text(
+        "#include <cstdio>\n__global__ void k(float x) { unsigned h;"
+        'asm("cvt.rs.f16x2.f32 %0, %1, %1, %2;" : "=r"(h) : "f"(x), "r"(0)); printf("%x", h); }'
+        "int main() { k<<<1, 1>>>(1); cudaDeviceSynchronize(); }"
+    )
+    run = margay("run", "--device", "b200", source)
+    assert (run.out, run.err) == ("3c003c00", "")
+
+
 def test_newer_ptx_gets_one_remark_or_a_strict_refusal():
     assert on("v100", "acquire").err.count("\n") == 1
     assert on("h100", "acquire").err == ""

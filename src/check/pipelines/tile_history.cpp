@@ -12,7 +12,9 @@ void judge_cell(const TileHistory::Cell& cell, const Mark& mark, bool writes, bo
   const auto in_flight = [&](const Mark& earlier) {
     return !order.is_complete(mark.warp, earlier.queue, earlier.time);
   };
-  if (in_flight(cell.async_write) && !(mark.reduces && cell.async_write.reduces)) {
+  // A copy writes a chunk in two parts where a row ends in it, or where its halves are swapped.
+  const bool is_own = is_async && writes && cell.async_write.queue == mark.queue && cell.async_write.time == mark.time;
+  if (!is_own && in_flight(cell.async_write) && !(mark.reduces && cell.async_write.reduces)) {
     found(Hazard::kWriteInFlight, cell.async_write);
   }
   for (const Mark& read : cell.async_reads) {
