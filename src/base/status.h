@@ -56,6 +56,7 @@ enum class Status : int {
   kInvalidPc = 718,
   kLaunchFailure = 719,
   kCooperativeLaunchTooLarge = 720,
+  kTensorMemoryLeak = 721,
   kNotPermitted = 800,
   kNotSupported = 801,
   kCdpNotSupported = 811,

@@ -235,6 +235,7 @@ enum class Verb : std::uint8_t {
   kWarps,
   kLanes,
   kPipelines,
+  kTensorMemory,
   kThreads,
   kDevices,
   kBeginStep,

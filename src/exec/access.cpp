@@ -31,12 +31,12 @@ void narrow_to_variable(const Launch& launch, std::uint64_t offset, Region& regi
 
 Region locate_shared(const Warp& warp, std::uint64_t window, std::uint64_t address) {
   Block& block = warp.block();
-  const std::uint32_t rank_field = static_cast<std::uint32_t>(address) >> kRankShift;
-  if (rank_field > block.cluster().size()) return {};
-  Block& owner = rank_field == 0 ? block : block.cluster().block(rank_field - 1);
+  const unsigned rank = rank_named_by(address, block.rank_in_cluster());
+  if (rank >= block.cluster().size()) return {};
+  Block& owner = block.cluster().block(rank);
   Region region{.space = Space::kShared,
                 .base = owner.shared_memory(),
-                .origin = window + (std::uint64_t{rank_field} << kRankShift),
+                .origin = window + (static_cast<std::uint32_t>(address) & ~kSharedOffsetMask),
                 .owner = &owner,
                 .end = owner.shared_bytes()};
   if (block.tag() != 0) narrow_to_variable(warp.launch(), address & kSharedOffsetMask, region);

@@ -1,5 +1,7 @@
 #include "exec/block.h"
 
+#include <fmt/core.h>
+
 #include <atomic>
 
 #include "exec/cluster.h"
@@ -34,6 +36,7 @@ void Block::start(Cluster& cluster, Launch& launch, Environment& environment, Di
   for (const unsigned number : Lanes(std::exchange(barriers_in_use_, 0))) barriers_[number] = {};
   shared_bytes_ = round_up(launch.kernel().shared.dynamic_offset + launch.shape().dynamic_shared, kSharedGranule);
   shared_.reserve(shared_bytes_);
+  tensor_memory.start();
   failure_.reset();
   subscriptions.follow(launch, environment.observers);
   for (Observer* observer : environment.observers) observer->on_block_start(*this);
@@ -138,8 +141,25 @@ void Block::note_ended(std::uint32_t warps) {
   for (const unsigned number : Lanes(barriers_in_use_)) complete_if_met(number);
   if (live_warps_ != 0) return;
   if (cluster_->async_copies) cluster_->async_copies->complete_all();
+  if (!tensor_memory.allocations().empty()) [[unlikely]]
+    fail_for_leak();
   for (Observer* observer : environment_->observers) observer->on_block_end(*this);
   runtime_state.reset();
+}
+
+void Block::fail_for_leak() {
+  const TensorMemory::Allocation& leaked = tensor_memory.allocations().front();
+  BlockFailure failure{
+      .fault = {.kind = FaultKind::kTensorMemoryLeak,
+                .status = Status::kTensorMemoryLeak,
+                .instruction = leaked.place.instruction,
+                .message = fmt::format("a block exits with {} columns of tensor memory allocated", leaked.columns)},
+      .place = leaked.place,
+      .thread = leaked.thread};
+  for (Observer* observer : environment_->observers) {
+    if (observer->on_fault_at_exit(*this, failure) != FaultResponse::kUnreported) failure.reported = true;
+  }
+  fail(std::move(failure));
 }
 
 Stop Block::why_waiting() const {

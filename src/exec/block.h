@@ -4,7 +4,9 @@
 #include <array>
 #include <optional>
 
+#include "exec/generic_address.h"
 #include "exec/subscriptions.h"
+#include "exec/tensor_memory.h"
 #include "exec/warp.h"
 
 namespace margay::exec {
@@ -71,6 +73,10 @@ class Block {
 
   std::byte* shared_memory() const { return shared_.data(); }
   std::uint32_t shared_bytes() const { return shared_bytes_; }
+  // What the addresses of its own shared variables count from.
+  std::uint32_t shared_origin() const {
+    return launch_->kernel().shared.names_block ? in_block(0, rank_in_cluster_) : 0;
+  }
 
   // Counts what other blocks could have noticed.
   std::uint64_t progress() const { return progress_; }
@@ -96,6 +102,7 @@ class Block {
   }
   const std::optional<BlockFailure>& failure() const { return failure_; }
 
+  TensorMemory tensor_memory;
   // The device runtime's state of this block, such as its implicit stream. Dropped when the block ends.
   std::shared_ptr<void> runtime_state;
   Attachments attachments;
@@ -115,6 +122,7 @@ class Block {
   void run_turn(unsigned index, std::int32_t& budget);
   void end_warp(unsigned index);
   void note_ended(std::uint32_t warps);
+  void fail_for_leak();
   void complete_if_met(unsigned number);
   Stop why_waiting() const;
 

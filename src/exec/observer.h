@@ -16,8 +16,10 @@ namespace margay::exec {
 
 class Block;
 class Warp;
+struct BlockFailure;
 struct Frame;
 struct MbarrierEvent;
+struct TensorEvent;
 
 enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic };
 
@@ -71,6 +73,10 @@ enum class FaultKind : std::uint8_t {
   kStackOverflow,
   kBadCall,
   kMisalignedBox,  // of a tensor copy
+  kOutsideTensorMemory,
+  kFreedTensorMemory,
+  kBadTensorFree,
+  kTensorMemoryLeak,
   kIllegalInstruction,
   kTrap,
   kGridSyncWithoutWorkspace,
@@ -80,8 +86,11 @@ enum class FaultKind : std::uint8_t {
 constexpr bool is_bad_access(FaultKind kind) {
   return kind <= FaultKind::kForeignAddress;
 }
+constexpr bool is_bad_tensor_access(FaultKind kind) {
+  return kind >= FaultKind::kOutsideTensorMemory && kind <= FaultKind::kBadTensorFree;
+}
 constexpr bool can_be_left_out(FaultKind kind) {
-  return is_bad_access(kind) || kind == FaultKind::kBadFree;
+  return is_bad_access(kind) || kind == FaultKind::kBadFree || is_bad_tensor_access(kind);
 }
 constexpr bool is_memory_fault(FaultKind kind) {
   return can_be_left_out(kind) || kind == FaultKind::kStackOverflow || kind == FaultKind::kBadCall ||
@@ -150,6 +159,8 @@ class Observer {
   virtual void on_async_group(Warp& /*warp*/, const program::Instruction& /*instruction*/, LaneMask /*lanes*/) {}
   // After an operation on an mbarrier, and after its access. Of a copy that completes on one, after its data's too.
   virtual void on_mbarrier(Warp& /*warp*/, const MbarrierEvent& /*event*/) {}
+  // Each tcgen05 instruction that is not at fault: before it takes effect, and after its reads of shared memory.
+  virtual void on_tensor_memory(Warp& /*warp*/, const TensorEvent& /*event*/) {}
 
   // `lanes` reach a collective and name `members`; they go on to wait for the rest.
   virtual void on_collective_arrive(Warp& warp, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
@@ -188,6 +199,10 @@ class Observer {
 
   // Called once for each lane at fault. The strongest response counts.
   virtual FaultResponse on_fault(Warp& /*warp*/, const Fault& /*fault*/) { return FaultResponse::kUnreported; }
+  // For what is found when the block's last thread has gone.
+  virtual FaultResponse on_fault_at_exit(Block& /*block*/, const BlockFailure& /*failure*/) {
+    return FaultResponse::kUnreported;
+  }
 
  protected:
   // It needs no more of these events from the launch, though it may still get some.

@@ -40,6 +40,18 @@ unsigned threads_not_at_barrier(const Block& block, unsigned number) {
   return absent;
 }
 
+std::string describe_allocation_wait(const Warp& warp, const Instruction& instruction) {
+  const auto& qualifiers = isa::tcgen05::Qualifiers::from(instruction.modes);
+  const Block& block = warp.block();
+  const Block& peer = block.cluster().block(block.rank_in_cluster() ^ (qualifiers.pair ? 1 : 0));
+  if (qualifiers.pair && !peer.tensor_memory.request) {
+    return fmt::format("waiting at {} for a warp of the other block of the pair{}", name_of(qualifiers.op),
+                       peer.ended() ? ", which has exited" : "");
+  }
+  return fmt::format("waiting for tensor memory, of which the block holds {} of {} columns",
+                     block.tensor_memory.columns_held(), isa::tcgen05::kColumns);
+}
+
 }  // namespace
 
 program::CodePlace place_of(const Group& group) {
@@ -63,6 +75,8 @@ std::string describe_wait(Warp& warp, const Group& group) {
   if (const MbarrierRecord* mbarrier = awaited_mbarrier(warp, group)) {
     return fmt::format("waiting for {}, {}", mbarrier->name(), mbarrier->describe_state());
   }
+  if (is_retried(group.wait) && group.waits_at->kind == isa::Kind::kTensorAllocation)
+    return describe_allocation_wait(warp, *group.waits_at);
   switch (group.wait) {
     case Wait::kWarp:
       return fmt::format("waiting for the other lanes of mask {:#010x}", group.token);

@@ -88,7 +88,9 @@ enum class AsyncOp : std::uint8_t {
 // The Modes of Kind::kAsyncCopy. The MemoryForm has the destination's space, and a reduction has a Combine.
 struct alignas(Modes) AsyncModes {
   AsyncOp op = AsyncOp::kCopy;
-  bool bulk = false;
+  bool bulk : 1 = false;
+  bool pair : 1 = false;  // .cta_group::2: the mbarrier may be in the other block of the destination's pair
+  std::uint8_t unused : 6 = 0;
   ptx::Space source_space = ptx::Space::kGlobal;
   bool awaits_only_reads : 1 = false;  // wait_group.read
   // Of a tensor copy.

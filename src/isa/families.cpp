@@ -23,6 +23,7 @@ std::span<const Family> families() {
       {"Asynchronous copies and mbarrier", asynchronous_opcodes()},
       {"Tensor copies and maps", tensor_opcodes()},
       {"Warpgroup products", warpgroup_opcodes()},
+      {"Tensor memory", tensor_memory_opcodes()},
       {"Textures and surfaces", texture_opcodes()},
       {"Control", control_opcodes()},
       {"Barriers", barrier_opcodes()},

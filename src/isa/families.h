@@ -24,6 +24,7 @@ std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> asynchronous_opcodes();
 std::span<const Opcode> tensor_opcodes();
 std::span<const Opcode> warpgroup_opcodes();
+std::span<const Opcode> tensor_memory_opcodes();
 std::span<const Opcode> texture_opcodes();
 std::span<const Opcode> control_opcodes();
 std::span<const Opcode> barrier_opcodes();

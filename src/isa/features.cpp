@@ -15,6 +15,7 @@ struct FeatureRow {
 
 // The newest come first.
 constexpr auto kFeatureRows = std::to_array<FeatureRow>({
+    {"tcgen05", "", {"tensor memory", 100}},
     {"atom red", "v2 v4 v8", {"an atomic on a vector", 90}},
     {"atom", "b128", {"a 128-bit atomic", 90}},
     {"cp", "bulk", {"a bulk asynchronous copy", 90}},

@@ -36,6 +36,8 @@ enum class Kind : std::uint8_t {
   kTensorMap,         // tensormap.replace and tensormap.cp_fenceproxy
   kWarpgroupProduct,  // wgmma.mma_async
   kProductGroup,      // wgmma.fence, wgmma.commit_group and wgmma.wait_group
+  kTensorAllocation,  // tcgen05.alloc, .dealloc and .relinquish_alloc_permit
+  kTensorMemory,      // the rest of tcgen05
   kMatrixMemory,      // ldmatrix, stmatrix, wmma.load, wmma.store
   kTexture,           // and surfaces
   kAddressSpace,      // cvta, isspacep, mapa, getctarank
@@ -66,7 +68,8 @@ constexpr bool jumps(Kind kind) {
 
 // Whether lanes may stand at it while other warps run.
 constexpr bool may_wait(Kind kind) {
-  return kind == Kind::kBarrier || kind == Kind::kClusterBarrier || kind == Kind::kMbarrier || kind == Kind::kCall;
+  return kind == Kind::kBarrier || kind == Kind::kClusterBarrier || kind == Kind::kMbarrier ||
+         kind == Kind::kTensorAllocation || kind == Kind::kCall;
 }
 
 // How a result depends on the sources, for tools that follow values.

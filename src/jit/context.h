@@ -71,6 +71,7 @@ struct Context {
   std::byte* shared = nullptr;
   std::uint64_t shared_bytes = 0;
   std::uint64_t shared_window = 0;
+  std::uint64_t shared_origin = 0;
   Triple ntid{};
   Triple ctaid{};
   Triple nctaid{};

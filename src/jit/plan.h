@@ -21,6 +21,7 @@ struct Target {
   bool observed = false;      // accesses are announced
   bool reports_flow = false;  // so are basic blocks and jumps
   bool tagged = false;        // generic addresses of shared and local memory carry their owner's number
+  bool names_block = false;   // as program::SharedLayout has it
   bool exact_budget = false;  // every instruction is counted as the interpreter counts it
   bool avx512 = false;
   program::Watches watches = 0;

@@ -52,11 +52,13 @@ bool Runner::prepare(exec::Block& block) {
   const card::LaunchShape& shape = launch.shape();
   if (triple(shape.block) != context_.ntid) lay_out(shape.block);
   target_.watches = launch.watches;
+  target_.names_block = launch.kernel().shared.names_block;
   context_.block = &block;
   context_.parameters = launch.parameters.data();
   context_.shared = block.shared_memory();
   context_.shared_bytes = block.shared_bytes();
   context_.shared_window = exec::window_of(ptx::Space::kShared, block.tag());
+  context_.shared_origin = block.shared_origin();
   context_.ctaid = triple(block.index());
   context_.nctaid = triple(shape.grid);
   context_.waiting = waiting_at_depth(0);

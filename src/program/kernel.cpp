@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "isa/tcgen05/instructions.h"
 #include "program/lowering/scopes.h"
 #include "program/references.h"
 
@@ -81,6 +82,8 @@ Kernel::Kernel(const Function& entry)
   for (std::size_t i = 0; i < reachable.size(); ++i) {
     needs.cdp_version = std::max(needs.cdp_version, cdp_version_of(*reachable[i]));
     const References references = find_references(*reachable[i]);
+    if (reachable[i]->is_defined() && isa::tcgen05::may_use_block_pairs(*reachable[i]->syntax().body))
+      shared.names_block = true;
     add_new(references.called, reachable);
     needs.barriers = std::max(needs.barriers, references.barriers);
     add_new(references.shared, shared_variables);

@@ -26,6 +26,8 @@ struct SharedLayout {
   };
   std::vector<Placement> placements;  // by offset
   std::uint32_t dynamic_offset = kReservedBytes;
+  // Whether a variable's address must name its block: code for pairs of blocks finds the even one by clearing a bit.
+  bool names_block = false;
 
   std::uint32_t offset_of(const SharedVariable& variable) const;
 };

@@ -8,6 +8,7 @@
 #include "base/mutex.h"
 #include "base/text.h"
 #include "check/objects.h"
+#include "exec/block.h"
 #include "exec/warp.h"
 
 namespace margay::check {
@@ -40,9 +41,11 @@ class LeakChecker final : public sched::Tool {
 
   // Once a kernel has failed, cudaFree fails too.
   exec::FaultResponse on_fault(exec::Warp& warp, const exec::Fault& /*fault*/) override {
-    const Lock lock(mutex_);
-    faulted_.insert(&sched::Grid::of(warp.launch()).gpu());
-    return exec::FaultResponse::kUnreported;
+    return note_fault(warp.launch());
+  }
+
+  exec::FaultResponse on_fault_at_exit(exec::Block& block, const exec::BlockFailure& /*failure*/) override {
+    return note_fault(block.launch());
   }
 
   void on_reset(sched::Gpu& gpu) override { report(&gpu); }
@@ -53,6 +56,12 @@ class LeakChecker final : public sched::Tool {
   }
 
  private:
+  exec::FaultResponse note_fault(exec::Launch& launch) {
+    const Lock lock(mutex_);
+    faulted_.insert(&sched::Grid::of(launch).gpu());
+    return exec::FaultResponse::kUnreported;
+  }
+
   bool has_failed(int device) {
     const Lock lock(mutex_);
     return std::ranges::any_of(faulted_,

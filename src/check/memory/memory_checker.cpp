@@ -12,6 +12,7 @@
 #include "check/memory/library_arguments.h"
 #include "check/memory/pools.h"
 #include "exec/block.h"
+#include "exec/cluster.h"
 #include "exec/generic_address.h"
 #include "isa/asynchronous.h"
 #include "memory/storage.h"
@@ -33,6 +34,14 @@ Key key_of(Kind kind, const Place& place) {
   return {.kind = kind, .first = place.code, .other = place.host_stack.hash()};
 }
 
+// In shared, local or parameter space. It may be negative.
+std::int64_t offset_at_fault(const Warp& warp, const Fault& fault) {
+  const exec::Block& block = warp.block();
+  const bool in_cluster = exec::rank_named_by(fault.address, 0) < block.cluster().size();
+  const bool has_rank = fault.space == Space::kShared && in_cluster && (fault.address & exec::kNamesBlock) != 0;
+  return static_cast<std::int32_t>(has_rank ? fault.address & exec::kSharedOffsetMask : fault.address);
+}
+
 class MemoryChecker final : public sched::Tool {
  public:
   explicit MemoryChecker(const Context& context)
@@ -51,10 +60,14 @@ class MemoryChecker final : public sched::Tool {
     // on_failed_call has reported it.
     if (fault.kind == FaultKind::kBadFree) return carry_on_ ? FaultResponse::kCarryOn : FaultResponse::kReported;
     if (fault.kind == FaultKind::kMisalignedBox) return report_misaligned_box(warp, fault);
+    if (is_bad_tensor_access(fault.kind)) {
+      report_tensor_fault(warp, fault);
+      return carry_on_or_stop();
+    }
     const bool narrow = fault.space == Space::kShared || fault.space == Space::kLocal || fault.space == Space::kParam;
     const BadAccess access{Place::of(warp, *fault.instruction, fault.lane), subject_of(fault.access, fault.bytes),
                            fault.access != exec::AccessKind::kRead,
-                           narrow ? static_cast<std::int32_t>(fault.address) : fault.address, fault.bytes};
+                           narrow ? offset_at_fault(warp, fault) : fault.address, fault.bytes};
     if (fault.instruction->kind == isa::Kind::kTexture && (fault.address == 0 || fault.bytes == 0)) {
       report_texture_misuse(fault, access);
     } else if (fault.kind == FaultKind::kBadAddress) {
@@ -63,12 +76,20 @@ class MemoryChecker final : public sched::Tool {
       const Kind kind = kind_of(fault);
       reporter_.report(key_of(kind, access.place), 1, [&] { return explain(kind, fault, access); });
     }
-    if (carry_on_ && ++skipped_ < kMostSkippedAccesses) return FaultResponse::kCarryOn;
-    if (carry_on_ && skipped_ == kMostSkippedAccesses) {
-      reporter_.caveat("skipped",
-                       fmt::format("a kernel was stopped after {} bad accesses", with_commas(kMostSkippedAccesses)));
-    }
-    return FaultResponse::kReported;
+    return carry_on_or_stop();
+  }
+
+  FaultResponse on_fault_at_exit(exec::Block& block, const exec::BlockFailure& failure) override {
+    const Place place{failure.place, block.launch().origin, block.index(), failure.thread};
+    const bool shown = reporter_.report(key_of(Kind::kLeak, place), 1, [&] {
+      return Finding{
+          .kind = Kind::kLeak,
+          .message = failure.fault.message,
+          .locations = {{"allocation", place, "allocates them"}},
+          .details = {fmt::format("the kernel fails with {}", error_name(failure.fault.status))},
+          .hint = "on every path out of the kernel, put a barrier and then tcgen05.dealloc, by one whole warp"};
+    });
+    return shown ? FaultResponse::kReported : FaultResponse::kUnreported;
   }
 
   void on_access(Warp& warp, const exec::Access& access) override {
@@ -118,6 +139,10 @@ class MemoryChecker final : public sched::Tool {
         return Kind::kMisalignedAccess;
       case FaultKind::kForeignAddress:
         return Kind::kEscapedPointer;
+      case FaultKind::kFreedTensorMemory:
+        return Kind::kUseAfterFree;
+      case FaultKind::kBadTensorFree:
+        return Kind::kInvalidFree;
       case FaultKind::kStackOverflow:
         return Kind::kStackOverflow;
       default:
@@ -145,6 +170,27 @@ class MemoryChecker final : public sched::Tool {
     return finding;
   }
 
+  FaultResponse carry_on_or_stop() {
+    if (carry_on_ && ++skipped_ < kMostSkippedAccesses) return FaultResponse::kCarryOn;
+    if (carry_on_ && skipped_ == kMostSkippedAccesses) {
+      reporter_.caveat("skipped",
+                       fmt::format("a kernel was stopped after {} bad accesses", with_commas(kMostSkippedAccesses)));
+    }
+    return FaultResponse::kReported;
+  }
+
+  void report_tensor_fault(const Warp& warp, const Fault& fault) {
+    const Place place = Place::of(warp, *fault.instruction, fault.lane);
+    const Kind kind = kind_of(fault);
+    reporter_.report(key_of(kind, place), 1, [&] {
+      return Finding{.kind = kind,
+                     .message = fault.message,
+                     .locations = {kind == Kind::kInvalidFree ? Location{"free", place, "frees them"}
+                                                              : Location{"access", place, "uses them"}},
+                     .hint = fault.remedy};
+    });
+  }
+
   FaultResponse report_misaligned_box(const Warp& warp, const Fault& fault) {
     const Place place = Place::of(warp, *fault.instruction, fault.lane);
     reporter_.report(key_of(Kind::kMisalignedAccess, place), 1, [&] {
@@ -160,7 +206,8 @@ class MemoryChecker final : public sched::Tool {
   static void mend_hint(const Fault& fault, Finding& finding) {
     const program::Instruction& instruction = *fault.instruction;
     if (finding.kind != Kind::kOutOfBounds) return;
-    if (instruction.kind == isa::Kind::kWarpgroupProduct) {
+    if (fault.bytes >= isa::tensor::kChunkBytes &&
+        (instruction.kind == isa::Kind::kWarpgroupProduct || instruction.kind == isa::Kind::kTensorMemory)) {
       finding.hint = "check the descriptor's start address, its leading and stride offsets, and its swizzle";
     } else if (instruction.kind == isa::Kind::kAsyncCopy &&
                isa::AsyncModes::from(instruction.modes).op == isa::AsyncOp::kTensorCopy) {

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "check/pipelines/hazard_report.h"
+#include "check/pipelines/tensor_report.h"
 #include "exec/generic_address.h"
+#include "isa/tcgen05/product.h"
 #include "program/program.h"
 
 namespace margay::check::pipelines {
@@ -13,17 +15,20 @@ using isa::matrix::kWarpgroupWarps;
 
 namespace {
 
-// The one that a bulk copy into shared memory is about to name. It is in the block that is written to.
+// The one that a bulk copy into shared memory is about to name. It is in the block that is written to, or in that
+// block's pair.
 const exec::MbarrierRecord& mbarrier_of_copy(const exec::Warp& warp, const exec::Access& access) {
   const program::Instruction& copy = *access.instruction;
   const auto modes = isa::AsyncModes::from(copy.modes);
   const unsigned operand = modes.op == isa::AsyncOp::kTensorCopy ? 2U + modes.rank : 3;
   const auto address = static_cast<std::uint32_t>(copy.source(operand).get(warp.registers(), first_lane(access.lanes)));
   exec::Cluster& cluster = warp.block().cluster();
-  const unsigned rank = (address >> exec::kRankShift) - 1;
-  exec::Block& owner =
-      access.kind == exec::AccessKind::kRead && rank < cluster.size() ? cluster.block(rank) : *access.owner;
-  return cluster.mbarriers.at(owner, address & exec::kSharedOffsetMask);
+  const unsigned named = exec::rank_named_by(address, warp.block().rank_in_cluster());
+  const unsigned rank = access.kind == exec::AccessKind::kRead
+                            ? named
+                            : exec::rank_of_mbarrier(access.owner->rank_in_cluster(), named, modes.pair);
+  return cluster.mbarriers.at(rank < cluster.size() ? cluster.block(rank) : *access.owner,
+                              address & exec::kSharedOffsetMask);
 }
 
 }  // namespace
@@ -35,8 +40,9 @@ void ClusterChecker::on_shared_access(const exec::Warp& warp, const exec::Access
   const program::Instruction& instruction = *access.instruction;
   const bool visits = access.owner != &warp.block();
   const bool is_copy = instruction.kind == isa::Kind::kAsyncCopy;
-  const bool on_mbarrier =
-      instruction.kind == isa::Kind::kMbarrier || (is_copy && access.order == isa::Order::kRelease);
+  const bool is_tensor_operation = instruction.kind == isa::Kind::kTensorMemory;
+  const bool on_mbarrier = instruction.kind == isa::Kind::kMbarrier ||
+                           ((is_copy || is_tensor_operation) && access.order == isa::Order::kRelease);
   if (!visits && !on_mbarrier && !uses_async_proxy_) return;
   Mark mark = log_.mark(warp, instruction, first_lane(access.lanes));
   BlockState& owner = state_of(*access.owner);
@@ -49,13 +55,34 @@ void ClusterChecker::on_shared_access(const exec::Warp& warp, const exec::Access
     const exec::MbarrierRecord& mbarrier = mbarrier_of_copy(warp, access);
     mark.queue = mbarriers_.queue_of(mbarrier);
     mark.time = mbarrier.copies_issued + 1;
+  } else if (is_tensor_operation) {
+    tensor_order_.enqueue(mark, isa::tcgen05::Qualifiers::from(instruction.modes).op);
   } else if (access.proxy == isa::Proxy::kAsync) {
     groups_.enqueue(mark, !is_copy);
   }
   for (const Hazard& hazard : owner.tiles.access(access, mark, log_.order)) {
-    const auto explain = [&] { return explain_hazard(hazard, log_, mbarriers_, groups_); };
+    const auto explain = [&] { return explain_hazard(hazard, log_, mbarriers_, groups_, tensor_order_); };
     log_.report(Kind::kDataRace, hazard.earlier, hazard.later, explain, hazard.cause);
   }
+}
+
+void ClusterChecker::on_mbarrier(const exec::Warp& warp, const exec::MbarrierEvent& event) {
+  const bool commits = event.instruction.kind == isa::Kind::kTensorMemory;
+  mbarriers_.on_event(warp, event, commits ? tensor_order_.on_commit_arrival(warp, event) : Mark{});
+}
+
+void ClusterChecker::on_tensor_memory(const exec::Warp& warp, const exec::TensorEvent& event) {
+  TensorUse use{.mark = log_.mark(warp, event.instruction, event.issued.lane), .op = event.op()};
+  use.issued = use.mark.time;
+  check_warp_and_lanes(warp, event, use.mark, log_);
+  if (const isa::tcgen05::Product* product = event.product; product != nullptr && &event.owner == &warp.block()) {
+    if (!product->qualifiers.a_in_tensor_memory) check_descriptor(warp, event.instruction, product->a.tile);
+    check_descriptor(warp, event.instruction, product->b.tile);
+  }
+  tensor_order_.enqueue(use.mark, use.op);
+  for (const TensorHazard& hazard : state_of(event.owner).tensors.use(event, use, log_.order, tensor_order_))
+    report_tensor_hazard(hazard, log_, mbarriers_, tensor_order_);
+  tensor_order_.on_event(warp, event);
 }
 
 void ClusterChecker::on_instruction(const exec::Warp& warp, const program::Instruction& instruction, LaneMask active) {
@@ -84,7 +111,7 @@ void ClusterChecker::check_descriptor(const exec::Warp& warp, const program::Ins
   constexpr std::uint32_t kSwizzleRowBytes = 128;
   const isa::matrix::Descriptor& descriptor = tile.descriptor;
   const std::uint32_t row = descriptor.start / kSwizzleRowBytes * kSwizzleRowBytes;
-  if (swizzled(row, descriptor.swizzle, descriptor.base_offset) == row) return;
+  if (descriptor.swizzles_pairs || swizzled(row, descriptor.swizzle, descriptor.base_offset) == row) return;
   const TileHistory& tiles = state_of(warp.block()).tiles;
   if (!tiles.is_written_by_thread(descriptor.start) || tiles.is_written_by_thread(row - 1)) return;
   const Mark mark = log_.mark(warp, product, 0);

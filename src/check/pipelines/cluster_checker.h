@@ -4,6 +4,7 @@
 #include "check/pipelines/groups.h"
 #include "check/pipelines/mbarrier_rules.h"
 #include "check/pipelines/register_watch.h"
+#include "check/pipelines/tensor_history.h"
 #include "check/pipelines/tile_history.h"
 
 namespace margay::check::pipelines {
@@ -14,9 +15,11 @@ class ClusterChecker {
 
   Order& order() { return log_.order; }
   Groups& groups() { return groups_; }
-  MbarrierRules& mbarriers() { return mbarriers_; }
+  TensorOrder& tensor_order() { return tensor_order_; }
 
   void on_shared_access(const exec::Warp& warp, const exec::Access& access);
+  void on_mbarrier(const exec::Warp& warp, const exec::MbarrierEvent& event);
+  void on_tensor_memory(const exec::Warp& warp, const exec::TensorEvent& event);
   void on_instruction(const exec::Warp& warp, const program::Instruction& instruction, LaneMask active);
   void on_warpgroup_arrive(const exec::Warp& warp, const program::Instruction& commit, LaneMask lanes);
   void on_warpgroup_complete(const exec::Block& block, std::uint32_t arrived);
@@ -31,6 +34,7 @@ class ClusterChecker {
   };
   struct BlockState {
     TileHistory tiles;
+    TensorHistory tensors;
     std::map<WarpId, Mark> visits;  // the last access by each warp of another block
     unsigned exited_threads = 0;
     std::map<unsigned, Commit> commits;  // by warpgroup
@@ -44,6 +48,7 @@ class ClusterChecker {
   ClusterLog log_;
   MbarrierRules mbarriers_{log_};
   Groups groups_{log_};
+  TensorOrder tensor_order_{log_};
   bool uses_async_proxy_;
   std::vector<BlockState> blocks_;
   std::map<WarpId, RegisterWatch> registers_;

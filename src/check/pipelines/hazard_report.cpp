@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "check/pipelines/tensor_report.h"
 #include "isa/asynchronous.h"
 
 namespace margay::check::pipelines {
@@ -10,13 +11,15 @@ namespace {
 
 class HazardReport {
  public:
-  HazardReport(const Hazard& hazard, const ClusterLog& log, const MbarrierRules& mbarriers, const Groups& groups)
+  HazardReport(const Hazard& hazard, const ClusterLog& log, const MbarrierRules& mbarriers, const Groups& groups,
+               const TensorOrder& operations)
       : hazard_(hazard),
         earlier_(hazard.earlier),
         later_(hazard.later),
         log_(log),
         mbarriers_(mbarriers),
-        groups_(groups) {}
+        groups_(groups),
+        operations_(operations) {}
 
   Finding make() {
     const bool earlier_writes = hazard_.cause == Hazard::kWriteInFlight || hazard_.cause == Hazard::kUnfencedWrite;
@@ -47,9 +50,12 @@ class HazardReport {
  private:
   bool is_product(const Mark& mark) const { return log_.instruction_of(mark).kind == isa::Kind::kWarpgroupProduct; }
 
+  bool is_tcgen05(const Mark& mark) const { return log_.instruction_of(mark).kind == isa::Kind::kTensorMemory; }
+
   std::string_view noun_of(const Mark& mark) const {
     if (mark.queue == Queue::kNone) return "a thread";
     if (is_product(mark)) return "a warpgroup product";
+    if (is_tcgen05(mark)) return name_of(isa::tcgen05::Qualifiers::from(log_.instruction_of(mark).modes).op);
     return mbarriers_.mbarrier_of(mark.queue) != nullptr ? "a bulk copy" : "a bulk store";
   }
 
@@ -122,6 +128,10 @@ class HazardReport {
       finding_.hint = fmt::format("the block that receives the copy must wait on {} {}", mbarrier->name(), between);
       return;
     }
+    if (is_tcgen05(earlier_)) {
+      finding_.hint = ask_for_commit(earlier_, later_, log_, operations_);
+      return;
+    }
     const bool product = is_product(earlier_);
     const std::string_view wait = product ? "wgmma.wait_group" : "cp.async.bulk.wait_group.read";
     if (log_.order.is_complete(earlier_.warp, earlier_.queue, earlier_.time)) {
@@ -152,14 +162,15 @@ class HazardReport {
   const ClusterLog& log_;
   const MbarrierRules& mbarriers_;
   const Groups& groups_;
+  const TensorOrder& operations_;
   Finding finding_{.kind = Kind::kDataRace, .identifying = 2, .precedence = kKnowsTheCause};
 };
 
 }  // namespace
 
 Finding explain_hazard(const Hazard& hazard, const ClusterLog& log, const MbarrierRules& mbarriers,
-                       const Groups& groups) {
-  return HazardReport(hazard, log, mbarriers, groups).make();
+                       const Groups& groups, const TensorOrder& operations) {
+  return HazardReport(hazard, log, mbarriers, groups, operations).make();
 }
 
 }  // namespace margay::check::pipelines

@@ -37,7 +37,7 @@ void MbarrierRules::check_use(const exec::Access& access, Mark use) {
   }
 }
 
-void MbarrierRules::on_event(const exec::Warp& warp, const MbarrierEvent& event) {
+void MbarrierRules::on_event(const exec::Warp& warp, const MbarrierEvent& event, const Mark& committed) {
   const MbarrierRecord& mbarrier = event.mbarrier;
   State& state = state_of(mbarrier);
   const Mark mark = log_.mark(warp, event.instruction, event.lane);
@@ -47,6 +47,7 @@ void MbarrierRules::on_event(const exec::Warp& warp, const MbarrierEvent& event)
   const bool tests = event.what == MbarrierEvent::kPassed || event.what == MbarrierEvent::kFailed;
   if (!tests) {
     log_.order.release(mark.warp, state.arrived);
+    if (committed) state.arrived.raise(static_cast<std::size_t>(committed.queue), committed.time);
     state.last_update = mark;
   }
   end_phases(mbarrier, state);

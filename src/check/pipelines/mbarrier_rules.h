@@ -24,7 +24,8 @@ class MbarrierRules {
 
   // Before the operation, so that this explains a use that is too early before the race detector does.
   void check_use(const exec::Access& access, Mark use);
-  void on_event(const exec::Warp& warp, const exec::MbarrierEvent& event);
+  // An arrival by tcgen05.commit also says that its queue is complete up to `committed`.
+  void on_event(const exec::Warp& warp, const exec::MbarrierEvent& event, const Mark& committed);
 
   // Of the copies that complete on it.
   Queue queue_of(const exec::MbarrierRecord& mbarrier) { return state_of(mbarrier).queue; }

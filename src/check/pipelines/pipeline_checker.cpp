@@ -17,7 +17,10 @@ using exec::Warp;
 struct Features {
   bool mbarriers = false;
   bool bulk_copies = false;
-  bool products = false;
+  bool products = false;  // of warpgroups
+  bool tensor_memory = false;
+
+  bool uses_async_proxy() const { return bulk_copies || products || tensor_memory; }
 };
 
 struct GridChecks {
@@ -48,7 +51,7 @@ class PipelineChecker final : public sched::Tool {
     exec::Launch& launch = static_cast<sched::Grid&>(work);
     const Features features = features_of(launch.kernel());
     const bool has_clusters = launch.shape().cluster.value_or(Dim3{}).volume() > 1;
-    if (!features.mbarriers && !features.bulk_copies && !features.products && !has_clusters) return;
+    if (!features.mbarriers && !features.uses_async_proxy() && !has_clusters) return;
     launch.attachments.find_or_attach<GridChecks>() = {
         features, features.bulk_copies ? std::make_unique<GlobalWrites>(reporter_) : nullptr};
   }
@@ -64,10 +67,10 @@ class PipelineChecker final : public sched::Tool {
     checks = {.grid = block.launch().attachments.find<GridChecks>()};
     if (checks.grid == nullptr) return;
     const Features& features = checks.grid->features;
-    checks.cluster = block.rank_in_cluster() != 0
-                         ? checks_of(block.cluster().block(0)).cluster
-                         : std::make_shared<ClusterChecker>(block.cluster(), reporter_, strict_,
-                                                            features.bulk_copies || features.products);
+    checks.cluster =
+        block.rank_in_cluster() != 0
+            ? checks_of(block.cluster().block(0)).cluster
+            : std::make_shared<ClusterChecker>(block.cluster(), reporter_, strict_, features.uses_async_proxy());
   }
 
   void on_block_end(Block& block) override {
@@ -79,7 +82,16 @@ class PipelineChecker final : public sched::Tool {
   }
 
   void on_instruction(Warp& warp, const program::Instruction& instruction, LaneMask active) override {
-    if (active != 0) checker_of(warp)->on_instruction(warp, instruction, active);
+    if (active == 0) return;
+    ClusterChecker& checker = *checker_of(warp);
+    if (checks_of(warp.block()).grid->features.products) return checker.on_instruction(warp, instruction, active);
+    checker.tensor_order().on_instruction(warp, instruction);
+    if (!checker.tensor_order().has_unused_loads(warp)) warp.trace(*this, false);
+  }
+
+  void on_tensor_memory(Warp& warp, const exec::TensorEvent& event) override {
+    checker_of(warp)->on_tensor_memory(warp, event);
+    if (event.op() == isa::tcgen05::Op::kLoad) warp.trace(*this, true);
   }
 
   void on_access(Warp& warp, const exec::Access& access) override {
@@ -88,7 +100,8 @@ class PipelineChecker final : public sched::Tool {
     if (access.owner != nullptr) checks.cluster->on_shared_access(warp, access);
     if (access.allocation != nullptr && checks.grid->global) checks.grid->global->on_access(warp, access);
     const isa::Kind kind = access.instruction->kind;
-    if (access.order != isa::Order::kWeak && kind != isa::Kind::kMbarrier && kind != isa::Kind::kAsyncCopy) {
+    if (access.order != isa::Order::kWeak && kind != isa::Kind::kMbarrier && kind != isa::Kind::kAsyncCopy &&
+        kind != isa::Kind::kTensorMemory) {
       Order& order = checks.cluster->order();
       order.pass_flag(order.id_of(warp), access.space);
     }
@@ -126,7 +139,7 @@ class PipelineChecker final : public sched::Tool {
   }
 
   void on_mbarrier(Warp& warp, const exec::MbarrierEvent& event) override {
-    if (ClusterChecker* checker = checker_of(warp)) checker->mbarriers().on_event(warp, event);
+    if (ClusterChecker* checker = checker_of(warp)) checker->on_mbarrier(warp, event);
   }
 
   void on_collective(Warp& warp, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
@@ -179,6 +192,7 @@ class PipelineChecker final : public sched::Tool {
       features.mbarriers = features.mbarriers || isa::may_use_mbarriers(body);
       features.bulk_copies = features.bulk_copies || isa::may_use_bulk_copies(body);
       features.products = features.products || isa::may_use_warpgroups(body);
+      features.tensor_memory = features.tensor_memory || isa::tcgen05::may_use_tensor_memory(body);
     }
     if (features.products && kernel.function.unit().module().debug) {
       reporter_.caveat("wgmma",

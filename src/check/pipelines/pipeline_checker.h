@@ -9,6 +9,7 @@
 //   tile_history, hazard_report      shared memory
 //   global_writes                    global memory and tensor maps
 //   register_watch                   the registers of products
+//   tensor_order, _history, _report  tensor memory
 #pragma once
 
 #include "check/checkers.h"

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "check/statements.h"
+#include "exec/cluster.h"
 #include "exec/mbarrier_records.h"
 
 namespace margay::check {
@@ -29,6 +30,30 @@ std::string line_of_supply(const Supply& supply) {
   return to_string(user_statement(supply.place));
 }
 
+bool is_commit(const Supply& supply) {
+  return supply.place.instruction->kind == isa::Kind::kTensorMemory;
+}
+
+// For one at which nothing has arrived.
+std::optional<std::string> hint_for_commit(const MbarrierRecord& mbarrier) {
+  const exec::Cluster& cluster = mbarrier.owner->cluster();
+  for (unsigned rank = 0; rank < cluster.size(); ++rank) {
+    const exec::Block& block = cluster.block(rank);
+    if (const std::optional<program::CodePlace>& place = block.tensor_memory.uncommitted) {
+      return fmt::format("put tcgen05.commit, with {}, after {} and in the same thread", mbarrier.name(),
+                         to_string(user_statement(*place)));
+    }
+    for (const MbarrierRecord* twin : cluster.mbarriers.of(block)) {
+      const auto commit = std::ranges::find_if(twin->last_supplies, is_commit);
+      if (twin->offset != mbarrier.offset || mbarrier.phase != 0 || commit == twin->last_supplies.end()) continue;
+      return fmt::format(
+          "the tcgen05.commit at {} does not reach block {}: give it .multicast::cluster, and a mask with bit {}",
+          line_of_supply(*commit), to_string(mbarrier.owner->index()), mbarrier.owner->rank_in_cluster());
+    }
+  }
+  return std::nullopt;
+}
+
 std::string hint_for_mbarrier(const MbarrierRecord& mbarrier) {
   if (!mbarrier.live) return "call mbarrier.init, and then __syncthreads(), before the first use of " + mbarrier.name();
   const auto expecting =
@@ -46,6 +71,7 @@ std::string hint_for_mbarrier(const MbarrierRecord& mbarrier) {
     return fmt::format("the count that {} gives mbarrier.init must equal the arrivals of each phase",
                        line_of_supply(mbarrier.set_up_by));
   }
+  if (std::optional<std::string> hint = hint_for_commit(mbarrier)) return std::move(*hint);
   return fmt::format(
       "nothing has arrived in this phase of {}: check the wait's parity (a producer's first is 1, a "
       "consumer's 0), and that both sides run the same number of rounds",

@@ -9,6 +9,7 @@
 #include "check/flow/control_flow.h"
 #include "check/sync/loop_passes.h"
 #include "check/sync/mbarrier_hangs.h"
+#include "check/sync/tensor_hangs.h"
 #include "exec/waits.h"
 #include "isa/barriers.h"
 
@@ -169,6 +170,7 @@ class SyncChecker final : public sched::Tool {
     }
     finding.message = fmt::format("{} can never go on", counted(threads, "thread"));
     explain_mbarrier_hangs(standings, finding);
+    if (const std::optional<std::string> hint = hint_for_tensor_memory(standings)) finding.hint = *hint;
     describe_absent_blocks(stuck, finding);
     return reporter_.report({Kind::kDeadlock}, threads, [&] { return finding; });
   }
@@ -243,6 +245,7 @@ class SyncChecker final : public sched::Tool {
   }
 
   void report_absent_lanes(const Location& location) {
+    if (awaits_warp_for_tensor_memory(*location.place.code.instruction)) return;
     reporter_.report({Kind::kInvalidWarpMask, location.place.code}, 1, [&] {
       return Finding{.kind = Kind::kInvalidWarpMask,
                      .message = "the mask names lanes that never make the call",

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "check/objects.h"
 #include "exec/block.h"
+#include "isa/tcgen05/product.h"
 
 namespace margay::check {
 namespace {
@@ -83,6 +84,26 @@ Taint Origins::of_load(exec::Warp& warp, const exec::Access& access, unsigned la
     Finding finding = explain_load(warp, access, lane);
     return access.allocation == nullptr ? unless_excused(key, std::move(finding)) : finding;
   });
+}
+
+Taint Origins::of_tensor_memory(exec::Warp& warp, const exec::TensorEvent& event, isa::tcgen05::Cell cell) {
+  // Not the key of of_load: a product may read unset shared memory too.
+  const Key key{.second = warp.place_of(event.instruction), .other = exec::lineage_of(warp.launch().origin.get())};
+  const auto explain = [&]() -> std::optional<Finding> {
+    const Place place = Place::of(warp, event.instruction, event.issued.lane);
+    const bool is_sum =
+        event.product != nullptr && cell.column - event.product->d_cell.column < event.product->columns_of_strip();
+    return Finding{.kind = Kind::kUninitializedRead,
+                   .message = "from unwritten tensor memory",
+                   .locations = {{"origin", place,
+                                  fmt::format("reads lane {}, column {}, which is unwritten", cell.lane, cell.column)}},
+                   .launch = place.origin,
+                   .hint = is_sum ? "tcgen05.alloc does not clear its columns: make enable-input-d false in the first "
+                                    "tcgen05.mma of each sum"
+                                  : "tcgen05.alloc does not clear its columns: check the address against what "
+                                    "tcgen05.mma, .st or .cp has written"};
+  };
+  return remember(key, explain).computed();
 }
 
 Taint Origins::of_argument(const sched::Operation& operation, const sched::Effect& effect, std::uint64_t offset) {

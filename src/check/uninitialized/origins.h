@@ -5,6 +5,7 @@
 
 #include "check/checkers.h"
 #include "check/uninitialized/taint.h"
+#include "exec/tensor_memory.h"
 
 namespace margay::check {
 
@@ -14,6 +15,8 @@ class Origins {
 
   // For the first load of unset bytes. Defined, if that is excused as a library's.
   Taint of_load(exec::Warp& warp, const exec::Access& access, unsigned lane);
+  // The same in tensor memory. It counts as computed, since tensor memory has no padding that a program might copy.
+  Taint of_tensor_memory(exec::Warp& warp, const exec::TensorEvent& event, isa::tcgen05::Cell cell);
   // For an operation that reads unset bytes, the first of them at `offset` in their allocation.
   Taint of_argument(const sched::Operation& operation, const sched::Effect& effect, std::uint64_t offset);
   // For a register of `frame` that nothing has set, and which `use` may read.

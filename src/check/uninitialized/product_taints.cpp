@@ -47,10 +47,9 @@ void taint_product(ShadowRegisters& shadow, const exec::Warp& warp, const exec::
   const unsigned leader = first_lane(warp.running().lanes);
   const isa::matrix::Tile tile = of_a ? product.tile_a(warp.registers(), instruction.operands, 0, leader)
                                       : product.tile_b(warp.registers(), instruction.operands, leader);
-  const unsigned first_outer = tile.outer_of(of_a ? chunk : chunk - kChunksOfA);
   std::optional<unsigned> done;
   for (unsigned byte = 0; byte < taints.size(); ++byte) {
-    const unsigned outer = first_outer + (tile.transposed ? byte / 2 : 0);
+    const unsigned outer = tile.outer_of(of_a ? chunk : chunk - kChunksOfA, byte);
     if (!taints[byte] || std::exchange(done, outer) == outer) continue;
     taint_sums(shadow, instruction, of_a, outer, taints[byte]);
   }

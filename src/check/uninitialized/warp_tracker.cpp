@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/uninitialized/product_taints.h"
+#include "check/uninitialized/tensor_taints.h"
 #include "exec/call_slots.h"
 #include "isa/warp.h"
 
@@ -118,6 +119,8 @@ void WarpTracker::check_uses(Warp& warp, const Instruction& instruction, const S
     case isa::Kind::kAtomic:
     case isa::Kind::kMatrixMemory:
     case isa::Kind::kMbarrier:
+    case isa::Kind::kTensorAllocation:
+    case isa::Kind::kTensorMemory:
     case isa::Kind::kTexture:
       return check(1, "is used as an address");
     case isa::Kind::kBranchIndexed:
@@ -228,12 +231,17 @@ void WarpTracker::meet_across(Warp& warp, const Instruction& collective, LaneMas
 void WarpTracker::on_access(Warp& warp, const Access& access) {
   const AccessShadow shadow(warp, access);
   if (access.kind == exec::AccessKind::kRead) {
-    if (!shadow.all_defined()) read(warp, access, shadow);
+    // on_tensor_memory knows which bytes of its tiles an instruction uses.
+    if (!shadow.all_defined() && access.instruction->kind != isa::Kind::kTensorMemory) read(warp, access, shadow);
   } else if (access.instruction->kind == isa::Kind::kAtomic) {
     update(warp, access, shadow);
   } else {
     write(warp, access, shadow);
   }
+}
+
+void WarpTracker::on_tensor_memory(Warp& warp, const exec::TensorEvent& event) {
+  follow_tensor_memory(warp, event, origins_, [&]() -> ShadowRegisters& { return start_tracing(warp); });
 }
 
 // The lane's bytes, with those that were unset now coming from here.

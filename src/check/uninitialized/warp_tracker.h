@@ -21,6 +21,7 @@ class WarpTracker : public sched::Tool {
   void on_exit(exec::Warp& warp, LaneMask lanes) override;
   void on_instruction(exec::Warp& warp, const program::Instruction& instruction, LaneMask active) override;
   void on_access(exec::Warp& warp, const exec::Access& access) override;
+  void on_tensor_memory(exec::Warp& warp, const exec::TensorEvent& event) override;
   void on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes, std::byte* registers,
                      const isa::Operand* operands) override;
 

@@ -141,10 +141,11 @@ void Console::focus(const Call& call) {
 }
 
 void Console::info_device(const Call& call) {
-  static const std::map<std::string_view, Verb> kVerbs = {{"grids", Verb::kGrids},     {"blocks", Verb::kBlocks},
-                                                          {"warps", Verb::kWarps},     {"lanes", Verb::kLanes},
-                                                          {"devices", Verb::kDevices}, {"pipelines", Verb::kPipelines}};
-  write_(session_.ask(kVerbs.at(call.name)).text);
+  static const std::map<std::string_view, Verb> kVerbs = {{"grids", Verb::kGrids},      {"blocks", Verb::kBlocks},
+                                                          {"warps", Verb::kWarps},      {"lanes", Verb::kLanes},
+                                                          {"devices", Verb::kDevices},  {"pipelines", Verb::kPipelines},
+                                                          {"tmem", Verb::kTensorMemory}};
+  write_(session_.ask(kVerbs.at(call.name), std::string(call.text)).text);
 }
 
 void Console::info_source(const Call& /*call*/) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "debug/engine/listings.h"
 #include "debug/engine/stepping.h"
+#include "debug/engine/tensor_listing.h"
 #include "debug/engine/watchpoints.h"
 #include "debug/values/format.h"
 #include "debug/why/subject.h"
@@ -333,6 +334,8 @@ Reply Inspector::answer(const Request& request) {
       return {.text = list_lanes(scene_, focus())};
     case Verb::kPipelines:
       return {.text = list_pipelines(focus())};
+    case Verb::kTensorMemory:
+      return {.text = list_tensor_memory(focus(), request.text)};
     case Verb::kThreads:
       return {.items = list_threads(scene_, focus_)};
     case Verb::kDevices:

@@ -9,45 +9,14 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
+#include "debug/engine/table.h"
 #include "exec/waits.h"
 #include "isa/matrix/warpgroup.h"
 
 namespace margay::debug {
 namespace {
 
-// A card holds thousands of blocks, and nobody reads that far.
-constexpr std::size_t kMostRows = 200;
 constexpr std::size_t kMostThreadsForEditors = 64;
-
-class Table {
- public:
-  explicit Table(std::vector<std::string> headings) { add(false, std::move(headings)); }
-
-  void add(bool in_focus, std::vector<std::string> cells) {
-    if (rows_.size() > kMostRows && !in_focus) {
-      ++omitted_;
-      return;
-    }
-    cells.front().insert(0, in_focus ? "* " : "  ");
-    widths_.resize(std::max(widths_.size(), cells.size()));
-    for (std::size_t i = 0; i < cells.size(); ++i) widths_[i] = std::max(widths_[i], cells[i].size());
-    rows_.push_back(std::move(cells));
-  }
-
-  std::string text() const {
-    std::string text;
-    for (const std::vector<std::string>& cells : rows_) {
-      for (std::size_t i = 0; i < cells.size(); ++i) text += fmt::format("{:{}}", cells[i], widths_[i] + 2);
-      text.replace(text.find_last_not_of(' ') + 1, std::string::npos, "\n");
-    }
-    return omitted_ == 0 ? text : text + fmt::format("  and {} more\n", with_commas(omitted_));
-  }
-
- private:
-  std::vector<std::vector<std::string>> rows_;
-  std::vector<std::size_t> widths_;
-  std::size_t omitted_ = 0;
-};
 
 std::uint64_t grid_of(const exec::Block& block) {
   return static_cast<std::uint64_t>(block.launch().origin->id);
@@ -155,6 +124,11 @@ std::string list_in_flight(const exec::Block& block) {
       add(index, fmt::format("a product m64n{}k{}", product.n, product.k()),
           group == committed ? "a commit and a wait" : fmt::format("wait_group {}", committed - group - 1), place);
     }
+  }
+  if (const std::optional<program::CodePlace>& place = block.tensor_memory.uncommitted) {
+    table.add(false, {"", std::string(name_of(isa::tcgen05::Qualifiers::from(place->instruction->modes).op)),
+                      "a commit and a wait", to_string(program::user_frame(*place))});
+    any = true;
   }
   return any ? table.text() : "No copy or product is in flight.\n";
 }

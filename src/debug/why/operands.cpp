@@ -241,7 +241,8 @@ bool is_opaque(const Step& step, const Subject& made) {
   if (kind == isa::Kind::kCollective)
     return step.instruction->site->flow != isa::Flow::kShuffle && blame_for(step, made) == nullptr;
   return kind == isa::Kind::kWarpgroupProduct || kind == isa::Kind::kTexture || kind == isa::Kind::kMbarrier ||
-         kind == isa::Kind::kTensorMap || kind == isa::Kind::kBarrier || kind == isa::Kind::kCall;
+         kind == isa::Kind::kTensorMap || kind == isa::Kind::kTensorMemory || kind == isa::Kind::kTensorAllocation ||
+         kind == isa::Kind::kBarrier || kind == isa::Kind::kCall;
 }
 
 std::vector<Operand> operands_of(const Step& step, const Subject& made) {

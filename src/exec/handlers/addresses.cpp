@@ -19,20 +19,15 @@ After local_address(Warp& warp, const Instruction& instruction, LaneMask active)
 
 After shared_address(Warp& warp, const Instruction& instruction, LaneMask active) {
   const program::SharedVariable& variable = *warp.frame().code->shared_variables[instruction.target];
-  const std::uint64_t offset = warp.launch().kernel().shared.offset_of(variable);
+  const std::uint64_t offset = warp.block().shared_origin() + warp.launch().kernel().shared.offset_of(variable);
   broadcast(instruction.operands[0], warp.registers(), active, offset + instruction.displacement);
   return After::kContinue;
 }
 
-unsigned rank_named_by(const Block& block, std::uint64_t address) {
-  const unsigned field = static_cast<std::uint32_t>(address) >> kRankShift;
-  return field == 0 ? block.rank_in_cluster() : field - 1;
-}
-
 bool is_in_space(const Warp& warp, std::uint64_t address, Space space) {
   if (space_of(address) != Space::kGlobal) {
-    return space_of(address) == space &&
-           (space != Space::kShared || rank_named_by(warp.block(), address) == warp.block().rank_in_cluster());
+    const unsigned own_rank = warp.block().rank_in_cluster();
+    return space_of(address) == space && (space != Space::kShared || rank_named_by(address, own_rank) == own_rank);
   }
   const auto* entry = warp.environment().translations.find(0, address, 1);
   const bool constant = entry != nullptr && entry->allocation->kind == memory::Kind::kConstantVariable;
@@ -60,13 +55,12 @@ std::uint64_t convert(const Warp& warp, const Instruction& instruction, unsigned
     case AddressOp::kMapToRank: {
       const std::uint64_t rank = instruction.source(1).get(warp.registers(), lane);
       // The block's own rank too, since the result may be handed to another block.
-      const std::uint64_t field = std::min<std::uint64_t>(rank + 1, UINT8_MAX);
-      return (address & ~(std::uint64_t{UINT8_MAX} << kRankShift)) | (field << kRankShift);
+      return (address & ~std::uint64_t{UINT32_MAX}) | in_block(address, rank);
     }
     case AddressOp::kGetRank:
       break;
   }
-  return rank_named_by(block, address);
+  return rank_named_by(address, block.rank_in_cluster());
 }
 
 After address_space(Warp& warp, const Instruction& instruction, LaneMask active) {

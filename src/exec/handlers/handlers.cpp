@@ -39,6 +39,8 @@ HandlerTable make_handler_table() {
   add_matrix_handlers(registry);
   add_special_register_handlers(registry);
   add_tensor_map_handlers(registry);
+  add_tensor_allocation_handlers(registry);
+  add_tensor_memory_handlers(registry);
   add_warpgroup_handlers(registry);
   add_texture_handlers(registry);
   return registry.table;

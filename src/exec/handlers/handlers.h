@@ -45,6 +45,8 @@ void add_mbarrier_handlers(HandlerRegistry& registry);
 void add_matrix_handlers(HandlerRegistry& registry);
 void add_special_register_handlers(HandlerRegistry& registry);
 void add_tensor_map_handlers(HandlerRegistry& registry);
+void add_tensor_allocation_handlers(HandlerRegistry& registry);
+void add_tensor_memory_handlers(HandlerRegistry& registry);
 void add_warpgroup_handlers(HandlerRegistry& registry);
 void add_texture_handlers(HandlerRegistry& registry);
 

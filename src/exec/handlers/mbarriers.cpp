@@ -93,16 +93,16 @@ void misuse(Warp& warp, const Instruction& instruction, unsigned lane, std::stri
   warp.raise({FaultKind::kIllegalInstruction, Status::kLaunchFailure, &instruction, lane, std::move(message)});
 }
 
-void arrive(Warp& warp, const Instruction& instruction, unsigned lane, MbarrierRecord& mbarrier,
+void arrive(Warp& warp, const Instruction& instruction, unsigned lane, MbarrierRecord& mbarrier, MbarrierModes modes,
             std::uint64_t operand) {
-  const MbarrierModes modes = MbarrierModes::from(instruction.modes);
   const std::uint64_t count = modes.op == MbarrierOp::kArrive ? operand : 1;
   const std::uint64_t bytes = modes.op == MbarrierOp::kArriveExpectingBytes ? operand : 0;
   Mbarrier& state = mbarrier.state();
   // The arrival may belong to the next phase, which copies that a GPU has long finished would have begun.
   while (count > state.pending && advance_copies(warp, mbarrier)) {
   }
-  instruction.operands[0].set(warp.registers(), lane, std::bit_cast<std::uint64_t>(state));
+  if (instruction.result_count != 0)
+    instruction.operands[0].set(warp.registers(), lane, std::bit_cast<std::uint64_t>(state));
   mbarrier.note(warp, instruction, lane, {.arrivals = count, .expected_bytes = bytes});
   state.bytes += static_cast<std::int64_t>(bytes);
   if (modes.drops) state.expected -= count;
@@ -142,7 +142,7 @@ void update(Warp& warp, const Instruction& instruction, unsigned lane, MbarrierR
       mbarrier.note(warp, instruction, lane, {.arrivals = 1});
       break;
     default:
-      arrive(warp, instruction, lane, mbarrier, operand);
+      arrive(warp, instruction, lane, mbarrier, MbarrierModes::from(instruction.modes), operand);
   }
   announce(warp, {MbarrierEvent::kUpdated, instruction, lane, mbarrier});
 }
@@ -152,6 +152,23 @@ void arrive_after_copies(Warp& warp, const Access& access) {
   if (access.pattern == Pattern::kUniform)
     return copies.arrive_on(mbarrier_at(access, first_lane(access.lanes)), warp, access.lanes);
   for (const unsigned lane : Lanes(access.lanes)) copies.arrive_on(mbarrier_at(access, lane), warp, lane_bit(lane));
+}
+
+// Announces that an instruction of another kind releases through the mbarrier at `address`, and gives that to `visit`.
+template <class Visit>
+void release_through(Warp& warp, const Instruction& instruction, ptx::Space space, std::uint64_t address, unsigned lane,
+                     Visit visit) {
+  const AccessRequest request{.instruction = &instruction,
+                              .kind = AccessKind::kAtomic,
+                              .space = space,
+                              .bytes = sizeof(Mbarrier),
+                              .alignment = sizeof(Mbarrier),
+                              .order = isa::Order::kRelease,
+                              .scope = isa::Scope::kCluster};
+  PerLane<std::uint64_t> addresses{};
+  addresses[lane] = address;
+  for_each_mbarrier(warp, request, addresses, lane_bit(lane),
+                    [&](const Access& access) { visit(mbarrier_at(access, lane)); });
 }
 
 After mbarrier_operation(Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -181,21 +198,18 @@ PerLane<std::uint64_t> addresses_in(const Warp& warp, const Instruction& instruc
 
 void complete_on_mbarrier(Warp& warp, ptx::Space space, std::uint64_t address, unsigned lane, AsyncCopy copy) {
   const Instruction& instruction = *copy.place.instruction;
-  const AccessRequest request{.instruction = &instruction,
-                              .kind = AccessKind::kAtomic,
-                              .space = space,
-                              .bytes = sizeof(Mbarrier),
-                              .alignment = sizeof(Mbarrier),
-                              .order = isa::Order::kRelease,
-                              .scope = isa::Scope::kCluster};
-  PerLane<std::uint64_t> addresses{};
-  addresses[lane] = address;
-  for_each_mbarrier(warp, request, addresses, lane_bit(lane), [&](const Access& access) {
-    MbarrierRecord& mbarrier = mbarrier_at(access, lane);
+  release_through(warp, instruction, space, address, lane, [&](MbarrierRecord& mbarrier) {
     mbarrier.note(warp, instruction, lane, {.copied_bytes = copy.bytes});
     ++mbarrier.copies_issued;
     warp.block().cluster().started_async_copies().complete_on(mbarrier, std::move(copy));
     announce(warp, {MbarrierEvent::kPromised, instruction, lane, mbarrier});
+  });
+}
+
+void arrive_at_mbarrier(Warp& warp, const Instruction& instruction, std::uint32_t address, unsigned lane) {
+  release_through(warp, instruction, ptx::Space::kShared, address, lane, [&](MbarrierRecord& mbarrier) {
+    arrive(warp, instruction, lane, mbarrier, {.op = MbarrierOp::kArrive}, 1);
+    announce(warp, {MbarrierEvent::kUpdated, instruction, lane, mbarrier});
   });
 }
 

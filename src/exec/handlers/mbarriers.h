@@ -13,10 +13,8 @@ PerLane<std::uint64_t> addresses_in(const Warp& warp, const program::Instruction
 // Announces that a copy of one lane will release its bytes through the mbarrier at `address`, and puts it in flight.
 void complete_on_mbarrier(Warp& warp, ptx::Space space, std::uint64_t address, unsigned lane, AsyncCopy copy);
 
-// The same place in the shared memory of another block of the cluster.
-constexpr std::uint64_t in_block(std::uint64_t address, unsigned rank) {
-  return (address & kSharedOffsetMask) | ((rank + 1) << kRankShift);
-}
+// One arrival, by an instruction that is no mbarrier operation itself.
+void arrive_at_mbarrier(Warp& warp, const program::Instruction& instruction, std::uint32_t address, unsigned lane);
 
 void issue_tensor_copies(Warp& warp, const program::Instruction& instruction, LaneMask active);
 

@@ -78,7 +78,9 @@ class TensorCopy {
     const auto mbarrier = static_cast<std::uint32_t>(operand(after_coordinates));
     if (!modes_.multicast) return complete_on_mbarrier(warp_, Space::kShared, mbarrier, lane_, describe(std::nullopt));
     for (const unsigned rank : Lanes(static_cast<std::uint16_t>(operand(instruction_.source_count() - 1)))) {
-      complete_on_mbarrier(warp_, Space::kShared, in_block(mbarrier, rank), lane_, describe(rank));
+      const unsigned told =
+          rank_of_mbarrier(rank, rank_named_by(mbarrier, warp_.block().rank_in_cluster()), modes_.pair);
+      complete_on_mbarrier(warp_, Space::kShared, in_block(mbarrier, told), lane_, describe(rank));
       if (warp_.block().failure()) return;
     }
   }

@@ -1,4 +1,4 @@
-// How Hopper's tensor cores add products, for mma and wgmma alike.
+// How Hopper's tensor cores add products, for mma and wgmma alike. It is the model for tcgen05 too.
 //
 // They align a batch of unnormalised products of reals and the running sum to the largest exponent among them, cut
 // each off a fixed number of bits below that, and add them exactly.
@@ -62,6 +62,34 @@ template <class From, class To, class Convert>
 }
 
 }  // namespace strips
+
+// From the chunks of a Tile. One that is `transposed` already has its outer index changing fastest.
+[[gnu::always_inline]] inline void unpack(const std::byte* chunks, unsigned width, unsigned depth, unsigned outer_count,
+                                          bool transposed, U32* matrix) {
+  if (transposed) {
+    const auto extend_all = [&]<class Bits>(const Bits* first) __attribute__((always_inline)) {
+      strips::convert_all(first, depth * outer_count, matrix, [](Bits bits) -> U32 { return bits; });
+    };
+    if (width == 8) return extend_all(reinterpret_cast<const U8*>(chunks));
+    if (width == 16) return extend_all(reinterpret_cast<const U16*>(chunks));
+    return extend_all(reinterpret_cast<const U32*>(chunks));
+  }
+  // Eight chunks, one below the other, are like a register of a fragment.
+  const std::size_t per_word = 32 / width;
+  const std::size_t words = depth / per_word;
+  const auto* const first = reinterpret_cast<const U32*>(chunks);
+  for (std::size_t outer = 0; outer < outer_count; outer += kTileSide) {
+    for (std::size_t word = 0; word < words; word += kQuadLanes) {
+      PerLane<U32> row;
+      for (std::size_t i = 0; i < kTileSide; ++i)
+        std::memcpy(&row[i * kQuadLanes], first + ((outer + i) * words) + word, kQuadLanes * sizeof(U32));
+      for (unsigned part = 0; part < per_word; ++part) {
+        unpack_tile(row.data(), part * width, matrix + (((word * per_word) + part) * outer_count) + outer,
+                    per_word * outer_count);
+      }
+    }
+  }
+}
 
 // Exact. The bits above an element's own are ignored.
 [[gnu::always_inline]] inline void widen(Element element, const U32* bits, unsigned count, float* values) {

@@ -9,39 +9,6 @@
 namespace margay::isa {
 namespace matrix {
 
-Descriptor Descriptor::from(U64 bits) {
-  using enum tensor::Swizzle;
-  constexpr std::array kSwizzles = {kNone, k128Bytes, k64Bytes, k32Bytes};
-  const auto bytes_at = [&](unsigned shift) {
-    return static_cast<U32>((bits >> shift) & 0x3fff) * tensor::kChunkBytes;
-  };
-  return {bytes_at(0), bytes_at(16), bytes_at(32), static_cast<unsigned>(bits >> 49) & 7, kSwizzles[bits >> 62]};
-}
-
-// A matrix is made of bricks of eight rows, each as wide as the swizzle.
-void Tile::find_chunks(U32* addresses) const {
-  const Descriptor where = descriptor;  // a copy, which the stores below cannot change
-  const unsigned span = span_of(where.swizzle);
-  const int span_bits = std::countr_zero(span);
-  const bool swapped = transposed && where.swizzle == tensor::Swizzle::kNone;
-  const U32 to_brick_below = swapped ? where.leading_bytes : where.stride_bytes;
-  const U32 to_brick_beside = swapped ? where.stride_bytes : where.leading_bytes;
-  const auto add_rows = [&](unsigned first_row, unsigned rows, unsigned first_byte, unsigned bytes) {
-    for (unsigned row = first_row; row < first_row + rows; ++row) {
-      const U32 start = where.start + (row / 8 * to_brick_below) + (row % 8 * span);
-      for (unsigned byte = first_byte; byte < first_byte + bytes; byte += tensor::kChunkBytes) {
-        const U32 address = start + ((byte >> span_bits) * to_brick_beside) + (byte & (span - 1));
-        *addresses++ = swizzled(address, where.swizzle, where.base_offset);
-      }
-    }
-  };
-  if (transposed) {
-    add_rows(0, inner_bytes / 2, 2 * first_outer, 2 * outer_count);
-  } else {
-    add_rows(first_outer, outer_count, 0, inner_bytes);
-  }
-}
-
 const WarpgroupProduct& WarpgroupProduct::from(Modes modes) {
   return Interned<WarpgroupProduct>::at(modes);
 }

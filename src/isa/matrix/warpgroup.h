@@ -4,46 +4,16 @@
 #include <span>
 
 #include "isa/matrix/fragment.h"
-#include "isa/tensor/map.h"
+#include "isa/matrix/tile.h"
 
 namespace margay::isa::matrix {
 
 inline constexpr unsigned kWarpgroupWarps = 4;
 inline constexpr unsigned kRowsOfWarp = 16;
 inline constexpr unsigned kMostColumns = 256;
-// A row of A has this many bytes as it is stored, whatever the type, and a column of B twice as many if A is sparse.
-inline constexpr unsigned kStoredRowBytes = 32;
 
 // The Modes of Kind::kProductGroup. The source of kWait says how many groups may stay pending.
 enum class GroupOp : U8 { kFence, kCommit, kWait };
-
-// Where a matrix lies in shared memory.
-struct Descriptor {
-  U32 start;
-  U32 leading_bytes;
-  U32 stride_bytes;
-  unsigned base_offset;
-  tensor::Swizzle swizzle;
-
-  static Descriptor from(U64 bits);
-};
-
-// The part of A or B that one warp reads, as chunks of 16 bytes. The outer index is the row of A or the column of B.
-struct Tile {
-  Descriptor descriptor;
-  unsigned first_outer;
-  unsigned outer_count;
-  unsigned inner_bytes;
-  bool transposed;  // a chunk then has one 16-bit element of each of eight outer indices
-
-  unsigned chunks() const { return outer_count * inner_bytes / tensor::kChunkBytes; }
-  // Their addresses: by outer index, or if it is transposed, by inner index.
-  void find_chunks(U32* addresses) const;
-  // The first outer index that a chunk has a part of, counted from `first_outer`.
-  unsigned outer_of(unsigned chunk) const {
-    return transposed ? chunk * 8 % outer_count : chunk * tensor::kChunkBytes / inner_bytes;
-  }
-};
 
 // The Modes of Kind::kWarpgroupProduct are an Interned one. Its results are D. Its sources are as written, from A on,
 // and then D again.

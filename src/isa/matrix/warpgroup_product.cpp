@@ -26,30 +26,6 @@ struct Unpacked {
   Sparsity sparsity;
 };
 
-// A tile that is `transposed` already has its outer index changing fastest. It then has 16-bit elements.
-[[gnu::always_inline]] inline void unpack(const std::byte* chunks, unsigned width, unsigned depth, unsigned outer_count,
-                                          bool transposed, U32* matrix) {
-  if (transposed) {
-    return strips::convert_all(reinterpret_cast<const U16*>(chunks), depth * outer_count, matrix,
-                               [](U16 bits) -> U32 { return bits; });
-  }
-  // Eight chunks, one below the other, are like a register of a fragment.
-  const std::size_t per_word = 32 / width;
-  const std::size_t words = depth / per_word;
-  const auto* const first = reinterpret_cast<const U32*>(chunks);
-  for (std::size_t outer = 0; outer < outer_count; outer += kTileSide) {
-    for (std::size_t word = 0; word < words; word += kQuadLanes) {
-      PerLane<U32> row;
-      for (std::size_t i = 0; i < kTileSide; ++i)
-        std::memcpy(&row[i * kQuadLanes], first + ((outer + i) * words) + word, tensor::kChunkBytes);
-      for (unsigned part = 0; part < per_word; ++part) {
-        unpack_tile(row.data(), part * width, matrix + (((word * per_word) + part) * outer_count) + outer,
-                    per_word * outer_count);
-      }
-    }
-  }
-}
-
 // What one instruction of one warp works on.
 struct Job {
   const WarpgroupProduct& product;

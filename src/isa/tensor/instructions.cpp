@@ -40,6 +40,7 @@ std::optional<Form> tensor_copy(Spelling& spelling) {
     form.roles.push_back(source(Type::kU16));
     form.rows += *rank - 2;
   }
+  modes.pair = loads && !spelling.take("cta_group::1") && spelling.take("cta_group::2");
   if (loads && spelling.take("multicast::cluster")) {
     modes.multicast = true;
     form.roles.push_back(source(Type::kU16));

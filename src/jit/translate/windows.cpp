@@ -10,7 +10,10 @@ using memory::TranslationCache;
 using ptx::Space;
 
 Window shared_window(Emitter& emitter, std::uint64_t address) {
-  return {ir::i64(address), emitter.get(offsetof(Context, shared_bytes), Scalar::kI64),
+  ir::Value start = ir::i64(address);
+  if (emitter.target().names_block)
+    start = emitter.ir.binary("add", emitter.get(offsetof(Context, shared_origin), Scalar::kI64), start);
+  return {start, emitter.get(offsetof(Context, shared_bytes), Scalar::kI64),
           emitter.get(offsetof(Context, shared), Scalar::kPointer)};
 }
 

@@ -119,7 +119,8 @@ void AccessMeter::charge_excess(Tally& tally, Remedy remedy, Bound unit, double 
 }
 
 void AccessMeter::count_shared(const exec::Access& access, const Step& step, Tally& tally) {
-  if (access.instruction->kind == isa::Kind::kMbarrier) return charge(tally, Bound::kShared, 1);
+  const isa::Kind kind = access.instruction->kind;
+  if (kind == isa::Kind::kMbarrier || kind == isa::Kind::kTensorMemory) return charge(tally, Bound::kShared, 1);
   const Footprint* footprint = &footprint_of(access, 0, access.bytes);
   if (access.kind == AccessKind::kAtomic) return count_shared_atomic(access, *footprint, tally);
   if (access.instruction->kind == isa::Kind::kAsyncCopy) note_async_write(access);
@@ -215,6 +216,7 @@ void AccessMeter::count_bulk(const exec::Access& access, Tally& tally) {
   // The four warps get B by one broadcast.
   if (access.instruction->kind == isa::Kind::kWarpgroupProduct)
     return charge(tally, Bound::kShared, passes / isa::matrix::kWarpgroupWarps);
+  if (access.instruction->kind == isa::Kind::kTensorMemory) return charge(tally, Bound::kShared, passes);
   const bool reads = access.kind == AccessKind::kRead;
   if (!reads && access.proxy == isa::Proxy::kAsync) tally.counts[kBulkCopyBytes] += bytes;
   if (access.space == ptx::Space::kShared) {

@@ -142,6 +142,16 @@ void BlockMeter::on_access(exec::Warp& warp, const exec::Access& access) {
   if (state.idle_share != 0) state.clock.note_idle(~state.last_stretch.lanes, waited, state.idle_share);
 }
 
+// Both halves of a pair's product count for the block that issues it.
+void BlockMeter::on_product(exec::Warp& warp, const exec::TensorEvent& event) {
+  const std::size_t index = index_of(warp, event.instruction);
+  Tally& tally = page_->tallies[index];
+  const double slots = tensor_slots(*event.product, *card_);
+  tally.counts[kWarpgroupOperations] += event.product->operations() / event.product->blocks();
+  tally.demand[Bound::kTensor] += slots;
+  load_.demand[Bound::kTensor] += slots;
+}
+
 void BlockMeter::on_barrier(std::uint32_t arrived, std::uint32_t released) {
   Cycles last;
   for (const unsigned warp : Lanes(arrived)) {

@@ -18,6 +18,7 @@ class BlockMeter final : public exec::FlowObserver {
   void on_retry(exec::Warp& warp) override { warps_[warp.index()].retries = true; }
   void on_jump(exec::Warp& warp, const program::Instruction& branch, LaneMask lanes, LaneMask taken) override;
   void on_access(exec::Warp& warp, const exec::Access& access);
+  void on_product(exec::Warp& warp, const exec::TensorEvent& event);
   void on_barrier(std::uint32_t arrived, std::uint32_t released);
 
   double clock_us(const exec::Warp& warp) const;

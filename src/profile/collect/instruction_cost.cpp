@@ -210,6 +210,8 @@ InstructionCost cost_as(const program::Instruction& instruction, const isa::Oper
       // About half of a branch's cycles go in waiting for its comparison.
       return issued(timing.branch_cycles / (instruction.guard == program::Instruction::kUnguarded ? 2 : 1), 1);
     case Kind::kAsyncCopy:
+    case Kind::kTensorAllocation:
+    case Kind::kTensorMemory:
     case Kind::kReadSpecial:
       return issued(timing.arithmetic_cycles, 1);
     default:
@@ -229,6 +231,12 @@ InstructionCost cost_of(const program::Instruction& instruction, const card::Car
   InstructionCost cost = cost_as(instruction, operation, card, remedy == Remedy::kAvoidLocalMemory);
   cost.demand[Bound::kIssue] += constant_slots(instruction, operation);
   return cost;
+}
+
+double tensor_slots(const isa::tcgen05::Product& product, const card::Card& card) {
+  const double multiply_adds = static_cast<double>(product.operations()) / 2 / product.blocks();
+  const MatrixProduct on_halves{multiply_adds, Element::kF16, product.qualifiers.sparse};
+  return tensor_slots(on_halves, card) * product.container_width() / width_of(Element::kF16);
 }
 
 Flops flops_of(const program::Instruction& instruction) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "card/card.h"
+#include "isa/tcgen05/product.h"
 #include "profile/costs.h"
 #include "program/code.h"
 
@@ -22,6 +23,9 @@ struct InstructionCost {
 
 // As it would be after `remedy`, if that is one that changes instructions.
 InstructionCost cost_of(const program::Instruction& instruction, const card::Card& card, std::optional<Remedy> remedy);
+
+// Of one block's part of a product whose shape is known only when it runs.
+double tensor_slots(const isa::tcgen05::Product& product, const card::Card& card);
 
 // For each lane. A multiply-add is two.
 Flops flops_of(const program::Instruction& instruction);

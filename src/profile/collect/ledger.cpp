@@ -140,6 +140,8 @@ void Ledger::summarize_lines(const std::vector<Totals>& functions, KernelProfile
       const Totals::OfInstruction& own = totals.instructions[totals.code->index_of(instruction)];
       if (own.counters[kWarpInstructions] == 0 || instruction.site->written == nullptr) continue;
       profile.flops.add(flops_of(instruction), static_cast<double>(own.counters[kThreadInstructions]));
+      if (instruction.kind == isa::Kind::kTensorMemory)
+        profile.flops[Precision::kTensor] += static_cast<double>(own.counters[kWarpgroupOperations]);
       const Counters counters = completed(own.counters, instruction);
       const Source& source = source_of(instruction);
       LineProfile& line = lines.try_emplace(source.place, LineProfile{source.place}).first->second;

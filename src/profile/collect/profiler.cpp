@@ -63,6 +63,11 @@ class Profiler final : public sched::Tool {
       static_cast<BlockMeter*>(meter)->on_access(warp, access);
   }
 
+  void on_tensor_memory(exec::Warp& warp, const exec::TensorEvent& event) override {
+    auto* const meter = warp.attachments.find<exec::FlowObserver>();
+    if (meter != nullptr && event.product != nullptr) static_cast<BlockMeter*>(meter)->on_product(warp, event);
+  }
+
   void on_barrier_complete(exec::Block& block, unsigned /*number*/, std::uint32_t arrived,
                            std::uint32_t released) override {
     meter_of(block).on_barrier(arrived, released);

@@ -46,7 +46,7 @@ TEST(Decoding, RefusesWhatItDoesNotUnderstand) {
   EXPECT_FALSE(decode_text("add.sat.f64", 3));
   EXPECT_FALSE(decode_text("cvt.rs.f16x2.f32", 4));
   EXPECT_FALSE(decode_text("atom.inc.f32", 3));
-  EXPECT_FALSE(decode_text("tcgen05.fence::before_thread_sync", 0));
+  EXPECT_FALSE(decode_text("tcgen05.fence::during_thread_sync", 0));
   EXPECT_FALSE(decode_text("mma.sync.aligned.m16n8k256.row.col.f32.f16.f16.f32", 4));
   EXPECT_FALSE(decode_text("mma.sync.aligned.m16n8k4.row.col.s32.s8.s8.s32", 4));
   EXPECT_FALSE(decode_text("wmma.load.a.sync.aligned.col.m8n8k32.s4", 2));

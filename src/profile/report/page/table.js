@@ -51,6 +51,6 @@ const COUNTER_COLUMNS = [
   countColumn("barriers", "barriers"),
   countColumn("grid syncs", "grid_syncs"),
   countColumn("bulk bytes", "bulk_copy_bytes"),
-  countColumn("wgmma operations", "warpgroup_operations"),
+  countColumn("wgmma and tcgen05 operations", "warpgroup_operations"),
 ];
 const columnsInUse = (columns, items) => columns.filter((column) => items.some(column.value));
