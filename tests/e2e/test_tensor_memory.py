@@ -1,0 +1,148 @@
+"""tcgen05 and its checks. No card has run these programs: they hold margay to the PTX manual."""
+
+import pytest
+
+from harness import build, cpu_levels, line_of, margay, margay_json
+
+LAYOUTS = "tcgen05/layouts.cu"
+PIPELINES = "tcgen05/pipelines.cu"
+KERNELS = ["stages", "cells", "tiles", "pair"]
+
+
+def blackwell(source, *flags):
+    """The sources name their own architecture."""
+    return build(source, *flags, defaults=("-lineinfo", "-std=c++17"))
+
+
+@pytest.mark.parametrize(("section", "count"), [("transfers", 10), ("single", 88), ("pairs", 76)])
+def test_every_form_follows_the_manual(section, count):
+    run = margay("run", blackwell(LAYOUTS, "-O1"), section)
+    assert (run.out, run.err) == (f"0 of {count} wrong\n", "")
+
+
+@pytest.mark.parametrize("cpu", cpu_levels())
+def test_compiled_code_gives_the_same_on_each_cpu(cpu):
+    run = margay("run", blackwell(LAYOUTS, "-O1"), "pairs", 1, env={"MARGAY_CPU": cpu, "MARGAY_JIT": "eager"})
+    assert (run.out, run.err) == ("0 of 25 wrong\n", "")
+
+
+@pytest.mark.parametrize(("section", "count"), [("transfers", 10), ("single", 28), ("pairs", 25)])
+def test_every_form_is_clean(section, count):
+    run = margay_json("check", "--strict-races", blackwell(LAYOUTS, "-O1"), section, 1)
+    assert (run.json["findings"], run.json["notes"], run.out) == ([], [], f"0 of {count} wrong\n"), run.err
+
+
+@pytest.mark.parametrize("schedule", [(), ("--seed", 1)], ids=str)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_correct_pipelines_are_clean(kernel, schedule):
+    run = margay_json("check", "--strict-races", *schedule, blackwell(PIPELINES), kernel)
+    assert (run.status, run.json["findings"], run.json["notes"], run.out) == (0, [], [], "ok\n"), run.err
+
+
+# The run, the kind, the lines that the report must show, and words of its hint.
+BUGS = [
+    ("cells past_columns", "out-of-bounds", ["store"], "allocate more columns"),
+    ("cells other_lanes", "out-of-bounds", ["store"], "threadIdx.x / 32 % 4 * 32"),
+    ("cells unset", "uninitialized-read", ["load"], "does not clear"),
+    ("cells freed", "use-after-free", ["load"], "before the tcgen05.dealloc"),
+    ("cells no_barrier_before_free", "use-after-free", [], "before the tcgen05.dealloc"),
+    ("cells leak", "leak", ["allocate"], "tcgen05.dealloc"),
+    ("cells frees_twice", "invalid-free", ["free"], "exactly one warp"),
+    ("cells odd_columns", "assertion", ["allocate"], "power of two"),
+    ("cells relinquished", "assertion", ["allocate"], "after the last tcgen05.alloc"),
+    ("cells one_lane_allocates", "deadlock", ["allocate"], "all 32 lanes"),
+    ("cells lanes_exit", "barrier-divergence", ["store"], "no lane of that warp return"),
+    ("cells all_warps_allocate", "deadlock", ["allocate"], "just one warp"),
+    ("cells no_store_wait", "data-race", ["store", "load"], "tcgen05.wait::st"),
+    ("stages no_sums_wait", "data-race", ["stage product", "load sums"], "tcgen05.commit"),
+    ("stages sums_parity", "data-race", ["wait summed"], "wrong parity"),
+    ("stages commit_too_soon", "data-race", ["stage product", "load sums"], "tcgen05.commit"),
+    ("stages other_lane_commits", "data-race", ["stage product", "load sums"], "tcgen05.commit"),
+    ("stages no_drained_wait", "data-race", ["stage product", "load sums"], "tcgen05.wait::ld and an arrival"),
+    ("stages no_load_wait", "data-race", ["load sums", "stage product"], "put tcgen05.wait::ld after"),
+    ("stages plain_release", "data-race", ["stage product", "load a"], "tcgen05.commit"),
+    ("stages no_full_wait", "data-race", ["stage product", "load a"], "wait on mbarrier full"),
+    ("stages always_accumulates", "uninitialized-read", ["stage product"], "enable-input-d"),
+    ("stages wide_product", "out-of-bounds", ["stage product"], "allocate more columns"),
+    ("stages product_at_own_lanes", "assertion", ["stage product"], "address of lane 0"),
+    ("stages bad_shape", "assertion", ["stage product"], "check its fields"),
+    ("tiles no_proxy_fence", "data-race", ["fill", "tile product"], "fence.proxy.async.shared::cta"),
+    ("tiles past_tile", "out-of-bounds", ["tile product"], "descriptor"),
+    ("tiles unset_row", "uninitialized-read", ["tile product"], "shared memory"),
+    ("tiles no_commit", "deadlock", ["wait done"], "put tcgen05.commit"),
+    ("tiles no_copy_commit", "data-race", ["copy", "load copied"], "tcgen05.commit"),
+    ("pair peer_returns", "deadlock", ["allocate pair"], "neither block return"),
+    ("pair peer_skips_free", "leak", ["allocate pair"], "tcgen05.dealloc"),
+    ("pair peer_frees_early", "use-after-free", ["pair product", "free pair"], "cluster.sync()"),
+    ("pair free_before_barrier", "deadlock", [], "no barrier between"),
+    ("pair no_multicast", "deadlock", ["wait pair done"], ".multicast::cluster"),
+    ("pair own_mbarrier", "deadlock", ["wait pair full"], "bytes more"),
+    ("pair no_cluster", "assertion", ["allocate pair"], "__cluster_dims__(2)"),
+]
+
+
+def shows(finding, kind, marks, words):
+    lines = {line_of(PIPELINES, f"[{mark}]") for mark in marks}
+    shown = {location["line"] for location in finding["locations"]}
+    return finding["kind"] == kind and lines <= shown and words in finding["hint"]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(("name", "kind", "marks", "words"), BUGS, ids=[bug[0] for bug in BUGS])
+def test_names_the_bug_under_any_schedule(name, kind, marks, words, seed):
+    run = margay_json("check", "--seed", seed, blackwell(PIPELINES), *name.split(), timeout=30)
+    assert any(shows(finding, kind, marks, words) for finding in run.json["findings"]), run.err
+
+
+@pytest.mark.parametrize(
+    ("variant", "words"),
+    [
+        ("no_fence_before", "tcgen05.fence::before_thread_sync"),
+        ("no_fence_after", "tcgen05.fence::after_thread_sync"),
+        ("load_used", "tcgen05.wait::ld"),
+    ],
+)
+def test_what_libraries_do_too_is_a_note_unless_strict(variant, words):
+    expected = ("data-race", ["stage product", "load sums"], words)
+    run = margay_json("check", blackwell(PIPELINES), "stages", variant)
+    assert (run.status, run.kinds()) == (0, []), run.err
+    assert [shows(note, *expected) for note in run.json["notes"]] == [True], run.err
+    strict = margay_json("check", "--strict-races", blackwell(PIPELINES), "stages", variant)
+    assert [shows(finding, *expected) for finding in strict.json["findings"]] == [True], strict.err
+
+
+def test_an_unset_row_spoils_only_its_own_sums():
+    run = margay("check", blackwell(PIPELINES), "tiles", "unset_row_unused")
+    assert (run.status, run.out) == (0, "ok\n"), run.err
+
+
+@pytest.mark.parametrize(
+    ("name", "out", "words"),
+    [
+        ("cells leak", "cudaErrorTensorMemoryLeak\n", "a block exits with 32 columns of tensor memory allocated"),
+        ("cells past_columns", "cudaErrorIllegalAddress\n", "tcgen05.st uses column 32 of tensor memory"),
+        ("pair peer_returns", "", "for a warp of the other block of the pair, which has exited"),
+    ],
+)
+def test_faults_and_hangs_are_explained_without_the_checkers(name, out, words):
+    run = margay("run", blackwell(PIPELINES), *name.split(), timeout=30)
+    assert run.out == out
+    assert words in run.err
+
+
+def test_the_debugger_prints_tensor_memory():
+    stop = f"break pipelines.cu:{line_of(PIPELINES, '[free]')}"
+    asks = (stop, "run", "info tmem lane 40 lanes 2 columns 1", "info tmem lane 1 lanes 1 hex", "info tmem lane 128")
+    commands = [word for command in asks for word in ("--ex", command)]
+    run = margay("debug", "--batch", "--seed", 0, *commands, blackwell(PIPELINES), "cells")
+    text = " ".join(run.out.split())
+    assert f"columns 0 to 31, allocated at pipelines.cu:{line_of(PIPELINES, '[allocate]')}. Lane [0] 40 40 41 41" in text
+    assert "1 0x3f800000" in text
+    assert "Tensor memory has 128 lanes and 512 columns." in run.out + run.err
+
+
+@pytest.mark.parametrize("kernel", ["stages", "pair"])
+def test_the_profiler_counts_operations_and_says_that_it_is_uncalibrated(kernel):
+    run = margay_json("profile", blackwell(PIPELINES), kernel)
+    assert run.json["kernels"][0]["warpgroup_operations"] == 2 * 256 * 16 * 192
+    assert "uncalibrated" in run.err
