@@ -136,7 +136,9 @@ def test_the_debugger_prints_tensor_memory():
     commands = [word for command in asks for word in ("--ex", command)]
     run = margay("debug", "--batch", "--seed", 0, *commands, blackwell(PIPELINES), "cells")
     text = " ".join(run.out.split())
-    assert f"columns 0 to 31, allocated at pipelines.cu:{line_of(PIPELINES, '[allocate]')}. Lane [0] 40 40 41 41" in text
+    assert (
+        f"columns 0 to 31, allocated at pipelines.cu:{line_of(PIPELINES, '[allocate]')}. Lane [0] 40 40 41 41" in text
+    )
     assert "1 0x3f800000" in text
     assert "Tensor memory has 128 lanes and 512 columns." in run.out + run.err
 

@@ -20,7 +20,8 @@ namespace {
 const exec::MbarrierRecord& mbarrier_of_copy(const exec::Warp& warp, const exec::Access& access) {
   const program::Instruction& copy = *access.instruction;
   const auto modes = isa::AsyncModes::from(copy.modes);
-  const unsigned operand = modes.op == isa::AsyncOp::kTensorCopy ? 2U + modes.rank : 3;
+  unsigned operand = modes.op == isa::AsyncOp::kTensorCopy ? 2U + modes.coordinates() : 3;
+  if (modes.op == isa::AsyncOp::kCancel) operand = 1;
   const auto address = static_cast<std::uint32_t>(copy.source(operand).get(warp.registers(), first_lane(access.lanes)));
   exec::Cluster& cluster = warp.block().cluster();
   const unsigned named = exec::rank_named_by(address, warp.block().rank_in_cluster());
@@ -51,7 +52,7 @@ void ClusterChecker::on_shared_access(const exec::Warp& warp, const exec::Access
   if (on_mbarrier) return mbarriers_.check_use(access, mark);
   if (!uses_async_proxy_) return;
 
-  if (access.proxy == isa::Proxy::kAsync && is_copy && instruction.memory.space == ptx::Space::kShared) {
+  if (access.proxy == isa::Proxy::kAsync && is_copy && instruction.memory.space != ptx::Space::kGlobal) {
     const exec::MbarrierRecord& mbarrier = mbarrier_of_copy(warp, access);
     mark.queue = mbarriers_.queue_of(mbarrier);
     mark.time = mbarrier.copies_issued + 1;
@@ -111,7 +112,8 @@ void ClusterChecker::check_descriptor(const exec::Warp& warp, const program::Ins
   constexpr std::uint32_t kSwizzleRowBytes = 128;
   const isa::matrix::Descriptor& descriptor = tile.descriptor;
   const std::uint32_t row = descriptor.start / kSwizzleRowBytes * kSwizzleRowBytes;
-  if (descriptor.swizzles_pairs || swizzled(row, descriptor.swizzle, descriptor.base_offset) == row) return;
+  if (descriptor.atomicity != isa::tensor::Atomicity::k16Bytes) return;
+  if (swizzled(row, descriptor.swizzle, descriptor.base_offset) == row) return;
   const TileHistory& tiles = state_of(warp.block()).tiles;
   if (!tiles.is_written_by_thread(descriptor.start) || tiles.is_written_by_thread(row - 1)) return;
   const Mark mark = log_.mark(warp, product, 0);

@@ -24,6 +24,8 @@ class WarpTracker : public sched::Tool {
   void on_tensor_memory(exec::Warp& warp, const exec::TensorEvent& event) override;
   void on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes, std::byte* registers,
                      const isa::Operand* operands) override;
+  void on_cancel_response(exec::Warp& warp, const program::Instruction& request, unsigned lane,
+                          bool cancelled) override;
 
  protected:
   Origins& origins() { return origins_; }

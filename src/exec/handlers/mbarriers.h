@@ -17,5 +17,6 @@ void complete_on_mbarrier(Warp& warp, ptx::Space space, std::uint64_t address, u
 void arrive_at_mbarrier(Warp& warp, const program::Instruction& instruction, std::uint32_t address, unsigned lane);
 
 void issue_tensor_copies(Warp& warp, const program::Instruction& instruction, LaneMask active);
+void issue_masked_copy(Warp& warp, const program::Instruction& instruction, unsigned lane);
 
 }  // namespace margay::exec

@@ -16,17 +16,19 @@ Descriptor Descriptor::from(U64 bits) {
 // It has one more bit for the swizzle, below the others.
 Descriptor Descriptor::of_tcgen05(U64 bits) {
   Descriptor descriptor = from(bits);
-  descriptor.swizzles_pairs = bits >> 61 == 1;
-  if (descriptor.swizzles_pairs) descriptor.swizzle = tensor::Swizzle::k128Bytes;
+  if (bits >> 61 != 1) return descriptor;
+  descriptor.swizzle = tensor::Swizzle::k128Bytes;
+  descriptor.atomicity = tensor::Atomicity::k32Bytes;
   return descriptor;
 }
 
-// A matrix is made of bricks of rows, each as wide as the swizzle.
+// A matrix is made of bricks of eight rows, or of four if the swizzle moves 32 bytes at a time, each as wide as the
+// swizzle.
 void Tile::find_chunks(U32* addresses) const {
   const Descriptor where = descriptor;  // a copy, which the stores below cannot change
   const unsigned span = span_of(where.swizzle);
   const int span_bits = std::countr_zero(span);
-  const unsigned brick_bits = where.swizzles_pairs ? 2 : 3;
+  const unsigned brick_bits = where.atomicity == tensor::Atomicity::k32Bytes ? 2 : 3;
   const bool swapped = transposed && where.swizzle == tensor::Swizzle::kNone;
   const U32 to_brick_below = swapped ? where.leading_bytes : where.stride_bytes;
   const U32 to_brick_beside = swapped ? where.stride_bytes : where.leading_bytes;
@@ -35,8 +37,8 @@ void Tile::find_chunks(U32* addresses) const {
       const U32 start = where.start + ((row >> brick_bits) * to_brick_below) + ((row & low_bits(brick_bits)) * span);
       for (unsigned byte = first_byte; byte < first_byte + bytes; byte += tensor::kChunkBytes) {
         const U32 address = start + ((byte >> span_bits) * to_brick_beside) + (byte & (span - 1));
-        *addresses++ = where.swizzles_pairs ? address ^ (((address / 128) - where.base_offset) % 4 * 32)
-                                            : swizzled(address, where.swizzle, where.base_offset);
+        const U32 origin = where.base_offset * 128;
+        *addresses++ = origin + swizzled(address - origin, where.swizzle, where.atomicity);
       }
     }
   };

@@ -15,7 +15,7 @@ struct Descriptor {
   U32 stride_bytes;
   unsigned base_offset;
   tensor::Swizzle swizzle;
-  bool swizzles_pairs = false;  // of chunks, in bricks of four rows
+  tensor::Atomicity atomicity = tensor::Atomicity::k16Bytes;
 
   static Descriptor from(U64 bits);
   static Descriptor of_tcgen05(U64 bits);

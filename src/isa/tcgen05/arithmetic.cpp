@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/cpu_level.h"
+#include "isa/matrix/narrow_product.h"
 #include "isa/matrix/tensor_core.h"
 #include "isa/tcgen05/product.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 using matrix::Element;
 using matrix::kStrip;
+using matrix::NarrowType;
 namespace strips = matrix::strips;
 
 static_assert(kStripLanes == kStrip && kStripLanes == matrix::Sparsity::kRows);
@@ -26,18 +28,6 @@ Element like(Input input) {
   // In the order of Input.
   constexpr auto kElements = std::to_array({kF16, kBf16, kTf32, kU8, kS8, kE4m3, kE5m2, kE4m3, kE4m3, kE4m3});
   return kElements[static_cast<unsigned>(input)];
-}
-
-std::array<float, 64> values_of(const FloatFormat& format) {
-  std::array<float, 64> values{};
-  for (unsigned bits = 0; bits < values.size(); ++bits) values[bits] = static_cast<float>(format.value_of(bits));
-  return values;
-}
-
-float scale_of(const Product& product, U32 cell, unsigned byte) {
-  const U32 bits = (cell >> (8 * byte)) & UINT8_MAX;
-  if (!product.scales_are_powers) return static_cast<float>(kE4m3Format.value_of(bits & INT8_MAX));
-  return bits == UINT8_MAX ? std::numeric_limits<float>::quiet_NaN() : std::ldexp(1.0F, static_cast<int>(bits) - 127);
 }
 
 // Laid out as in matrix/vectors.h. It is too large for the stack.
@@ -112,13 +102,10 @@ struct Job {
 
   [[gnu::always_inline]] void widen(Input type, const U32* bits, unsigned count, float* values) const {
     if (type < Input::kE2m3) return matrix::widen(like(type), bits, count, values);
-    static const std::array kOfE2m3 = values_of(kE2m3Format);
-    static const std::array kOfE3m2 = values_of(kE3m2Format);
-    const std::array<float, 64>& table = type == Input::kE3m2 ? kOfE3m2 : kOfE2m3;
-    // An e2m1 is an e2m3 without the last two bits.
-    const unsigned shift = width == 4 ? 2 : 0;
-    const U32 mask = type == Input::kE2m1 ? 0x3c : 0x3f;
-    for (unsigned i = 0; i < count; ++i) values[i] = table[(bits[i] << shift) & mask];
+    NarrowType narrow = width == 4 ? NarrowType::kE2m1 : NarrowType::kE2m1InByte;
+    if (type != Input::kE2m1) narrow = type == Input::kE2m3 ? NarrowType::kE2m3 : NarrowType::kE3m2;
+    const matrix::ByteValues& table = values_of(narrow);
+    for (unsigned i = 0; i < count; ++i) values[i] = static_cast<float>(table[bits[i] & UINT8_MAX]);
   }
 
   // `cell_of` gives the scale factors of each of `count` outer indices.
@@ -126,9 +113,11 @@ struct Job {
   [[gnu::always_inline]] void scale(const float* from, unsigned stride, unsigned count, unsigned first_byte,
                                     CellOf cell_of, float* to) const {
     const unsigned block_depth = depth / product.qualifiers.scales;
+    const matrix::ByteValues& table = values_of(product.scales_are_powers ? NarrowType::kUe8m0 : NarrowType::kUe4m3);
     std::array<float, kMostWidth> scales;
     for (unsigned block = 0; block < product.qualifiers.scales; ++block) {
-      for (unsigned i = 0; i < count; ++i) scales[i] = scale_of(product, cells[cell_of(i).index()], first_byte + block);
+      for (unsigned i = 0; i < count; ++i)
+        scales[i] = static_cast<float>(table[(cells[cell_of(i).index()] >> (8 * (first_byte + block))) & UINT8_MAX]);
       for (unsigned k = block * block_depth; k < (block + 1) * block_depth; ++k) {
         for (unsigned i = 0; i < count; ++i) to[(k * stride) + i] = from[(k * stride) + i] * scales[i];
       }

@@ -21,10 +21,12 @@
   PTX("tcgen05.commit.cta_group::" #GROUP ".mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(address(barrier)))
 #define COMMIT_TO(barrier, blocks)                                                                                \
   PTX("tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], %1;" ::"r"( \
-          address(barrier)), "h"(uint16_t(blocks)))
-#define MULTIPLY(GROUP, sums, a, b, shape, accumulates)                                                              \
-  PTX("{ .reg .pred p; setp.ne.b32 p, %4, 0; tcgen05.mma.cta_group::" #GROUP ".kind::f16 [%0], %1, %2, %3, p; }" ::  \
-          "r"(sums), "l"(descriptor(a) | 1ULL << 46), "l"(descriptor(b) | 1ULL << 46), "r"(shape), "r"(int(accumulates)))
+          address(barrier)),                                                                                      \
+      "h"(uint16_t(blocks)))
+#define MULTIPLY(GROUP, sums, a, b, shape, accumulates)                      \
+  PTX("{ .reg .pred p; setp.ne.b32 p, %4, 0; tcgen05.mma.cta_group::" #GROUP \
+      ".kind::f16 [%0], %1, %2, %3, p; }" ::"r"(sums),                       \
+      "l"(descriptor(a) | 1ULL << 46), "l"(descriptor(b) | 1ULL << 46), "r"(shape), "r"(int(accumulates)))
 
 // The instruction descriptor of a product of halves, with sums in single precision.
 __host__ __device__ constexpr unsigned shape_of(unsigned m, unsigned n) {
