@@ -99,7 +99,8 @@ enum class TensorMode : std::uint8_t {
 struct alignas(Modes) AsyncModes {
   AsyncOp op = AsyncOp::kCopy;
   bool bulk : 1 = false;
-  TensorMode mode : 7 = TensorMode::kTile;
+  bool pair : 1 = false;  // .cta_group::2: the mbarrier may be in the other block of the destination's pair
+  TensorMode mode : 6 = TensorMode::kTile;
   ptx::Space source_space = ptx::Space::kGlobal;
   bool awaits_only_reads : 1 = false;  // wait_group.read
   // Of a tensor copy.

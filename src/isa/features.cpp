@@ -15,6 +15,7 @@ struct FeatureRow {
 
 // The newest come first.
 constexpr auto kFeatureRows = std::to_array<FeatureRow>({
+    {"tcgen05", "", {"tensor memory", 100}},
     {"clusterlaunchcontrol", "", {"cluster launch control", 100}},
     {"cvt", "rs", {"stochastic rounding", 100}},
     {"cvt", "e2m1x2 e2m3x2 e3m2x2 ue8m0x2", {"a conversion of 4-bit or 6-bit floats, or of their scales", 100}},

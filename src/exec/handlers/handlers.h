@@ -45,6 +45,8 @@ void add_mbarrier_handlers(HandlerRegistry& registry);
 void add_matrix_handlers(HandlerRegistry& registry);
 void add_special_register_handlers(HandlerRegistry& registry);
 void add_tensor_map_handlers(HandlerRegistry& registry);
+void add_tensor_allocation_handlers(HandlerRegistry& registry);
+void add_tensor_memory_handlers(HandlerRegistry& registry);
 void add_warpgroup_handlers(HandlerRegistry& registry);
 void add_texture_handlers(HandlerRegistry& registry);
 
@@ -54,6 +56,9 @@ void add_texture_handlers(HandlerRegistry& registry);
 // A call whose callee is known, as the handler of Kind::kCall makes it.
 After call_function(Warp& warp, const program::Instruction& instruction, const program::Function& callee,
                     LaneMask lanes);
+
+// An estimate of what the call takes of cudaLimitStackSize, if it is recursive.
+std::uint32_t frame_bytes_on_gpu(const program::Call& call, const program::Code& callee);
 
 // The warp has changed memory that its own spinning lanes may be watching.
 After signal(Warp& warp);

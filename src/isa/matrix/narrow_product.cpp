@@ -41,20 +41,6 @@ double narrow_value(NarrowType type, unsigned byte) {
   return byte == UINT8_MAX ? NAN : std::ldexp(1.0, static_cast<int>(byte) - kSingleFormat.bias());
 }
 
-using ByteValues = std::array<double, UINT8_MAX + 1>;
-
-const ByteValues& values_of(NarrowType type) {
-  static const auto kTables = [] {
-    std::array<ByteValues, static_cast<unsigned>(NarrowType::kUe4m3) + 1> tables;
-    for (unsigned index = 0; index < tables.size(); ++index) {
-      for (unsigned byte = 0; byte <= UINT8_MAX; ++byte)
-        tables[index][byte] = narrow_value(static_cast<NarrowType>(index), byte);
-    }
-    return tables;
-  }();
-  return kTables[static_cast<unsigned>(type)];
-}
-
 // The scales of one factor. A quad of lanes has those of two rows of A, in a pair of its lanes, or of one column of B.
 class Scales {
  public:
@@ -207,6 +193,18 @@ Form narrow_form(const NarrowProduct& product) {
 }
 
 }  // namespace
+
+const ByteValues& values_of(NarrowType type) {
+  static const auto kTables = [] {
+    std::array<ByteValues, static_cast<unsigned>(NarrowType::kUe4m3) + 1> tables;
+    for (unsigned index = 0; index < tables.size(); ++index) {
+      for (unsigned byte = 0; byte <= UINT8_MAX; ++byte)
+        tables[index][byte] = narrow_value(static_cast<NarrowType>(index), byte);
+    }
+    return tables;
+  }();
+  return kTables[static_cast<unsigned>(type)];
+}
 
 const NarrowProduct* NarrowProduct::of(LaneFunction function, Modes modes) {
   return function == ForCpu<multiply_narrow>::best() ? &Interned<NarrowProduct>::at(modes) : nullptr;

@@ -19,6 +19,10 @@ enum class NarrowType : U8 {
   kUe4m3,
 };
 
+// What each byte stands for.
+using ByteValues = std::array<double, UINT8_MAX + 1>;
+const ByteValues& values_of(NarrowType type);
+
 // The operands are D, A, B and C; a sparse A's metadata and selector; and for A and then B, the scales with the numbers
 // of the byte and the lane that hold them.
 struct NarrowProduct {
