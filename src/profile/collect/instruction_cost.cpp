@@ -6,6 +6,7 @@
 #include "card/timing.h"
 #include "exec/call_slots.h"
 #include "isa/interned.h"
+#include "isa/matrix/narrow_product.h"
 #include "isa/matrix/product.h"
 #include "isa/matrix/warpgroup.h"
 #include "isa/textures.h"
@@ -135,6 +136,9 @@ std::optional<MatrixProduct> product_of(const program::Instruction& instruction)
     return std::nullopt;
   if (instruction.function == isa::matrix::quad_pair_products)
     return MatrixProduct{4 * 8 * 8 * 4, Element::kF16, false};
+  if (const auto* narrow = isa::matrix::NarrowProduct::of(instruction.function, instruction.modes))
+    return MatrixProduct{1.0 * narrow->shape.m * narrow->shape.n * narrow->shape.k, narrow->a.element(),
+                         narrow->sparse};
   const auto& product = isa::Interned<isa::matrix::Product>::at(instruction.modes);
   return MatrixProduct{1.0 * product.shape.m * product.shape.n * product.shape.k, product.a.element(), product.sparse};
 }
@@ -210,6 +214,8 @@ InstructionCost cost_as(const program::Instruction& instruction, const isa::Oper
       // About half of a branch's cycles go in waiting for its comparison.
       return issued(timing.branch_cycles / (instruction.guard == program::Instruction::kUnguarded ? 2 : 1), 1);
     case Kind::kAsyncCopy:
+    case Kind::kTensorAllocation:
+    case Kind::kTensorMemory:
     case Kind::kReadSpecial:
       return issued(timing.arithmetic_cycles, 1);
     default:
@@ -229,6 +235,12 @@ InstructionCost cost_of(const program::Instruction& instruction, const card::Car
   InstructionCost cost = cost_as(instruction, operation, card, remedy == Remedy::kAvoidLocalMemory);
   cost.demand[Bound::kIssue] += constant_slots(instruction, operation);
   return cost;
+}
+
+double tensor_slots(const isa::tcgen05::Product& product, const card::Card& card) {
+  const double multiply_adds = static_cast<double>(product.operations()) / 2 / product.blocks();
+  const MatrixProduct on_halves{multiply_adds, Element::kF16, product.qualifiers.sparse};
+  return tensor_slots(on_halves, card) * product.container_width() / width_of(Element::kF16);
 }
 
 Flops flops_of(const program::Instruction& instruction) {
