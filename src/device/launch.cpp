@@ -106,7 +106,8 @@ void check_shape(const Function& function, card::LaunchShape& shape) {
 
 KernelLaunch describe_launch(Context& context, const void* named, const card::LaunchShape& shape, Arguments arguments) {
   const Function& function = function_in(context, named);
-  KernelLaunch launch = {.function = &function, .shape = shape, .named_as = named};
+  KernelLaunch launch = {
+      .function = &function, .module = function.module.shared_from_this(), .shape = shape, .named_as = named};
   check_shape(function, launch.shape);
   launch.arguments = pack(function, arguments);
   launch.host_stack = stack_for_tools();

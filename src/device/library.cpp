@@ -12,10 +12,8 @@
 namespace margay::device {
 namespace {
 
-struct Loaded {
-  std::vector<std::shared_ptr<Library>> libraries;
-  std::vector<std::shared_ptr<Module>> modules;
-};
+// By handle.
+using Libraries = std::map<std::uintptr_t, std::shared_ptr<Library>>;
 
 }  // namespace
 
@@ -37,17 +35,8 @@ void Function::note_launch() const {
   device().heap_used |= uses_heap;
 }
 
-Module::Module(Library& of, Context& in, const Code& code) : Object(&in), library(of), context(in) {
-  program::LoadOptions options;
-  options.device = context.device.ordinal();
-  options.resources_of = [&code](std::string_view kernel) -> std::optional<program::ThreadResources> {
-    const auto found = code.resources.find(kernel);
-    if (found == code.resources.end()) return std::nullopt;
-    return program::ThreadResources{found->second.registers, found->second.local_bytes};
-  };
-  options.managed_storage = [&of](std::string_view name) { return of.managed_variable(name); };
-  program_ = std::make_unique<program::Program>(code.units, space(), std::move(options));
-}
+Module::Module(Library& of, Context& in, std::shared_ptr<LoadedProgram> program)
+    : Object(&in), library(of), context(in), keeps_library_(of.shared_from_this()), program_(std::move(program)) {}
 
 Function* Module::find_function(std::string_view name) {
   if (const auto known = functions_.find(name); known != functions_.end()) return known->second.get();
@@ -62,14 +51,12 @@ Function* Module::find_function(std::string_view name) {
 }
 
 memory::AllocationPtr Module::find_variable(std::string_view name) const {
-  const program::GlobalVariable* const variable = program_->find_variable(name);
+  const program::GlobalVariable* const variable = program_->program().find_variable(name);
   return variable != nullptr ? variable->allocation : nullptr;
 }
 
 void Module::unload() {
-  for (const program::GlobalVariable* variable : program_->variables()) {
-    if (variable->allocation->kind != memory::Kind::kManagedVariable) space().release(variable->allocation);
-  }
+  program_->unload();
   for (const auto& [name, function] : functions_) withdraw(*function);
   withdraw(*this);
 }
@@ -84,8 +71,8 @@ const Code& Library::code(std::string_view wanted) {
 
 Module& Library::module_in(Context& context, std::string_view wanted) {
   if (const auto loaded = modules_.find(&context); loaded != modules_.end()) return *loaded->second;
-  Module& module = *lasting<Loaded>().modules.emplace_back(create<Module>(*this, context, code(wanted)));
-  modules_[&context] = &module;
+  std::shared_ptr<LoadedProgram> program = LoadedProgram::load(code(wanted), context.device.ordinal(), managed_);
+  Module& module = *(modules_[&context] = create<Module>(*this, context, std::move(program)));
   for (const auto& unit : code_->units) {
     for (const ptx::Variable& variable : unit->variables) {
       if (!variable.managed) continue;
@@ -117,22 +104,32 @@ memory::AllocationPtr Library::managed_variable(std::string_view name) const {
 }
 
 void Library::unload_from(const Context& context) {
-  if (const auto entry = modules_.extract(&context)) entry.mapped()->unload();
+  const auto entry = modules_.extract(&context);
+  if (!entry) return;
+  entry.mapped()->unload();
+  if (is_module && modules_.empty()) release();
 }
 
 void Library::unload() {
+  const std::shared_ptr<Library> alive = shared_from_this();
   while (!modules_.empty()) {
     const Context& context = *modules_.begin()->first;
     context.wait();
     unload_from(context);
   }
+  release();
+}
+
+void Library::release() {
   for (const auto& [name, storage] : managed_) space().release(storage);
   for (const auto& [name, kernel] : kernels_) withdraw(*kernel);
   withdraw(*this);
+  lasting<Libraries>().erase(handle().value());
 }
 
 Library& create_library(Library::Reader read) {
-  return *lasting<Loaded>().libraries.emplace_back(create<Library>(std::move(read)));
+  const std::shared_ptr<Library> library = create<Library>(std::move(read));
+  return *(lasting<Libraries>()[library->handle().value()] = library);
 }
 
 Library& create_library(Code code) {
@@ -149,7 +146,7 @@ Function& function_of(const Kernel& kernel, Context& context) {
 }
 
 void unload_modules(const Context& context) {
-  for (const auto& library : lasting<Loaded>().libraries) library->unload_from(context);
+  for (const Libraries all = lasting<Libraries>(); const auto& [handle, library] : all) library->unload_from(context);
 }
 
 }  // namespace margay::device

@@ -3,15 +3,15 @@
 //   Library  --loaded in a context-->  Module
 //   Kernel   --loaded in a context-->  Function
 //
-// A fat binary that the runtime registers is a Library, read when it is first needed. None of the four is ever freed,
-// because pending work and tools point into them.
+// A fat binary that the runtime registers is a Library, read when it is first needed. All four are freed once they have
+// been unloaded, and no graph or pending work names the module.
 #pragma once
 
 #include <functional>
 
 #include "device/code.h"
 #include "device/context.h"
-#include "program/program.h"
+#include "device/loaded_program.h"
 
 namespace margay::device {
 
@@ -50,11 +50,11 @@ struct Function final : Object {
   Dim3 cluster_wanted = {0, 0, 0};  // cudaFuncSetAttribute gives it one axis at a time
 };
 
-class Module final : public Object {
+class Module final : public Object, public std::enable_shared_from_this<Module> {
  public:
   static constexpr std::string_view kNoun = "module";
 
-  Module(Library& of, Context& in, const Code& code);
+  Module(Library& of, Context& in, std::shared_ptr<LoadedProgram> program);
 
   // Null if there is none of that name.
   Function* find_function(std::string_view name);
@@ -66,11 +66,12 @@ class Module final : public Object {
   Context& context;
 
  private:
-  std::unique_ptr<program::Program> program_;
+  const std::shared_ptr<const Library> keeps_library_;
+  const std::shared_ptr<LoadedProgram> program_;
   std::map<std::string, std::shared_ptr<Function>, std::less<>> functions_;
 };
 
-class Library final : public Object {
+class Library final : public Object, public std::enable_shared_from_this<Library> {
  public:
   static constexpr std::string_view kNoun = "library";
 
@@ -90,16 +91,19 @@ class Library final : public Object {
   // The storage that all its modules share for a __managed__ variable; null before the first is loaded.
   memory::AllocationPtr managed_variable(std::string_view name) const;
 
+  // One that cuModuleLoad made ends with its module.
   void unload_from(const Context& context);
   // Waits for the contexts that it is loaded in.
   void unload();
 
  private:
+  void release();
+
   Reader read_;
   std::optional<Code> code_;
-  std::map<const Context*, Module*> modules_;
+  std::map<const Context*, std::shared_ptr<Module>> modules_;
   std::map<std::string, std::shared_ptr<Kernel>, std::less<>> kernels_;
-  std::map<std::string, memory::AllocationPtr, std::less<>> managed_;
+  ManagedVariables managed_;
 };
 
 Library& create_library(Library::Reader read);

@@ -9,6 +9,7 @@ std::shared_ptr<sched::Grid> make_work(KernelLaunch launch) {
                                             card::shape_in_blocks(launch.function->kernel.needs, launch.shape),
                                             launch.arguments);
   grid->origin->host_stack = launch.host_stack;
+  grid->attachments.attach(std::move(launch.module));
   return grid;
 }
 

@@ -12,6 +12,7 @@
 namespace margay::device {
 
 struct Function;
+class Module;
 struct GraphAllocation;
 struct Condition;
 
@@ -19,6 +20,7 @@ struct Empty {};
 
 struct KernelLaunch {
   const Function* function = nullptr;
+  std::shared_ptr<Module> module;  // keeps the function, since a graph may outlive an unloading
   card::LaunchShape shape;
   std::vector<std::byte> arguments;
   hostcode::Stack host_stack;

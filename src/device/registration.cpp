@@ -20,6 +20,7 @@ struct Symbol {
 };
 
 struct Registry {
+  std::vector<std::shared_ptr<Library>> libraries;  // the rest points into them, even if one is unloaded
   std::map<const Library*, const void*> wrappers;
   std::unordered_map<const void*, Symbol> kernels;
   std::unordered_map<const void*, Symbol> variables;
@@ -45,6 +46,7 @@ memory::AllocationPtr variable_of(const Symbol& symbol, Context& context) {
 Library& register_fat_binary(const void* wrapper) {
   Library& library = create_library(
       [wrapper](std::string_view subject) { return code_of(image::DeviceCode::in_memory(wrapper), subject); });
+  lasting<Registry>().libraries.push_back(library.shared_from_this());
   lasting<Registry>().wrappers[&library] = wrapper;
   return library;
 }

@@ -67,7 +67,8 @@ AllocationPtr AddressSpace::allocate(const Request& request) {
   {
     const Lock lock(mutex_);
     if (request.size <= kBudget && bytes_held_ + request.size <= kBudget) {
-      allocation->address = place(request.kind, padded);
+      const bool comes_back = request.former_address && !overlaps(request.former_address, padded);
+      allocation->address = comes_back ? request.former_address : place(request.kind, padded);
     }
   }
   std::optional<Storage> storage;

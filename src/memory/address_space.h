@@ -50,6 +50,7 @@ struct Request {
   std::shared_ptr<const DeviceSet> granted;  // as in Allocation
   Address reservation;
   std::byte* shadow_bytes = nullptr;
+  Address former_address;  // of a released allocation of the same kind and size, which it gets if that is still free
 };
 
 class AddressSpace {

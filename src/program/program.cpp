@@ -205,6 +205,26 @@ std::vector<const GlobalVariable*> Program::variables() const {
   return all;
 }
 
+bool Program::restore_variables() {
+  const Lock lock(mutex_);
+  for (GlobalVariable& variable : variables_) {
+    const memory::Allocation& former = *variable.allocation;
+    if (!former.released) continue;
+    memory::AllocationPtr allocation = space_.allocate({.kind = former.kind,
+                                                        .size = former.size,
+                                                        .device = former.device,
+                                                        .name = former.name,
+                                                        .former_address = former.address});
+    if (!allocation || allocation->address != former.address) {
+      if (allocation) space_.release(allocation);
+      return false;
+    }
+    variable.allocation = std::move(allocation);
+    initialize(variable);
+  }
+  return true;
+}
+
 void Program::release_variables() {
   const Lock lock(mutex_);
   for (const GlobalVariable& variable : variables_) {

@@ -1,7 +1,7 @@
 // PTX modules linked together and loaded on one device: one for an ordinary object, several for -rdc=true.
 //
-// A Program must outlive every launch of its kernels, and tools keep pointers into it until the process ends:
-// unloading a module releases its variables and keeps the Program.
+// A Program must outlive every launch of its kernels, and tools keep pointers into it until the process ends. Lowered
+// code holds the addresses of variables, so a Program that is loaded again has them in the same places.
 #pragma once
 
 #include <deque>
@@ -93,6 +93,8 @@ class Program {
   const memory::AddressSpace& space() const { return space_; }
 
   void release_variables();
+  // Allocates and initialises again those that have been released. False if one cannot have its old address.
+  bool restore_variables();
 
  private:
   Symbol define(const Unit& unit, const ptx::Variable& syntax) const MARGAY_REQUIRES(mutex_);
