@@ -91,7 +91,20 @@ class Bookkeeper final : public sched::Tool {
   std::set<const program::Kernel*> launched_ MARGAY_GUARDED_BY(mutex_);
 };
 
+bool is_selected(const Checker& checker, const session::Json& options) {
+  const auto skipped = options.value("skip", std::vector<std::string>());
+  return std::ranges::find(skipped, checker.name) == skipped.end() &&
+         (!checker.on_request || options.value("numerics", false));
+}
+
 }  // namespace
+
+bool want_only_local_states(const session::Json& options) {
+  const auto has = [&](std::string_view name) {
+    return is_selected(*std::ranges::find(kCheckers, name, &Checker::name), options);
+  };
+  return has("uninitialized") && !has("nans");
+}
 
 std::span<const Checker> checkers() {
   return kCheckers;
@@ -110,11 +123,9 @@ Checking start_checking(const session::Json& options) {
   auto* const state = new State(options);  // never destroyed: the program may call CUDA after main
 
   Checking checking{state->reporter, {&state->objects}};
-  const auto skipped = options.value("skip", std::vector<std::string>());
   for (const Checker& checker : kCheckers) {
-    if (std::ranges::find(skipped, checker.name) != skipped.end()) continue;
-    if (checker.on_request && !options.value("numerics", false)) continue;
-    checking.tools.push_back(state->tools.emplace_back(checker.make(state->context)).get());
+    if (is_selected(checker, options))
+      checking.tools.push_back(state->tools.emplace_back(checker.make(state->context)).get());
   }
   checking.tools.push_back(&state->bookkeeper);
   return checking;

@@ -34,4 +34,7 @@ struct Checking {
 };
 Checking start_checking(const session::Json& options);
 
+// Whether those checkers want nothing of local memory but what exec/local_states.h describes.
+bool want_only_local_states(const session::Json& options);
+
 }  // namespace margay::check

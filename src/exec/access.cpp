@@ -13,22 +13,6 @@ namespace {
 
 using ptx::Space;
 
-// Narrows a block's shared memory to the variable at `offset`.
-void narrow_to_variable(const Launch& launch, std::uint64_t offset, Region& region) {
-  const program::SharedLayout& layout = launch.kernel().shared;
-  region.end = program::SharedLayout::kReservedBytes;
-  if (offset >= layout.dynamic_offset) {
-    region.begin = layout.dynamic_offset;
-    region.end = region.begin + launch.shape().dynamic_shared;
-    return;
-  }
-  for (const auto& [variable, start] : layout.placements) {
-    if (start > offset) break;
-    region.begin = start;
-    region.end = region.begin + variable->size;
-  }
-}
-
 Region locate_shared(const Warp& warp, std::uint64_t window, std::uint64_t address) {
   Block& block = warp.block();
   const std::uint32_t rank_field = static_cast<std::uint32_t>(address) >> kRankShift;

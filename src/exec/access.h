@@ -10,8 +10,10 @@
 
 #include "base/mutex.h"
 #include "exec/block.h"
+#include "exec/dismissals.h"
 #include "exec/generic_address.h"
 #include "exec/polled_words.h"
+#include "exec/runs.h"
 
 namespace margay::exec {
 
@@ -50,6 +52,22 @@ struct Region {
   }
 };
 
+// Narrows a block's shared memory to the variable at `offset`.
+[[gnu::always_inline]] inline void narrow_to_variable(const Launch& launch, std::uint64_t offset, Region& region) {
+  const program::SharedLayout& layout = launch.kernel().shared;
+  region.end = program::SharedLayout::kReservedBytes;
+  if (offset >= layout.dynamic_offset) {
+    region.begin = layout.dynamic_offset;
+    region.end = region.begin + launch.shape().dynamic_shared;
+    return;
+  }
+  for (const auto& [variable, start] : layout.placements) {
+    if (start > offset) break;
+    region.begin = start;
+    region.end = region.begin + variable->size;
+  }
+}
+
 // The region around one lane's address in shared, local or parameter space, or through their generic windows.
 // An address in none gives a region that it does not fit. `frame` is the lane's.
 Region locate_in_window(const Warp& warp, const Frame& frame, const AccessRequest& request, std::uint64_t address,
@@ -64,14 +82,18 @@ bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t 
 // Held around a strong access to the allocation and its announcement. Few allocations share one.
 SpinningMutex& strong_access_order(const memory::Allocation& allocation);
 
+// For TranslationCache::find.
+inline std::size_t hint_for(const program::Instruction* instruction) {
+  return reinterpret_cast<std::uintptr_t>(instruction) / sizeof *instruction;
+}
+
 [[gnu::always_inline]] inline Region locate(Warp& warp, const AccessRequest& request, std::uint64_t address,
                                             unsigned lane) {
   const bool global = request.space == ptx::Space::kGeneric
                           ? space_of(address) == ptx::Space::kGlobal
                           : request.space == ptx::Space::kGlobal || request.space == ptx::Space::kConst;
   if (!global) return locate_in_window(warp, warp.frame(), request, address, lane);
-  const std::size_t hint = reinterpret_cast<std::uintptr_t>(request.instruction) / sizeof(program::Instruction);
-  const auto* entry = warp.environment().translations.find(hint, address, request.bytes);
+  const auto* entry = warp.environment().translations.find(hint_for(request.instruction), address, request.bytes);
   if (entry == nullptr) return locate_by_low_half(warp, request, address);
   if (request.kind != AccessKind::kRead && entry->allocation->read_only) return {};
   return {.base = entry->bytes, .origin = entry->address, .allocation = entry->allocation, .end = entry->reach};
@@ -101,23 +123,48 @@ SpinningMutex& strong_access_order(const memory::Allocation& allocation);
   for (unsigned lane = 0; lane < kWarpSize; ++lane, origin += region.lane_step)
     offsets[lane] = addresses[lane] - origin;
   const std::uint64_t leader = offsets[first];
+  const auto counts = [&](std::uint64_t lane) { return 0 - ((std::uint64_t{lanes} >> lane) & 1); };
   std::uint64_t not_uniform = 0;
+  for (std::uint64_t lane = 0; lane < kWarpSize; ++lane) not_uniform |= (offsets[lane] ^ leader) & counts(lane);
+  if (not_uniform == 0) {
+    access.lanes = fits(leader) ? lanes : 0;
+    access.pattern = Pattern::kUniform;
+    return;
+  }
   std::uint64_t not_contiguous = 0;
   std::uint64_t outside = 0;  // in its top bit
   std::uint64_t expected = leader - (first * bytes);
   for (std::uint64_t lane = 0; lane < kWarpSize; ++lane, expected += bytes) {
-    const std::uint64_t counts = 0 - ((std::uint64_t{lanes} >> lane) & 1);
     const std::uint64_t from_begin = offsets[lane] - region.begin;
-    not_uniform |= (offsets[lane] ^ leader) & counts;
-    not_contiguous |= (offsets[lane] ^ expected) & counts;
-    outside |= (from_begin | (room - from_begin)) & counts;
+    not_contiguous |= (offsets[lane] ^ expected) & counts(lane);
+    outside |= (from_begin | (room - from_begin)) & counts(lane);
   }
   access.lanes = lanes;
-  access.pattern = not_uniform == 0 ? Pattern::kUniform : Pattern::kScattered;
-  if (not_contiguous == 0) access.pattern = Pattern::kContiguous;
+  access.pattern = not_contiguous == 0 ? Pattern::kContiguous : Pattern::kScattered;
   if (outside >> 63 == 0 && (not_uniform & misaligned) == 0 && fits(leader)) return;
   for (const unsigned lane : Lanes(lanes)) {
     if (!fits(offsets[lane])) access.lanes &= ~lane_bit(lane);
+  }
+}
+
+// `begin` is that of the access's region.
+[[gnu::always_inline]] inline void announce_access(Warp& warp, const Access& access, std::uint64_t begin) {
+  Subscriptions::Subscribers observers = warp.block().subscriptions.to(FrequentEvent::kAccess);
+  if ((observers.left & (observers.left - 1)) == 0) {
+    if (observers.left != 0) (*observers)->on_access(warp, access);
+    return;
+  }
+  Dismissals& dismissals = *warp.environment().dismissals;
+  const std::uint64_t object = access.allocation != nullptr
+                                   ? access.allocation->address.value()
+                                   : (static_cast<std::uint64_t>(access.space) << kWindowShift) | (begin << kRankShift);
+  const auto key = Dismissals::Key::of(access, object, warp.launch().origin->id);
+  for (observers.left &= ~dismissals.of(key); observers.left != 0; ++observers) {
+    (*observers)->on_access(warp, access);
+    if (!access.is_dismissed) [[likely]]
+      continue;
+    access.is_dismissed = false;
+    dismissals.add(key, lane_bit(first_lane(observers.left)));
   }
 }
 
@@ -158,11 +205,12 @@ template <class Move, class Skip, class Rescue = NoRescue>
     }
     std::unique_lock<SpinningMutex> in_order;
     if (warp.environment().observed()) {
+      if (access.pattern == Pattern::kScattered && region.space != ptx::Space::kLocal)
+        access.adjoining = adjoining_lanes<std::uint64_t>(offsets, request.bytes);
       if (request.order != isa::Order::kWeak && region.space == ptx::Space::kGlobal) {
         in_order = std::unique_lock(strong_access_order(*region.allocation));
       }
-      for (Observer* observer : warp.block().subscriptions.to(FrequentEvent::kAccess))
-        observer->on_access(warp, access);
+      announce_access(warp, access, region.begin);
     }
     if (request.kind != AccessKind::kRead && request.order == isa::Order::kWeak && region.space != ptx::Space::kLocal) {
       ++warp.activity.effects;

@@ -1,5 +1,6 @@
 #include "exec/environment.h"
 
+#include "exec/dismissals.h"
 #include "exec/warp.h"
 
 namespace margay::exec {
@@ -9,7 +10,8 @@ Environment::Environment(memory::AddressSpace& address_space, std::vector<Observ
       translations(address_space),
       observers(std::move(watching)),
       find_builtin(finder),
-      pool(std::make_unique<WarpPool>()) {}
+      pool(std::make_unique<WarpPool>()),
+      dismissals(observers.size() > 1 ? std::make_unique<Dismissals>() : nullptr) {}
 
 Environment::~Environment() = default;
 

@@ -13,6 +13,7 @@
 namespace margay::exec {
 
 class BuiltinCall;
+class Dismissals;
 class PolledWords;
 class WarpPool;
 
@@ -57,6 +58,7 @@ class Environment {
   PolledWords* polled_words = nullptr;  // if set, is told of the interpreter's strong accesses
   bool slice_is_over = false;           // a built-in asks that the block stop after the call, as if out of budget
   const std::unique_ptr<WarpPool> pool;
+  const std::unique_ptr<Dismissals> dismissals;  // null unless there are several observers
 };
 
 }  // namespace margay::exec

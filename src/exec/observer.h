@@ -54,6 +54,12 @@ struct Access {
   std::byte* base = nullptr;
   memory::Allocation* allocation = nullptr;
   Block* owner = nullptr;  // of shared memory: another block of the cluster, at times
+  LaneMask adjoining = 0;  // if it is scattered: lanes that are known to begin where the lane before them ends
+  mutable bool is_dismissed = false;
+
+  // The observer at hand needs no more accesses of this kind by this instruction to this allocation or variable, until
+  // the launch ends or Dismissals::revoke_all. It may still get some.
+  void dismiss() const { is_dismissed = true; }
 
   // Byte `index` of a lane's access. In local memory only the rest of its 4-byte word follows it.
   std::byte* at(unsigned lane, std::uint64_t index = 0) const {

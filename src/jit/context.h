@@ -9,6 +9,7 @@
 
 #include "base/dim3.h"
 #include "base/lanes.h"
+#include "exec/local_states.h"
 #include "memory/translation_cache.h"
 #include "program/code.h"
 
@@ -79,7 +80,6 @@ struct Context {
   WarpContext* end_of_queue = nullptr;
   std::uint32_t at_barrier = 0;  // how many of the queue have come to __syncthreads in this round
   // The kernel whose next block can use the queue as it is. Starting a warp takes its spare, and so ends that.
-  // Plans are never freed, so the address tells them apart.
   const Plan* queued_for = nullptr;
 
   // Of the frame.
@@ -93,6 +93,7 @@ struct Context {
   // Of a warp that does not run in step.
   std::uint64_t local_window = 0;
   bool call_slots_are_watched = false;
+  const exec::LocalStates* local_states = nullptr;
 
   LaneMask lanes = 0;  // that ran, on the way out
   std::int32_t budget = 0;
@@ -117,6 +118,15 @@ struct Context {
   exec::FlowObserver* flow_observer = nullptr;
   Runner* runner = nullptr;
   bool traced = false;
+  // Tells the observers of an access at `offsets` in the allocation that `slot` names, or else in shared memory. Gives
+  // false, and tells nobody, if the interpreter must do it.
+  bool (*announce_scattered)(Context&, std::uint32_t instruction, LaneMask active, std::uint32_t slot) = nullptr;
+  // All its members are here. Gives false if compiled code must leave after the instruction.
+  bool (*announce_collective)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
+  // The parameters or the variables of a frame that lie around an offset in local memory: their start in the upper
+  // half, and their size in the lower.
+  std::uint64_t (*find_local_range)(Context&, std::uint32_t offset) = nullptr;
+  alignas(isa::kRowAlignment) PerLane<std::uint32_t> offsets{};
   // Scratch: for a scattered store, or a load whose idle lanes point outside its object.
   alignas(isa::kRowAlignment) std::array<std::byte, 4096> staging{};
 };

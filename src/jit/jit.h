@@ -18,8 +18,9 @@ struct Options {
   std::string library_path;  // LD_LIBRARY_PATH, by which the helper may have to find LLVM
   // For tests: compile each function before it first runs, and fail if that cannot be done.
   bool eager = false;
-  bool verbose = false;       // remark on each function that is compiled or found in the cache
-  bool reports_flow = false;  // to each warp's exec::FlowObserver
+  bool verbose = false;             // remark on each function that is compiled or found in the cache
+  bool reports_flow = false;        // to each warp's exec::FlowObserver
+  bool keeps_local_states = false;  // see exec/local_states.h
 };
 
 // The compiler that lies beside this library, the user's cache, and the words of MARGAY_JIT.

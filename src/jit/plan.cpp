@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "exec/runs.h"
+
 namespace margay::jit {
 
 RegularAccess::RegularAccess(std::uint32_t index, const program::Instruction& access, const Shape& address,
@@ -18,6 +20,8 @@ RegularAccess::RegularAccess(std::uint32_t index, const program::Instruction& ac
   };
   if (steps_by(0)) pattern = exec::Pattern::kUniform;
   if (steps_by(access.memory.bytes())) pattern = exec::Pattern::kContiguous;
+  adjoining = exec::adjoining_lanes<std::int64_t>(offsets, access.memory.bytes());
+  for (unsigned lane = 0; lane < kWarpSize; lane += kWarpSize / bases) adjoining &= ~lane_bit(lane);
 }
 
 }  // namespace margay::jit

@@ -18,10 +18,11 @@ namespace margay::jit {
 // What code is compiled for, besides its function.
 struct Target {
   Layout layout = Layout::kWholeWarps;
-  bool observed = false;      // accesses are announced
-  bool reports_flow = false;  // so are basic blocks and jumps
-  bool tagged = false;        // generic addresses of shared and local memory carry their owner's number
-  bool exact_budget = false;  // every instruction is counted as the interpreter counts it
+  bool observed = false;            // accesses are announced
+  bool reports_flow = false;        // so are basic blocks and jumps
+  bool keeps_local_states = false;  // in place of announcing local accesses
+  bool tagged = false;              // generic addresses of shared and local memory carry their owner's number
+  bool exact_budget = false;        // every instruction is counted as the interpreter counts it
   bool avx512 = false;
   program::Watches watches = 0;
 
@@ -84,6 +85,7 @@ struct RegularAccess {
   std::int64_t lowest = 0;
   std::int64_t highest = 0;
   exec::Pattern pattern = exec::Pattern::kScattered;  // of the lanes that share a base
+  LaneMask adjoining = 0;                             // as in exec::Access
   std::optional<std::uint32_t> slot;                  // of the translation cache, if the code tests that first
 };
 

@@ -7,6 +7,7 @@
 #include "exec/generic_address.h"
 #include "exec/interpreter.h"
 #include "exec/tier_use.h"
+#include "jit/announcements.h"
 #include "jit/callbacks.h"
 #include "jit/subnormal_mode.h"
 
@@ -39,10 +40,12 @@ Runner::Runner(std::shared_ptr<Compiler> compiler, exec::Environment& environmen
       environment_(environment),
       target_{.observed = environment.observed(),
               .reports_flow = compiler_->options().reports_flow,
+              .keeps_local_states = compiler_->options().keeps_local_states,
               .tagged = environment.space.exact(),
               .exact_budget = environment.warp_policy != nullptr,
               .avx512 = cpu_level() == CpuLevel::kAvx512} {
   install_callbacks(context_);
+  install_announcements(context_);
   context_.runner = this;
   context_.translations = environment.translations.slots();
 }
@@ -51,6 +54,8 @@ bool Runner::prepare(exec::Block& block) {
   const exec::Launch& launch = block.launch();
   const card::LaunchShape& shape = launch.shape();
   if (triple(shape.block) != context_.ntid) lay_out(shape.block);
+  const Address kernel = launch.kernel().function.address();
+  if (std::exchange(kernel_, kernel) != kernel) context_.queued_for = nullptr;
   target_.watches = launch.watches;
   context_.block = &block;
   context_.parameters = launch.parameters.data();
@@ -171,6 +176,7 @@ After Runner::enter(Warp& warp, MachineFunction run, BlockId block, LaneMask lan
   if (target_.observed) {
     const auto* const slots = warp.attachments.find<exec::CallSlots>();
     context_.call_slots_are_watched = slots != nullptr && slots->watched;
+    context_.local_states = warp.attachments.find<exec::LocalStates>();
   }
   if (target_.reports_flow) context_.flow_observer = warp.attachments.find<exec::FlowObserver>();
   context_.local_window = exec::window_of(ptx::Space::kLocal, warp.local_tag());

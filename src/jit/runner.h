@@ -67,6 +67,7 @@ class Runner final : public exec::Tier {
   const std::shared_ptr<Compiler> compiler_;
   exec::Environment& environment_;
   Target target_;
+  Address kernel_;  // of the last block: a plan may lie where a freed one did, but no two functions have one address
   const program::Function* function_ = nullptr;
   Variant* variant_ = nullptr;
   std::int32_t heat_ = 0;

@@ -40,6 +40,8 @@ void configure_device(const Json& options, device::Config& config) {
   if (options.contains("seed")) config.seed = options["seed"].get<std::uint64_t>();
   std::optional<jit::Options> jit = jit::options_from_environment();
   if (jit) jit->reports_flow = session::options(profile::kSection) != nullptr;
+  if (const Json* checks = session::options(check::kSection); jit && checks != nullptr && !jit->reports_flow)
+    jit->keeps_local_states = session::options(debug::kSection) == nullptr && check::want_only_local_states(*checks);
   if (jit && options.value("jit", true)) config.make_tier = jit::tier_maker(*jit);
 }
 

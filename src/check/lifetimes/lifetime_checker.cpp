@@ -39,6 +39,10 @@ void fill_holes(const memory::Allocation& range) {
   }
 }
 
+bool can_go_stale(const memory::Allocation& allocation) {
+  return allocation.kind == memory::Kind::kStreamOrdered || allocation.kind == memory::Kind::kRegistered;
+}
+
 bool is_stale(const memory::Allocation& allocation) {
   if (allocation.kind == memory::Kind::kStreamOrdered) return allocation.dormant.load(std::memory_order_relaxed);
   return allocation.kind == memory::Kind::kRegistered &&
@@ -70,7 +74,8 @@ class LifetimeChecker final : public sched::Tool {
   }
 
   void on_access(exec::Warp& warp, const exec::Access& access) override {
-    if (access.allocation == nullptr || !is_stale(*access.allocation)) return;
+    if (access.allocation == nullptr || !can_go_stale(*access.allocation)) return access.dismiss();
+    if (!is_stale(*access.allocation)) return;
     const bool writes = access.kind != exec::AccessKind::kRead;
     report_stale(*access.allocation, Place::of(warp, *access.instruction, first_lane(access.lanes)), "a kernel",
                  writes);

@@ -73,15 +73,18 @@ class MemoryChecker final : public sched::Tool {
 
   void on_access(Warp& warp, const exec::Access& access) override {
     const program::Provenance& provenance = access.instruction->site->provenance;
-    if (sched::Grid::of(warp.launch()).annotations && access.allocation != nullptr) [[unlikely]]
-      pools_.check_access(warp, access, root_address(warp, provenance));
-    if (provenance.root == program::Provenance::Root::kUnknown) return;
+    const bool may_be_pooled = sched::Grid::of(warp.launch()).annotations && access.allocation != nullptr;
+    if (may_be_pooled) pools_.check_access(warp, access, root_address(warp, provenance));
+    bool strays = false;
     if (access.allocation != nullptr) {
       const Address root = root_address(warp, provenance);
-      if (root - access.allocation->address > access.allocation->size) check_global_root(warp, access, root);
+      strays = root - access.allocation->address > access.allocation->size && memory::AddressSpace::in_window(root);
+      if (strays) check_global_root(warp, access, root);
     } else if (const program::SharedVariable* variable = root_variable(warp, *access.instruction)) {
-      check_shared_root(warp, access, *variable);
+      strays = strays_from(warp, access, *variable);
+      if (strays) report_shared_stray(warp, access, *variable);
     }
+    if (!strays && !may_be_pooled) access.dismiss();
   }
 
   // A copy is checked when it is asked for, and its memory may be freed before it runs.
@@ -247,7 +250,6 @@ class MemoryChecker final : public sched::Tool {
   }
 
   void check_global_root(Warp& warp, const exec::Access& access, Address root) {
-    if (!memory::AddressSpace::in_window(root)) return;
     const auto* rooted = warp.environment().translations.find(0, root.value(), 1);
     if (rooted == nullptr) return;
     // Mappings into one reserved range are meant to be used as one.
@@ -261,11 +263,14 @@ class MemoryChecker final : public sched::Tool {
     });
   }
 
-  void check_shared_root(const Warp& warp, const exec::Access& access, const program::SharedVariable& variable) {
-    if (access.space != Space::kShared) return;
+  static bool strays_from(const Warp& warp, const exec::Access& access, const program::SharedVariable& variable) {
+    if (access.space != Space::kShared) return false;
     const std::uint64_t offset = access.offsets[first_lane(access.lanes)];
     const std::uint64_t size = variable.dynamic ? warp.launch().shape().dynamic_shared : variable.size;
-    if (offset - warp.launch().kernel().shared.offset_of(variable) < size) return;
+    return offset - warp.launch().kernel().shared.offset_of(variable) >= size;
+  }
+
+  void report_shared_stray(const Warp& warp, const exec::Access& access, const program::SharedVariable& variable) {
     const BadAccess bad = stray(warp, access, 0);
     reporter_.report(key_of(Kind::kOutOfBounds, bad.place), lane_count(access.lanes),
                      [&] { return explain_shared(bad, shared_object_of(warp.launch(), variable)); });

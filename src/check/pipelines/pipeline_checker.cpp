@@ -75,7 +75,8 @@ class PipelineChecker final : public sched::Tool {
   }
 
   void on_warp_start(Warp& warp) override {
-    if (checker_of(warp) != nullptr && checks_of(warp.block()).grid->features.products) warp.trace(*this, true);
+    if (checker_of(warp) == nullptr) return unsubscribe(warp, exec::FrequentEvent::kWarpStart);
+    if (checks_of(warp.block()).grid->features.products) warp.trace(*this, true);
   }
 
   void on_instruction(Warp& warp, const program::Instruction& instruction, LaneMask active) override {
@@ -131,7 +132,9 @@ class PipelineChecker final : public sched::Tool {
 
   void on_collective(Warp& warp, const program::Instruction& /*collective*/, LaneMask /*lanes*/,
                      std::byte* /*registers*/, const isa::Operand* /*operands*/) override {
-    if (ClusterChecker* checker = checker_of(warp)) checker->order().meet(checker->order().id_of(warp));
+    ClusterChecker* const checker = checker_of(warp);
+    if (checker == nullptr) return unsubscribe(warp, exec::FrequentEvent::kCollective);
+    checker->order().meet(checker->order().id_of(warp));
   }
 
   void on_barrier_arrive(Warp& warp, const program::Instruction& barrier, LaneMask lanes, unsigned number) override {
@@ -143,7 +146,7 @@ class PipelineChecker final : public sched::Tool {
 
   void on_barrier_complete(Block& block, unsigned number, std::uint32_t arrived, std::uint32_t released) override {
     ClusterChecker* const checker = checks_of(block).cluster.get();
-    if (checker == nullptr) return;
+    if (checker == nullptr) return unsubscribe(block, exec::FrequentEvent::kBarrierComplete);
     checker->order().complete_barrier(block, number, released);
     if (number >= exec::kNamedBarriers) checker->on_warpgroup_complete(block, arrived);
   }

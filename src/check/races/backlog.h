@@ -2,7 +2,7 @@
 // comes that could race with them, and most never are: a barrier or the host's waiting voids them first.
 #pragma once
 
-#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "check/races/footprint.h"
@@ -12,49 +12,86 @@ namespace margay::check::races {
 class Backlog {
  public:
   bool empty() const { return entries_.empty(); }
-  std::size_t bytes() const { return (entries_.size() * sizeof(Entry)) + (scattered_ * sizeof(Offsets)); }
-  void clear() {
-    entries_.clear();
-    scattered_ = 0;
+  std::size_t bytes() const { return (entries_.size() * sizeof(Entry)) + (offsets_used_ * sizeof(std::uint32_t)); }
+  // Of those that have come since the last sift().
+  std::size_t fresh_bytes() const {
+    return bytes() - (sifted_.entries * sizeof(Entry)) - (sifted_.offsets * sizeof(std::uint32_t));
   }
+
+  void clear() { keep_only({}); }
 
   // Widths and scattered offsets must fit 32 bits.
   void add(const Record& stamp, const Footprint& footprint) {
-    Entry& entry = entries_.emplace_back(stamp, footprint.start);
-    entry.stamp.lanes = footprint.lanes;
-    entry.stamp.words = static_cast<std::uint32_t>(footprint.width);
-    entry.stamp.pattern = static_cast<unsigned>(footprint.pattern);
-    if (footprint.pattern != exec::Pattern::kScattered) return;
-    if (scattered_ == offsets_.size()) offsets_.emplace_back();
-    Offsets& narrow = offsets_[scattered_++];
-    std::copy_n(footprint.offsets, kWarpSize, narrow.begin());
+    if (footprint.pattern == exec::Pattern::kScattered) return add_scattered(stamp, footprint);
+    entries_.emplace_back(stamp, footprint);
   }
 
   // Calls `visit(stamp, footprint)` for each, oldest first, and forgets them.
   template <class Visit>
   void drain(Visit visit) {
-    PerLane<std::uint64_t> offsets;
-    auto next_offsets = offsets_.begin();
-    for (const auto& [stamp, start] : entries_) {
-      const auto pattern = static_cast<exec::Pattern>(stamp.pattern);
-      if (pattern == exec::Pattern::kScattered) std::ranges::copy(*next_offsets++, offsets.begin());
-      visit(stamp, Footprint{pattern, stamp.lanes, stamp.words, start, offsets.data()});
-    }
+    for_each_from({}, visit);
     clear();
+  }
+
+  // Of each fresh one, keeps only the lanes of the footprint that `part_to_keep(stamp, footprint)` returns.
+  template <class PartToKeep>
+  void sift(PartToKeep part_to_keep) {
+    Position kept = sifted_;
+    for_each_from(sifted_, [&](const Record& stamp, const Footprint& footprint) {
+      const Footprint part = part_to_keep(stamp, footprint);
+      if (part.lanes == 0) return;
+      entries_[kept.entries++] = Entry(stamp, part);
+      if (part.pattern == exec::Pattern::kScattered) kept.offsets = put_offsets(kept.offsets, part);
+    });
+    keep_only(kept);
   }
 
  private:
   // The stamp's `words` holds the width, and its `pattern` the exec::Pattern.
   struct Entry {
-    Entry(const Record& record, std::uint64_t first_offset) : stamp(record), start(first_offset) {}
+    Entry(Record record, const Footprint& footprint) : start(footprint.start) {
+      record.lanes = footprint.lanes;
+      record.words = static_cast<std::uint32_t>(footprint.width);
+      record.pattern = static_cast<unsigned>(footprint.pattern);
+      stamp = record;
+    }
+
     Record stamp;
     std::uint64_t start;
   };
-  using Offsets = PerLane<std::uint32_t>;
+
+  struct Position {
+    std::size_t entries = 0;
+    std::size_t offsets = 0;
+  };
+
+  void add_scattered(const Record& stamp, const Footprint& footprint);
+  // Returns where they end.
+  std::size_t put_offsets(std::size_t at, const Footprint& footprint);
+
+  void keep_only(Position end) {
+    entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(end.entries), entries_.end());
+    offsets_used_ = end.offsets;
+    sifted_ = end;
+  }
+
+  template <class Visit>
+  void for_each_from(Position from, Visit visit) const {
+    PerLane<std::uint64_t> offsets;
+    const std::uint32_t* next_offset = offsets_.data() + from.offsets;
+    for (const auto& [stamp, start] : std::span(entries_).subspan(from.entries)) {
+      const auto pattern = static_cast<exec::Pattern>(stamp.pattern);
+      if (pattern == exec::Pattern::kScattered) {
+        for (const unsigned lane : Lanes(stamp.lanes)) offsets[lane] = *next_offset++;
+      }
+      visit(stamp, Footprint{pattern, stamp.lanes, stamp.words, start, offsets.data()});
+    }
+  }
 
   std::vector<Entry> entries_;
-  std::vector<Offsets> offsets_;
-  std::size_t scattered_ = 0;
+  std::vector<std::uint32_t> offsets_;  // of the lanes of the scattered entries
+  std::size_t offsets_used_ = 0;
+  Position sifted_;
 };
 
 }  // namespace margay::check::races

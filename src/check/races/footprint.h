@@ -5,6 +5,7 @@
 
 #include "check/races/record.h"
 #include "exec/observer.h"
+#include "exec/runs.h"
 
 namespace margay::check::races {
 
@@ -14,9 +15,11 @@ struct Footprint {
   std::uint64_t width = 0;                 // for each lane
   std::uint64_t start = 0;                 // of the first lane
   const std::uint64_t* offsets = nullptr;  // of each lane; needed only if scattered
+  LaneMask adjoining = 0;                  // as in exec::Access
 
   static Footprint of(const exec::Access& access) {
-    return {access.pattern, access.lanes, access.bytes, access.offsets[first_lane(access.lanes)], access.offsets};
+    return {access.pattern, access.lanes,    access.bytes, access.offsets[first_lane(access.lanes)],
+            access.offsets, access.adjoining};
   }
   static Footprint range(std::uint64_t start, std::uint64_t length) { return {.width = length, .start = start}; }
 
@@ -89,8 +92,14 @@ void split_by_lane(Record record, const Footprint& footprint, Visit& visit) {
   }
 }
 
+// The commonest of all: a word for each lane.
+inline bool is_one_cell(const Footprint& footprint) {
+  return footprint.pattern == exec::Pattern::kContiguous && footprint.lanes == kAllLanes &&
+         footprint.width == kWordBytes && footprint.start % kCellBytes == 0;
+}
+
 inline bool is_aligned(const Footprint& footprint) {
-  if (!std::has_single_bit(footprint.width) || footprint.width >= kCellBytes) return false;
+  if ((footprint.width & (footprint.width - 1)) != 0 || footprint.width >= kCellBytes) return false;
   std::uint64_t all = footprint.start;
   if (footprint.pattern == exec::Pattern::kScattered) {
     for (const unsigned lane : Lanes(footprint.lanes)) all |= footprint.offsets[lane];
@@ -104,7 +113,14 @@ inline bool is_aligned(const Footprint& footprint) {
 template <class Visit>
 void split(const Record& stamp, const Footprint& whole, Visit visit) {
   const LaneMask from_first = whole.lanes >> first_lane(whole.lanes);
-  if (whole.pattern == exec::Pattern::kUniform || from_first == 1) {
+  if (footprint::is_one_cell(whole)) {
+    Record record = stamp;
+    record.first = 0;
+    record.stride = kWordBytes;
+    record.pattern = kWholeWord;
+    record.words = record.lanes = kAllLanes;
+    visit(whole.start / kCellBytes, record);
+  } else if (whole.pattern == exec::Pattern::kUniform || from_first == 1) {
     footprint::split_range(stamp, whole.start, whole.start + whole.width, whole.lanes, 0, visit);
   } else if (!footprint::is_aligned(whole)) {
     for (const unsigned lane : Lanes(whole.lanes)) {

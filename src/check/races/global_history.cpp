@@ -52,7 +52,7 @@ Shadow& GlobalHistory::shadow() const {
   return shadow_.get([&] { return std::make_unique<Shadow>(size_); });
 }
 
-GlobalHistory::WorkerLog& GlobalHistory::log_of(const void* worker) {
+[[gnu::noinline]] GlobalHistory::WorkerLog& GlobalHistory::log_of(const void* worker) {
   const Lock lock(mutex_);
   const auto found = std::ranges::find(logs_, worker, &WorkerLog::worker);
   WorkerLog& log = found != logs_.end() ? *found : logs_.emplace_back();
@@ -105,7 +105,8 @@ void GlobalHistory::begin_use(WorkerLog& log, bool writes, const HistoryContext&
   log.defers_reads = !contested && !family_writes && size_ <= UINT32_MAX;
 }
 
-bool GlobalHistory::repeats_constant_read(WorkerLog& log, const WorkState& grid, const exec::Access& access) const {
+[[gnu::noinline]] bool GlobalHistory::repeats_constant_read(WorkerLog& log, const WorkState& grid,
+                                                            const exec::Access& access) const {
   if (std::exchange(log.constant_reader, grid.first) != grid.first) log.constant_bytes_read.assign(size_, 0);
   bool repeats = true;
   const LaneMask lanes = access.pattern == exec::Pattern::kUniform ? lane_bit(first_lane(access.lanes)) : access.lanes;
@@ -159,7 +160,28 @@ void GlobalHistory::check_range(const Record& stamp, const Footprint& range, con
   shadow().check(stamp, range, accessor);
 }
 
-bool GlobalHistory::extend_backlog(WorkerLog& log) {
+// The blocks before it have mostly ended by now, and so been sealed.
+[[gnu::noinline]] void GlobalHistory::begin_reader(WorkerLog& log, const WorkState& work, Serial block) {
+  log.latest_reader = block;
+  if (log.reads.fresh_bytes() >= log.fresh_bytes_to_sift) sift_reads(log, work);
+}
+
+[[gnu::flatten]] void GlobalHistory::sift_reads(WorkerLog& log, const WorkState& work) {
+  const std::size_t fresh = log.reads.fresh_bytes();
+  const std::size_t before = log.reads.bytes();
+  log.sealed_reads.follow(work, size_);
+  log.reads.sift([&](const Record& stamp, const Footprint& footprint) {
+    return log.sealed_reads.news_of(work, stamp, footprint);
+  });
+  log.skips_sealed_reads.store(true, std::memory_order_release);
+  const bool was_worthwhile = before - log.reads.bytes() >= fresh / 2;
+  log.fresh_bytes_to_sift =
+      std::max({was_worthwhile ? fresh / 2 : fresh * 2, kBacklogStep, size_ / kBytesPerWorthwhileBacklog});
+  const std::size_t counted = std::min(log.counted_bytes, round_up(log.reads.bytes() + 1, kBacklogStep));
+  if (counted != log.counted_bytes) backlog_bytes_ -= std::exchange(log.counted_bytes, counted) - counted;
+}
+
+[[gnu::noinline]] bool GlobalHistory::extend_backlog(WorkerLog& log) {
   const std::uint64_t limit = kLeastBacklogBytes + (size_ * kBacklogPerByteNumerator / kBacklogPerByteDenominator);
   log.defers_reads = backlog_bytes_ < limit;
   // A short backlog is not worth clearing a bit for each byte.
@@ -179,15 +201,13 @@ void GlobalHistory::forget_reads(WorkerLog& log) {
 bool GlobalHistory::empty_full_backlog(WorkerLog& log, const HistoryContext& context) {
   const Lock lock(log.lock);
   if (!log.is_full.exchange(false)) return false;
-  log.sealed_reads.follow(context.work, size_);
-  ShadowWriter sort(shadow(), context);
-  log.reads.drain([&](const Record& stamp, const Footprint& footprint) {
-    const Footprint news = log.sealed_reads.news_of(context.work, stamp, footprint);
-    if (news.lanes != 0) sort(stamp, news);
-  });
-  forget_reads(log);
+  const std::size_t full = log.reads.bytes();
+  sift_reads(log, context.work);
+  if (log.reads.bytes() > full / 2) {
+    log.reads.drain(ShadowWriter(shadow(), context));
+    forget_reads(log);
+  }
   log.defers_reads = true;
-  log.skips_sealed_reads = true;
   return true;
 }
 

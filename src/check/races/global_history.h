@@ -2,8 +2,9 @@
 //
 // It keeps a summary of its users: the host's pieces of work, each with its descendants, and whether they write. While
 // that shows that no writer is concurrent, reads and whole transfers need no check and go to a backlog. The first user
-// that could race with a backlog sorts it into the cells. A backlog that fills up first is sorted in too, less the
-// reads that others subsume.
+// that could race with a backlog sorts it into the cells. A backlog that fills up first is sifted of the reads that
+// others subsume, and sorted in only if that frees little. Where it frees much, later reads are sifted sooner, and most
+// are then known to be subsumed when they come.
 #pragma once
 
 #include <list>
@@ -38,6 +39,7 @@ class GlobalHistory {
     Backlog reads MARGAY_GUARDED_BY(lock);
     Serial latest_reader MARGAY_GUARDED_BY(lock) = 0;
     std::size_t counted_bytes MARGAY_GUARDED_BY(lock) = 0;
+    std::size_t fresh_bytes_to_sift MARGAY_GUARDED_BY(lock) = SIZE_MAX;
   };
 
   explicit GlobalHistory(std::uint64_t size);
@@ -53,8 +55,8 @@ class GlobalHistory {
     if (log.reading_root != work.root->first) return false;
     const Lock lock(log.lock);
     if (!log.defers_reads || (log.reads.bytes() >= log.counted_bytes && !extend_backlog(log))) return false;
+    if (stamp.block > log.latest_reader) begin_reader(log, work, stamp.block);
     log.reads.add(stamp, footprint);
-    log.latest_reader = std::max<Serial>(log.latest_reader, stamp.block);
     return true;
   }
   void access(WorkerLog& log, const Record& stamp, const Footprint& footprint, const Accessor& accessor);
@@ -78,6 +80,8 @@ class GlobalHistory {
   void begin_use(WorkerLog& log, bool writes, const HistoryContext& context);
   bool has_concurrent_user(const WorkState& work, bool writes, Serial floor) const MARGAY_REQUIRES(mutex_);
   bool add_user(const WorkState& work, bool writes, Serial floor) MARGAY_REQUIRES(mutex_);
+  void begin_reader(WorkerLog& log, const WorkState& work, Serial block) MARGAY_REQUIRES(log.lock);
+  void sift_reads(WorkerLog& log, const WorkState& work) MARGAY_REQUIRES(log.lock);
   bool extend_backlog(WorkerLog& log) MARGAY_REQUIRES(log.lock);
   bool empty_full_backlog(WorkerLog& log, const HistoryContext& context);
   void drain_reads(const HistoryContext& context) MARGAY_REQUIRES(mutex_);

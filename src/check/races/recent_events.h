@@ -13,7 +13,9 @@ namespace margay::check::races {
 class WordSet {
  public:
   void add(const exec::Access& access) {
-    for (const unsigned lane : Lanes(access.lanes)) words_.set(slot_of(access.at(lane)));
+    const bool is_uniform = access.pattern == exec::Pattern::kUniform;
+    for (const unsigned lane : Lanes(is_uniform ? lane_bit(first_lane(access.lanes)) : access.lanes))
+      words_[slot_of(access.base + access.offsets[lane])] = true;
     empty_ = false;
   }
   bool has(const std::byte* word) const { return words_.test(slot_of(word)); }

@@ -105,8 +105,18 @@ struct Record {
   LaneMask lanes_at(unsigned byte) const {
     return stride == 0 ? lanes : lane_bit(first_lane(lanes) + ((byte - first) / stride));
   }
+  // Whether `lane` alone touched the bytes that `other` touches too. The stride is not 0.
+  bool has_only(LaneMask lane, const Record& other) const {
+    if (!overlaps(other)) return false;
+    const auto lane_at = [&](auto end) {
+      return lanes_at((end(words & other.words) * kWordBytes) + end(pattern & other.pattern));
+    };
+    return lane_at(first_lane) == lane && lane_at(last_lane) == lane;
+  }
+
   // Whether each byte that both touch is touched by the same lane number in both.
   bool has_lanes_of(const Record& other) const {
+    if (stride == 0 && other.stride != 0) return other.has_only(lanes, *this);
     if (stride != other.stride) return false;
     if (stride == 0) return lanes == other.lanes && std::has_single_bit(lanes);
     return first + (first_lane(other.lanes) * stride) == other.first + (first_lane(lanes) * stride);

@@ -14,28 +14,32 @@ std::uint64_t wanted_bits(std::uint64_t start, std::uint64_t end) {
 }  // namespace
 
 void SealedReads::follow(const WorkState& grid, std::uint64_t allocation_bytes) {
-  const bool same = std::exchange(grid_, grid.first) == grid.first && !bits_.empty();
-  if (!same) bits_.assign((allocation_bytes / kBytesPerElement) + 1, 0);
+  if (std::exchange(grid_, grid.first) != grid.first) bits_.assign((allocation_bytes / kBytesPerElement) + 1, 0);
 }
 
-bool SealedReads::has_all(const Footprint& footprint) const {
-  const auto has = [this](std::uint64_t start, std::uint64_t length) {
-    for (const std::uint64_t end = start + length; start < end; start = round_up(start + 1, kBytesPerElement)) {
-      if ((wanted_bits(start, end) & ~bits_[start / kBytesPerElement]) != 0) return false;
-    }
-    return true;
-  };
-  if (footprint.pattern != exec::Pattern::kScattered)
-    return has(footprint.start, footprint.offset_of(last_lane(footprint.lanes)) + footprint.width - footprint.start);
-  for (const unsigned lane : Lanes(footprint.lanes)) {
-    if (!has(footprint.offsets[lane], footprint.width)) return false;
+bool SealedReads::has(std::uint64_t start, std::uint64_t length) const {
+  for (const std::uint64_t end = start + length; start < end; start = (start | (kBytesPerElement - 1)) + 1) {
+    if ((wanted_bits(start, end) & ~bits_[start / kBytesPerElement]) != 0) return false;
   }
   return true;
 }
 
+[[gnu::noinline]] bool SealedReads::has_scattered(const Footprint& footprint) const {
+  bool all = true;
+  exec::for_each_run(footprint.lanes, footprint.adjoining, [&](unsigned lane, unsigned count) {
+    all = all && has(footprint.offsets[lane], count * footprint.width);
+  });
+  return all;
+}
+
+bool SealedReads::has_all(const Footprint& footprint) const {
+  if (footprint.pattern == exec::Pattern::kScattered) return has_scattered(footprint);
+  return has(footprint.start, footprint.offset_of(last_lane(footprint.lanes)) + footprint.width - footprint.start);
+}
+
 bool SealedReads::has_news(std::uint64_t start, std::uint64_t length, bool sealed) {
   std::uint64_t news = 0;
-  for (const std::uint64_t end = start + length; start < end; start = round_up(start + 1, kBytesPerElement)) {
+  for (const std::uint64_t end = start + length; start < end; start = (start | (kBytesPerElement - 1)) + 1) {
     std::uint64_t& bits = bits_[start / kBytesPerElement];
     const std::uint64_t missing = wanted_bits(start, end) & ~bits;
     if (missing != 0 && sealed) bits |= missing;
@@ -54,13 +58,13 @@ Footprint SealedReads::news_of(const WorkState& grid, const Record& stamp, Footp
     if (footprint.lanes != 0) footprint.start = footprint.offsets[first_lane(footprint.lanes)];
     return footprint;
   }
-  const unsigned count = footprint.pattern == exec::Pattern::kUniform ? 1 : lane_count(footprint.lanes);
   bool news = false;
-  if (count == 1 || count == last_lane(footprint.lanes) - first_lane(footprint.lanes) + 1) {
-    news = has_news(footprint.start, count * footprint.width, sealed);
+  if (footprint.pattern == exec::Pattern::kUniform) {
+    news = has_news(footprint.start, footprint.width, sealed);
   } else {
-    for (const unsigned lane : Lanes(footprint.lanes))
-      news = has_news(footprint.offset_of(lane), footprint.width, sealed) || news;
+    exec::for_each_run(footprint.lanes, kAllLanes, [&](unsigned lane, unsigned count) {
+      news = has_news(footprint.offset_of(lane), count * footprint.width, sealed) || news;
+    });
   }
   if (!news) footprint.lanes = 0;
   return footprint;

@@ -15,12 +15,14 @@ class SealedReads {
   void follow(const WorkState& grid, std::uint64_t allocation_bytes);
   // Whether they subsume all of a plain read.
   bool subsume(const WorkState& grid, const Footprint& footprint) const {
-    return grid_ == grid.first && !bits_.empty() && has_all(footprint);
+    return grid_ == grid.first && has_all(footprint);
   }
   // The part of a plain read that none so far subsumes. It may have no lanes. The caller must keep it.
   Footprint news_of(const WorkState& grid, const Record& stamp, Footprint footprint);
 
  private:
+  bool has(std::uint64_t start, std::uint64_t length) const;
+  bool has_scattered(const Footprint& footprint) const;
   bool has_all(const Footprint& footprint) const;
   bool has_news(std::uint64_t start, std::uint64_t length, bool sealed);
 

@@ -18,12 +18,15 @@ class Shadow {
   void remember(const Record& stamp, const Footprint& footprint, const HistoryContext& context);
 
  private:
+  void prefetch(const Footprint& scattered) const;
   template <class Visit>
   void for_each_cell(const Record& stamp, const Footprint& footprint, Visit visit);
 
   std::uint64_t count_;
-  ShadowCell* cells_ = nullptr;
+  SparseArray<ShadowCell> cells_;
+  WordLayers layers_;
   std::atomic<bool> has_overflows_ = false;
+  std::atomic<bool> has_rows_ = false;
 };
 
 }  // namespace margay::check::races

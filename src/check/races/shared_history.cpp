@@ -16,6 +16,7 @@ void SharedHistory::start(std::uint32_t bytes) {
   const std::size_t needed = (bytes + kCellBytes - 1) / kCellBytes;
   if (needed <= cell_count_) return;
   cells_ = std::make_unique<ShadowCell[]>(needed);
+  layers_ = std::make_unique<WordLayers>(needed);
   cell_count_ = needed;
 }
 
@@ -75,11 +76,11 @@ void SharedHistory::access(const Record& stamp, const Footprint& footprint, cons
     deferred_ = 0;
     backlog_.drain([&](const Record& deferred, const Footprint& its_footprint) {
       split(deferred, its_footprint,
-            [&](std::uint64_t cell, const Record& piece) { touch(cell).remember(piece, accessor); });
+            [&](std::uint64_t cell, const Record& piece) { touch(cell).remember(piece, accessor, {*layers_, cell}); });
     });
   }
   split(stamp, footprint,
-        [&](std::uint64_t cell, const Record& piece) { touch(cell).access(piece, accessor, cell * kCellBytes); });
+        [&](std::uint64_t cell, const Record& piece) { touch(cell).access(piece, accessor, {*layers_, cell}); });
 }
 
 }  // namespace margay::check::races

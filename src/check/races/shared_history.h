@@ -29,6 +29,7 @@ class SharedHistory {
   ShadowCell& touch(std::uint64_t cell);
 
   std::unique_ptr<ShadowCell[]> cells_;
+  std::unique_ptr<WordLayers> layers_;
   std::size_t cell_count_ = 0;
   std::vector<std::uint32_t> touched_cells_;
   Backlog backlog_;

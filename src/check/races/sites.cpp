@@ -26,20 +26,18 @@ Mode::Path path_of(const program::Instruction& instruction) {
 
 }  // namespace
 
-const SiteTraits& AccessSite::traits() const {
-  return traits_.get([&] {
-    auto found = std::make_unique<SiteTraits>();
-    const std::vector<program::SourceFrame> frames = program::source_frames(place);
-    found->in_library_kernel = is_in_library_kernel(place);
-    found->in_library = program::is_inside(place, hostcode::is_header_library);
-    found->has_user_frame = std::ranges::any_of(frames, program::is_user_frame);
-    found->has_lines = std::ranges::any_of(frames, [](const auto& frame) { return !frame.file.empty(); });
-    if (!found->has_lines) found->in_library = found->in_library_kernel;
-    const program::Instruction& instruction = *place.instruction;
-    const bool reads = instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kAtomic;
-    found->polls = reads && instruction.memory.order != isa::Order::kWeak && is_poll(place);
-    return found;
-  });
+[[gnu::noinline]] std::unique_ptr<SiteTraits> AccessSite::find_traits() const {
+  auto found = std::make_unique<SiteTraits>();
+  const std::vector<program::SourceFrame> frames = program::source_frames(place);
+  found->in_library_kernel = is_in_library_kernel(place);
+  found->in_library = program::is_inside(place, hostcode::is_header_library);
+  found->has_user_frame = std::ranges::any_of(frames, program::is_user_frame);
+  found->has_lines = std::ranges::any_of(frames, [](const auto& frame) { return !frame.file.empty(); });
+  if (!found->has_lines) found->in_library = found->in_library_kernel;
+  const program::Instruction& instruction = *place.instruction;
+  const bool reads = instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kAtomic;
+  found->polls = reads && instruction.memory.order != isa::Order::kWeak && is_poll(place);
+  return found;
 }
 
 bool AccessSite::is_guess_for_swap() const {
@@ -67,7 +65,7 @@ bool AccessSite::is_reused_after(const AccessSite& store) const {
   return known->second;
 }
 
-const AccessSite& AccessSites::intern(program::CodePlace place) {
+[[gnu::noinline]] const AccessSite& AccessSites::intern(program::CodePlace place) {
   const Lock lock(mutex_);
   if (sites_.size() >= kMostSitesWithCallers) place.caller = nullptr;
   const AccessSite*& known = by_place_[place];

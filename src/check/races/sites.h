@@ -37,7 +37,9 @@ class AccessSite {
   mutable std::atomic<bool> gets_words_back = false;  // a word that it changed has had its old value again
   mutable std::atomic<std::uint32_t> words_kept = 0;  // that it changed, and that were still so when the block ended
 
-  const SiteTraits& traits() const;
+  const SiteTraits& traits() const {
+    return traits_.get([this] { return find_traits(); });
+  }
   // These remember the answers of value_uses.h.
   bool is_guess_for_swap() const;
   LaneMask lanes_using(Dim3 block_shape, unsigned warp) const;
@@ -45,6 +47,8 @@ class AccessSite {
   bool is_reused_after(const AccessSite& store) const;
 
  private:
+  std::unique_ptr<SiteTraits> find_traits() const;
+
   Lazy<SiteTraits> traits_;
   Lazy<bool> is_guess_;
   mutable Mutex mutex_;
@@ -70,6 +74,7 @@ class SiteCache {
   struct Entry {
     program::CodePlace place;
     std::uint32_t id = 0;
+    Mode::Path path = Mode::Path::kOrdinary;
     const AccessSite* site = nullptr;
   };
 
@@ -83,7 +88,7 @@ class SiteCache {
     Entry& entry = entries_[hash % entries_.size()];
     if (entry.place != place) [[unlikely]] {
       const AccessSite& site = sites_.intern(place);
-      entry = {place, site.id, &site};
+      entry = {place, site.id, site.path, &site};
     }
     return entry;
   }

@@ -49,23 +49,58 @@ void note_habits(const exec::Warp& warp, const exec::Access& access, Mode mode, 
   }
 }
 
+bool repeats_constant_read(const exec::Access& access, const BlockState& block) {
+  const memory::Allocation* const allocation = access.allocation;
+  if (allocation == nullptr || !allocation->read_only || allocation->kind != memory::Kind::kConstantVariable)
+    return false;
+  GlobalHistory& history = history_of(*allocation);
+  return history.repeats_constant_read(block.worker->log_of(history), block.order.work(), access);
+}
+
+SharedHistory& shared_history_of(const exec::Warp& warp, const exec::Access& access, BlockState& block) {
+  return (access.owner == &warp.block() ? block : BlockState::of(*access.owner)).shared;
+}
+
+// Whether the access needs no check for now. It has then gone to a backlog, unless others stand for it, in which case
+// `make_stamp` is not even called.
+template <class MakeStamp>
+bool put_off(const exec::Warp& warp, const exec::Access& access, BlockState& block, MakeStamp make_stamp) {
+  if (access.owner == nullptr && access.allocation->kind == memory::Kind::kInternal) return true;
+  block.order.note_access(warp.index());
+  const Footprint footprint = Footprint::of(access);
+  if (access.owner != nullptr) return shared_history_of(warp, access, block).defer(make_stamp(), footprint);
+  WorkState& work = block.order.work();
+  set_once(work.may_have_records);
+  if (access.kind != AccessKind::kRead || access.order != isa::Order::kWeak) return false;
+  GlobalHistory& history = history_of(*access.allocation);
+  GlobalHistory::WorkerLog& log = block.worker->log_of(history);
+  if (log.skips_sealed_reads && log.sealed_reads.subsume(work, footprint)) return true;
+  return history.defer_read(log, work, make_stamp(), footprint);
+}
+
 }  // namespace
 
-void WarpEvents::on_access(exec::Warp& warp, const exec::Access& access) {
-  if (access.owner == nullptr && access.allocation == nullptr) return;
+// Most accesses are reads that end in put_off, so all of that path is in one function, and nothing else is.
+[[gnu::flatten]] void WarpEvents::on_access(exec::Warp& warp, const exec::Access& access) {
+  if (access.owner == nullptr && access.allocation == nullptr) return access.dismiss();
   BlockState& block = BlockState::of(warp.block());
-  WorkerState& worker = *block.worker;
-  worker.storer.end_store();
-  if (access.owner == nullptr && access.allocation->kind == memory::Kind::kConstantVariable &&
-      access.allocation->read_only) {
-    GlobalHistory& history = history_of(*access.allocation);
-    if (history.repeats_constant_read(worker.log_of(history), block.order.work(), access)) return;
+  block.worker->storer.end_store();
+  if (repeats_constant_read(access, block)) return;
+  if (access.order != isa::Order::kWeak || block.has_triggered || !block.locks.empty() ||
+      warp.block().cluster().async_copies) {
+    return access_with_care(warp, access, block);
   }
-  const SiteCache::Entry& site = worker.sites.find(warp, *access.instruction);
+  const auto make_stamp = [&] {
+    const SiteCache::Entry& site = block.worker->sites.find(warp, *access.instruction);
+    return stamp_of(warp, block.order, site.id, Mode(access.kind != AccessKind::kRead ? Mode::kWrites : 0, site.path));
+  };
+  if (!put_off(warp, access, block, make_stamp)) check_now(warp, access, block, make_stamp());
+}
+
+[[gnu::noinline]] void WarpEvents::access_with_care(exec::Warp& warp, const exec::Access& access, BlockState& block) {
+  const SiteCache::Entry& site = block.worker->sites.find(warp, *access.instruction);
   const Record stamp = stamp_of(warp, block.order, site.id, mode_of(access, block.order, *site.site));
-  if (warp.block().cluster().async_copies) [[unlikely]] {
-    check_copies_in_flight(warp, access, stamp);
-  }
+  if (warp.block().cluster().async_copies) check_copies_in_flight(warp, access, stamp);
   if (block.has_triggered) set_once(site.site->runs_after_trigger);
   if (stamp.mode.strong()) {
     access_strongly(warp, access, block, stamp, *site.site);
@@ -76,31 +111,27 @@ void WarpEvents::on_access(exec::Warp& warp, const exec::Access& access) {
 }
 
 void WarpEvents::access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp) {
+  if (!put_off(warp, access, block, [&] { return stamp; })) check_now(warp, access, block, stamp);
+}
+
+[[gnu::noinline]] void WarpEvents::check_now(exec::Warp& warp, const exec::Access& access, BlockState& block,
+                                             const Record& stamp) {
   WorkerState& worker = *block.worker;
   const WorkState& work = block.order.work();
   const Footprint footprint = Footprint::of(access);
-  if (access.owner == nullptr && access.allocation->kind == memory::Kind::kInternal) return;
-  block.order.note_access(warp.index());
-  const auto accessor = [&] {
-    return Accessor({work, worker.work_cache, detector_.budget}, &block.order, worker.conflicts);
-  };
+  const Accessor accessor({work, worker.work_cache, detector_.budget}, &block.order, worker.conflicts);
   if (access.owner != nullptr) {
-    SharedHistory& history = (access.owner == &warp.block() ? block : BlockState::of(*access.owner)).shared;
-    if (history.defer(stamp, footprint)) return;
-    history.access(stamp, footprint, accessor());
+    shared_history_of(warp, access, block).access(stamp, footprint, accessor);
   } else {
     const memory::Allocation& allocation = *access.allocation;
     GlobalHistory& history = history_of(allocation);
     GlobalHistory::WorkerLog& log = worker.log_of(history);
-    set_once(block.order.work().may_have_records);
-    if (stamp.mode.is_plain_read() && log.skips_sealed_reads && log.sealed_reads.subsume(work, footprint)) return;
-    if (stamp.mode.is_plain_read() && history.defer_read(log, work, stamp, footprint)) return;
     const bool first_use = log.reading_root != work.root->first && log.writing_root != work.root->first;
     if (first_use && detector_.host_watch && is_host_visible(allocation.kind)) {
       detector_.host_watch->claim(allocation, 0, allocation.size, true, *work.root);
     }
     if (stamp.mode.writes()) worker.storer.begin_store();
-    history.access(log, stamp, footprint, accessor());
+    history.access(log, stamp, footprint, accessor);
   }
   if (!worker.conflicts.empty()) report_conflicts(warp, access, block, stamp);
 }

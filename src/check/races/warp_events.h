@@ -42,11 +42,14 @@ class WarpEvents : public sched::Tool {
 
  private:
   WorkerState& worker_of(const exec::Environment& environment);
+  // It is strong, or its block holds a lock, has copies in flight or has let dependent grids start.
+  void access_with_care(exec::Warp& warp, const exec::Access& access, BlockState& block);
   void access_strongly(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
                        const AccessSite& site);
   void follow_locks(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp,
                     const AccessSite* taker);
   void access_memory(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
+  void check_now(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
   void report_conflicts(exec::Warp& warp, const exec::Access& access, BlockState& block, const Record& stamp);
   void check_copies_in_flight(exec::Warp& warp, const exec::Access& access, const Record& stamp);
 

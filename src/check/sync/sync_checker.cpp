@@ -31,10 +31,10 @@ struct FirstArrival {
   LoopPasses::Counts passes;
 };
 
-// The last kernel that a block ran, so that its warps need not ask whether to count passes.
 // A worker's own copy of LoopPasses::counts_in, which takes a lock.
 struct KnownFunctions {
   std::map<const program::Function*, bool> count_passes;
+  const program::Function* last_without = nullptr;  // the latest found not to count them
 };
 
 // PTX lets a barrier that is not .aligned meet from anywhere, but cooperative groups promise __syncthreads.
@@ -84,10 +84,12 @@ class SyncChecker final : public sched::Tool {
   }
 
   void on_call(Warp& warp, exec::Frame& frame, LaneMask lanes) override {
-    const auto [known, is_new] =
-        warp.block().attachments.find<KnownFunctions>()->count_passes.try_emplace(frame.function);
+    KnownFunctions& functions = *warp.block().attachments.find<KnownFunctions>();
+    if (functions.last_without == frame.function) return;
+    const auto [known, is_new] = functions.count_passes.try_emplace(frame.function);
     if (is_new) known->second = loop_passes_.counts_in(*frame.function);
-    if (known->second) count_passes(warp, frame, lanes);
+    if (known->second) return count_passes(warp, frame, lanes);
+    functions.last_without = frame.function;
   }
 
   void on_instruction(Warp& warp, const Instruction& instruction, LaneMask active) override {

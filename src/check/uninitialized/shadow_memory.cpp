@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::uint64_t kAllDefined = 0x0101010101010101;
 constexpr std::uint32_t kWordDefined = 0x01010101;
+constexpr std::uint64_t kLongRange = 16;
 constexpr std::uint64_t kHugePageBytes = 2 << 20;
 
 // Large blocks come from calloc as untouched pages.
@@ -24,6 +25,11 @@ T* zeroed(std::uint64_t count) {
   void* const memory = std::calloc(std::max<std::uint64_t>(count, 1), sizeof(T));
   if (memory == nullptr) throw std::bad_alloc();
   return static_cast<T*>(memory);
+}
+
+// Whether a long range is all in one state, as most are. The library compares with the widest vectors that there are.
+bool is_long_and_even(const std::uint8_t* states, std::uint64_t length) {
+  return length > kLongRange && std::memcmp(states, states + 1, length - 1) == 0;
 }
 
 // For each lane, the states of its word that an access covers.
@@ -51,8 +57,8 @@ void ShadowMemory::reset(std::uint64_t size, bool defined) {
   } else if (!defined && size > 0) {
     std::memset(states_, kUnset, size);
   }
-  materialized_ = !defined;
-  undefined_ = defined ? 0 : static_cast<std::int64_t>(size);
+  materialized_.store(!defined || size == 0, std::memory_order_release);
+  undefined_.store(defined ? 0 : static_cast<std::int64_t>(size), std::memory_order_release);
 }
 
 void ShadowMemory::borrow(std::byte* bytes, std::uint64_t size) {
@@ -80,9 +86,9 @@ void ShadowMemory::grow(std::uint64_t size) {
   size_ = size;
 }
 
-bool ShadowMemory::is_defined(std::uint64_t offset, std::uint64_t length) const {
-  if (all_defined()) return true;
+bool ShadowMemory::are_defined(std::uint64_t offset, std::uint64_t length) const {
   const std::uint8_t* const states = states_ + offset;
+  if (length > kLongRange) return states[0] == kDefined && is_long_and_even(states, length);
   std::uint64_t differences = 0;
   std::uint64_t done = 0;
   for (; done + sizeof(std::uint32_t) <= length; done += sizeof(std::uint32_t)) {
@@ -138,6 +144,11 @@ std::vector<Taint> ShadowMemory::computed_values(std::uint64_t offset, std::uint
 std::uint64_t ShadowMemory::define_uncounted(std::uint64_t offset, std::uint64_t length) {
   if (all_defined()) return 0;
   std::uint8_t* const states = states_ + offset;
+  if (is_long_and_even(states, length)) {
+    if (states[0] == kDefined) return 0;
+    std::memset(states, kDefined, length);
+    return length;
+  }
   std::uint64_t defined = 0;
   std::uint64_t done = 0;
   // Only kDefined has its low bit set, and the multiplication adds the eight of them up.
@@ -170,9 +181,12 @@ void ShadowMemory::set(std::uint64_t offset, std::uint64_t length, Taint taint) 
   materialize();
   std::uint8_t* const states = states_ + offset;
   if (taint != Taint::unset()) std::fill_n(taints() + offset, length, taint);
-  const std::int64_t lost = std::count(states, states + length, kDefined);
+  const std::int64_t lost = is_long_and_even(states, length)
+                                ? (states[0] & kDefined) * static_cast<std::int64_t>(length)
+                                : std::count(states, states + length, kDefined);
   std::memset(states, taint == Taint::unset() ? kUnset : kTainted, length);
-  if (lost > 0) undefined_.fetch_add(lost, std::memory_order_release);
+  const bool is_first = lost > 0 && undefined_.fetch_add(lost, std::memory_order_release) <= 0;
+  if (is_first && on_first_undefined_ != nullptr) on_first_undefined_();
 }
 
 void ShadowMemory::materialize() {

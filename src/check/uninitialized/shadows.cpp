@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exec/runs.h"
 #include "memory/storage.h"
 
 namespace margay::check {
@@ -23,6 +24,8 @@ ShadowRegisters& WarpShadow::registers_of(const exec::Frame& frame) {
 void start_frame(const exec::Warp& warp, const exec::Frame& frame, LaneMask lanes) {
   ShadowMemory& local = shadow_of(warp).local;
   local.grow(std::uint64_t{frame.local_base + frame.code->frame_bytes} * kWarpSize);
+  if (frame.code->frame_bytes == 0) return;
+  warp.attachments.find<exec::LocalStates>()->bytes = local.states();
   if (frame.code->variable_bytes == 0) return;
   const std::uint64_t first_word = (frame.local_base + frame.code->variables_offset) / 4;
   const std::uint64_t words = round_up(frame.code->variable_bytes, 4) / 4;
@@ -94,8 +97,6 @@ void AccessShadow::for_each_row(LaneMask lanes, Visit visit) const {
 template <class Visit>
 void AccessShadow::for_each_range(LaneMask lanes, Visit visit) const {
   const unsigned first = first_lane(lanes);
-  const std::uint64_t count = lane_count(lanes);
-  const bool adjacent = last_lane(lanes) - first + 1 == count;
   const std::uint32_t bytes = access_.bytes;
   if (access_.space == Space::kLocal) {
     for (const unsigned lane : Lanes(lanes)) {
@@ -103,10 +104,11 @@ void AccessShadow::for_each_range(LaneMask lanes, Visit visit) const {
     }
   } else if (access_.pattern == exec::Pattern::kUniform) {
     visit(access_.offsets[first], bytes);
-  } else if (access_.pattern == exec::Pattern::kContiguous && adjacent) {
-    visit(access_.offsets[first], bytes * count);
   } else {
-    for (const unsigned lane : Lanes(lanes)) visit(access_.offsets[lane], bytes);
+    const LaneMask adjoining = access_.pattern == exec::Pattern::kContiguous ? kAllLanes : access_.adjoining;
+    exec::for_each_run(lanes, adjoining, [&](unsigned lane, unsigned count) {
+      visit(access_.offsets[lane], std::uint64_t{bytes} * count);
+    });
   }
 }
 

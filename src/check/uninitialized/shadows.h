@@ -4,11 +4,12 @@
 #include "check/uninitialized/shadow_memory.h"
 #include "check/uninitialized/shadow_registers.h"
 #include "exec/block.h"
+#include "exec/dismissals.h"
 
 namespace margay::check {
 
 struct GlobalShadow {
-  ShadowMemory memory;
+  ShadowMemory memory{exec::Dismissals::revoke_all};  // reads are dismissed while all of it is defined
   // The host's writes to managed memory cannot be seen, but a page that nothing has touched is certainly unset.
   // That is asked at the device's first access, and holds until the host next submits work or synchronises.
   std::atomic<bool> awaits_first_access = false;

@@ -69,11 +69,15 @@ class UninitializedChecker final : public WarpTracker {
   void on_block_start(exec::Block& block) override { start_shared(block); }
 
   void on_access(exec::Warp& warp, const exec::Access& access) override {
-    if (access.allocation != nullptr && access.allocation->kind == memory::Kind::kManaged)
-      note_first_access(warp, *access.allocation);
-    const memory::Annotations* const annotations = sched::Grid::of(warp.launch()).annotations.get();
-    if (annotations != nullptr && access.allocation != nullptr) [[unlikely]]
-      unset_leftovers(*annotations, access);
+    if (access.allocation != nullptr) {
+      const memory::Annotations* const annotations = sched::Grid::of(warp.launch()).annotations.get();
+      if (access.allocation->kind == memory::Kind::kManaged) note_first_access(warp, *access.allocation);
+      if (annotations != nullptr) {
+        unset_leftovers(*annotations, access);
+      } else if (access.kind == exec::AccessKind::kRead && AccessShadow(warp, access).all_defined()) {
+        return access.dismiss();
+      }
+    }
     WarpTracker::on_access(warp, access);
   }
 

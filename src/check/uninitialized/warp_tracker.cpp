@@ -52,6 +52,7 @@ void WarpTracker::on_warp_start(Warp& warp) {
   shadow.traced = false;
   shadow.local.reset(0, true);
   warp.attachments.find_or_attach<exec::CallSlots>().watched = false;
+  warp.attachments.find_or_attach<exec::LocalStates>();
   start_frame(warp, warp.frame(), warp.live());
   start_registers(warp, warp.frame(), warp.live());
   if (warp.launch().attachments.find<ParameterTaints>() != nullptr) start_tracing(warp);

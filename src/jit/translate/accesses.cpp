@@ -200,13 +200,7 @@ Parts test_range(Emitter& emitter, const Value& address) {
 
 Parts announce(Emitter& emitter, const Value& address) {
   const Parts bases = bases_of(emitter, address);
-  emitter.rows.flush(emitter.live());
-  // Observers may read what a store is about to write.
-  const Instruction& instruction = emitter.instruction();
-  for (unsigned i = 1; i < instruction.source_count(); ++i) {
-    if (instruction.source(i).is_register()) emitter.rows.expose(row_of(instruction.source(i)));
-  }
-  emitter.rows.forget_flushed_vectors();
+  emitter.expose_stored_values();
   return pointers_at(emitter, bases, call_announce(emitter, address, bases, std::nullopt));
 }
 
@@ -232,8 +226,10 @@ bool translate_regular(Emitter& emitter, const Value& address) {
 // there are none while compiled code runs the kernel itself.
 bool may_be_strong(const Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
-  return !emitter.target().observed && emitter.translation.function.syntax().is_kernel &&
-         (instruction.kind == isa::Kind::kAtomic || instruction.memory.space == Space::kShared);
+  // Observers hear of strong accesses to global memory under a lock.
+  const bool is_global_atomic = instruction.kind == isa::Kind::kAtomic && !emitter.target().observed;
+  return emitter.translation.function.syntax().is_kernel &&
+         (is_global_atomic || instruction.memory.space == Space::kShared);
 }
 
 }  // namespace

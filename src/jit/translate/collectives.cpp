@@ -81,13 +81,16 @@ void translate_collective(Emitter& emitter) {
   const isa::Operation& operation = instruction.site->operation;
   const Op op = operation.op;
   const bool uniform = members.shape.is_uniform() && operation.lanes == isa::LaneUse::kSameResults;
-  if (emitter.target().observed || !members.shape.is_uniform() || is_guarded(instruction))
+  if (!members.shape.is_uniform() || is_guarded(instruction) || emitter.watches() != 0)
     return emitter.call_handler(uniform);
 
   if (emitter.target().exact_budget) emitter.spend(ir::i32(1));
-  if (op == Op::kWarpBarrier) return;
-  if ((op == Op::kShfl && shuffle(emitter)) || (op == Op::kVote && vote(emitter, operation))) return;
-  emitter.call_function(uniform);
+  const bool observed = emitter.target().observed;
+  const ir::Value goes_on = observed ? emitter.invoke(offsetof(Context, announce_collective)) : ir::Value{};
+  const bool is_inline =
+      op == Op::kWarpBarrier || (op == Op::kShfl && shuffle(emitter)) || (op == Op::kVote && vote(emitter, operation));
+  if (!is_inline) emitter.call_function(uniform);
+  if (observed) emitter.leave_after_unless(goes_on);
 }
 
 }  // namespace margay::jit

@@ -185,6 +185,14 @@ void Emitter::expose_operands() {
   rows.forget_flushed_vectors();
 }
 
+void Emitter::expose_stored_values() {
+  rows.flush(live());
+  for (unsigned i = 1; i < instruction().source_count(); ++i) {
+    if (instruction().source(i).is_register()) rows.expose(row_of(instruction().source(i)));
+  }
+  rows.forget_flushed_vectors();
+}
+
 void Emitter::note_results(bool uniform) {
   for (const isa::Operand& result : std::span(instruction().operands, instruction().result_count)) {
     const RowId row = row_of(result);

@@ -97,6 +97,10 @@ class Emitter {
   void call_handler(bool uniform);
   // For a store whose addresses have been tested: the handler, in a branch that rejoins. Flush before branching.
   void call_handler_aside();
+  // Before an access is announced, since observers may read what it is about to write.
+  void expose_stored_values();
+  // Calls a member of the Context on the instruction and its active lanes, with its operands exposed. Gives its answer.
+  ir::Value invoke(std::size_t callback);
   // A call to a device function.
   void call_callee();
 
@@ -114,7 +118,6 @@ class Emitter {
   void record_exit(Exit exit, const RowSet& needed);
   void expose_operands();
   void note_results(bool uniform);
-  ir::Value invoke(std::size_t callback);
 };
 
 // The forms that are written by hand, because they keep shapes that a formula would lose. Each gives nothing for an

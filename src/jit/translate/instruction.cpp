@@ -128,8 +128,10 @@ void translate_instruction(Emitter& emitter) {
       counts ? emitter.ir.cast("zext", emitter.any(emitter.active()), ir::Scalar::kI32) : ir::Value{};
   if (!translate_counted(emitter)) return emitter.call_handler(gives_uniform_results(emitter));
   if (counts) emitter.spend(cost);
-  const bool accesses = instruction.kind == Kind::kLoad || instruction.kind == Kind::kStore;
-  if (emitter.target().observed && accesses && !instruction.frame_relative) {
+  const bool accesses =
+      instruction.kind == Kind::kLoad || instruction.kind == Kind::kStore || instruction.kind == Kind::kAtomic;
+  const bool is_local = instruction.frame_relative || instruction.memory.space == ptx::Space::kLocal;
+  if (emitter.target().observed && accesses && !is_local) {
     const ir::Value traced = emitter.get(offsetof(Context, traced), ir::Scalar::kI8);
     emitter.leave_after_unless(emitter.ir.compare("icmp eq", traced, ir::like(traced, 0)));
   }

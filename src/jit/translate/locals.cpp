@@ -11,6 +11,9 @@ namespace {
 using ir::Scalar;
 
 constexpr unsigned kWordBytes = 4;
+constexpr std::uint32_t kWordIsSet = exec::LocalStates::kSet * 0x01010101U;
+// What Context::find_local_range gave last, in this run of the function.
+const ir::Value kLocalRange{{Scalar::kPointer}, "%local_range"};
 
 class LocalAccess {
  public:
@@ -39,8 +42,68 @@ class LocalAccess {
     emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("and", values_.bits(wrong), lanes), ir::i32(0)));
   }
 
+  // In an exact address space an access must lie among the variables of one frame, or among its parameters. Those are
+  // mostly the function's own, and else a caller's that it was given a pointer to.
+  void test_range() {
+    const program::Code& code = emitter_.translation.code;
+    const ir::Value frame = emitter_.get(offsetof(Context, local_base), Scalar::kI32);
+    const ir::Value own_bytes = ir::i32(code.local_gaps.empty() ? code.variable_bytes : 0);
+    const ir::Value is_own = lies_in(ir_.binary("add", frame, ir::i32(code.variables_offset)), own_bytes);
+    const ir::Label not_own = ir_.new_label();
+    const ir::Label unknown = ir_.new_label();
+    const ir::Label done = ir_.new_label();
+    emitter_.prepare_to_branch();
+    ir_.branch(is_own, done, not_own);
+    ir_.place(not_own);
+    emitter_.aside([&] {
+      ir_.expect(lies_in(ir_.load({Scalar::kI64}, kLocalRange, 8)), done, unknown);
+      ir_.place(unknown);
+      const ir::Value first = ir_.extract(ir_.concatenate(values_.chunks(offset_)), emitter_.first_active_lane());
+      const ir::Value range =
+          ir_.call({Scalar::kI64}, emitter_.get(offsetof(Context, find_local_range), Scalar::kPointer),
+                   {emitter_.member(0), first});
+      ir_.store(range, kLocalRange, 8);
+      emitter_.leave_unless(lies_in(range));
+      ir_.jump(done);
+    });
+    ir_.place(done);
+  }
+
+  // A load of bytes that are not set is the interpreter's, and a store sets them. See exec/local_states.h.
+  void follow_states() {
+    locate(ir_.load({Scalar::kPointer}, emitter_.get(offsetof(Context, local_states), Scalar::kPointer), 8));
+    const unsigned words = (memory_.bytes() + kWordBytes - 1) / kWordBytes;
+    std::vector<Parts> set_states(words);
+    Value changes{Shape::mask()};
+    for (unsigned chunk = 0; chunk < active_.size(); ++chunk) {
+      ir::Value covered = ir::constant(type_, lowest_lanes(8 * memory_.bytes()));
+      if (memory_.bytes() < kWordBytes) covered = ir_.binary("shl", covered, shifts_[chunk]);
+      ir::Value all_changes = ir::constant(type_, 0);
+      for (unsigned word = 0; word < words; ++word) {
+        const ir::Value states = load_word(word, chunk);
+        const ir::Value change = ir_.binary("and", ir_.binary("xor", states, ir::like(states, kWordIsSet)), covered);
+        set_states[word].push_back(ir_.binary("xor", states, change));
+        all_changes = ir_.binary("or", all_changes, change);
+      }
+      changes.parts.push_back(emitter_.any(all_changes));
+    }
+    const ir::Value are_set = in_no_active_lane(changes);
+    if (emitter_.instruction().kind == isa::Kind::kLoad) return emitter_.leave_unless(are_set);
+
+    const ir::Label set = ir_.new_label();
+    const ir::Label done = ir_.new_label();
+    ir_.branch(are_set, done, set);
+    ir_.place(set);
+    emitter_.aside([&] {
+      for (unsigned word = 0; word < words; ++word)
+        offset_.shape.is_uniform() ? store_row(word, set_states[word]) : scatter(word, set_states[word]);
+    });
+    ir_.jump(done);
+    ir_.place(done);
+  }
+
   void load() {
-    locate();
+    locate(emitter_.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer));
     std::vector<Value> results(memory_.elements, {Shape::varying(memory_.element_bytes == 8)});
     for (unsigned element = 0; element < memory_.elements; ++element) {
       for (unsigned chunk = 0; chunk < active_.size(); ++chunk)
@@ -50,7 +113,7 @@ class LocalAccess {
   }
 
   void store() {
-    locate();
+    locate(emitter_.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer));
     std::vector<Parts> data;
     data.reserve(memory_.elements);
     for (unsigned element = 0; element < memory_.elements; ++element)
@@ -69,10 +132,26 @@ class LocalAccess {
     emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", sum, ir::i64(exec::kTagShift)), ir::i64(window)));
   }
 
+  ir::Value in_no_active_lane(const Value& predicate) {
+    return ir_.compare("icmp eq", ir_.binary("and", values_.bits(predicate), emitter_.active()), ir::i32(0));
+  }
+
+  ir::Value lies_in(const ir::Value& begin, const ir::Value& size) {
+    const ir::Value room = ir_.intrinsic("usub.sat", size.type, {size, ir::i32(memory_.bytes() - 1)});
+    return in_no_active_lane(values_.map({offset_, Values::uniform(begin), Values::uniform(room)}, [&](const Parts& x) {
+      return ir_.compare("icmp uge", ir_.binary("sub", x[0], x[1]), x[2]);
+    }));
+  }
+
+  ir::Value lies_in(const ir::Value& range) {
+    return lies_in(ir_.cast("trunc", ir_.binary("lshr", range, ir::i64(32)), Scalar::kI32),
+                   ir_.cast("trunc", range, Scalar::kI32));
+  }
+
   // As exec::interleaved.
-  void locate() {
+  void locate(const ir::Value& memory) {
     active_ = values_.booleans(Values::mask(emitter_.active()));
-    words_ = emitter_.get_of_warp(offsetof(WarpContext, local), Scalar::kPointer);
+    words_ = memory;
     const Value word = apply(emitter_, "and", offset_, Values::constant(~(kWordBytes - 1), false));
     const Value row = apply(emitter_, "mul", word, Values::constant(kWarpSize, false));
     const Value byte = apply(emitter_, "xor", offset_, word);
@@ -169,13 +248,19 @@ bool translate_local(Emitter& emitter) {
   const Value address = emitter.source(0);
   const bool generic = memory.space == ptx::Space::kGeneric && address.shape.on_stack && address.shape.is_uniform();
   if (memory.space != ptx::Space::kLocal && !generic) return false;
-  if (emitter.target().observed || emitter.target().tagged) {
-    if (!exec::accesses_call_slot(emitter.translation.code, instruction)) return false;
+  const bool is_call_slot = exec::accesses_call_slot(emitter.translation.code, instruction);
+  const bool is_checked = (emitter.target().observed || emitter.target().tagged) && !is_call_slot;
+  if (is_checked && (!emitter.target().keeps_local_states || generic)) return false;
+  if (emitter.target().observed && is_call_slot) {
     const ir::Value watched = emitter.get(offsetof(Context, call_slots_are_watched), Scalar::kI8);
     emitter.leave_unless(emitter.ir.compare("icmp eq", watched, ir::like(watched, 0)));
   }
   LocalAccess access(emitter);
   access.test_address(address);
+  if (is_checked) {
+    access.test_range();
+    access.follow_states();
+  }
   instruction.kind == isa::Kind::kLoad ? access.load() : access.store();
   return true;
 }

@@ -48,6 +48,16 @@ class Scattered {
             : test_each(emitter_.values.chunks(emitter_.values.with_exact_nans(address)));
   }
 
+  void announce() {
+    if (emitter_.instruction().kind != Kind::kLoad) emitter_.expose_stored_values();
+    for (std::size_t chunk = 0; chunk < offsets_.size(); ++chunk)
+      ir_.store(offsets_[chunk], emitter_.member(offsetof(Context, offsets) + (chunk * kRowBytes / offsets_.size())),
+                4);
+    emitter_.leave_unless(
+        emitter_.any(ir_.call({Scalar::kI8}, emitter_.get(offsetof(Context, announce_scattered), Scalar::kPointer),
+                              {emitter_.member(0), ir::i32(emitter_.index), emitter_.active(), ir::i32(slot_)})));
+  }
+
   void load() {
     if (memory_.elements == 1 && memory_.element_bytes >= 4) return load_words();
     for (unsigned element = 0; element < memory_.elements; ++element) {
@@ -210,6 +220,7 @@ class Scattered {
     const ir::Value lanes = ir_.cast("zext", ir_.bitcast(wrong_lanes, {ir::integer_of(width_)}), Scalar::kI64);
     leave_unless_inside(emitter_, window, ir_.compare("icmp eq", ir_.binary("or", lanes, wrong_bits), ir::i64(0)));
     bytes_ = window.bytes;
+    slot_ = window.slot.value_or(0);
   }
 
   ir::Value gather(std::size_t chunk, unsigned element) {
@@ -249,7 +260,18 @@ class Scattered {
   Parts active_;
   Parts offsets_;
   ir::Value bytes_;
+  std::uint32_t slot_ = 0;
 };
+
+// Beside what observers take, the handler adds little, and is far quicker than leaving where the lanes reach several
+// objects.
+bool stays_in_one_object(Emitter& emitter) {
+  const program::Instruction& instruction = emitter.instruction();
+  const Space space = instruction.memory.space;
+  if (space == Space::kShared) return true;
+  const bool has_root = instruction.site->provenance.root != program::Provenance::Root::kUnknown;
+  return space != Space::kGeneric && (has_root || emitter.source(0).indexed);
+}
 
 }  // namespace
 
@@ -279,9 +301,11 @@ void for_each_lane(Emitter& emitter, const ir::Value& bytes, const Parts& offset
 bool translate_scattered(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();
   const std::optional<std::string> operation = operation_of(instruction.memory);
-  if (emitter.target().observed || (instruction.kind == Kind::kAtomic && !operation)) return false;
+  if (instruction.kind == Kind::kAtomic && !operation) return false;
+  if (emitter.target().observed && !stays_in_one_object(emitter)) return false;
   Scattered access(emitter);
   access.test_addresses();
+  if (emitter.target().observed) access.announce();
   if (instruction.kind == Kind::kLoad) access.load();
   if (instruction.kind == Kind::kStore) access.store();
   if (instruction.kind == Kind::kAtomic) access.update(*operation);

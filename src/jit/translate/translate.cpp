@@ -32,6 +32,8 @@ constexpr std::string_view kPrologue = R"(entry:
   %changes = alloca i64
   %distance = alloca i64
   %source = alloca ptr
+  %local_range = alloca i64
+  store i64 0, ptr %local_range
 {counters}  %waiting_at = getelementptr i8, ptr %context, i64 {waiting}
   %waiting = load ptr, ptr %waiting_at
   %unjudged_at = getelementptr i8, ptr %context, i64 {unjudged_passes}
