@@ -98,6 +98,17 @@ S32 mad_sat(S32 a, S32 b, S32 c) {
   return add_sat(Multiply(a, b), c);
 }
 
+// There is no SIMD integer division. The reciprocal errs low by more than all roundings together can err high, so the
+// first estimate is short by at most 2^17, and the second by at most 1.
+[[gnu::always_inline]] inline U64 wide_quotient(U64 dividend, U64 divisor) {
+  const double reciprocal = (1 - 0x1p-49) / static_cast<double>(divisor);
+  const auto estimate = [=](U64 rest) { return static_cast<U64>(static_cast<double>(rest) * reciprocal); };
+  const U64 first = estimate(dividend);
+  const U64 rest = dividend - (first * divisor);
+  const U64 second = estimate(rest);
+  return first + second + (rest - (second * divisor) >= divisor ? 1 : 0);
+}
+
 // PTX leaves division by zero open. Hardware gives all ones for both quotient and remainder.
 template <class T>
 T div(T a, T b) {
@@ -105,9 +116,9 @@ T div(T a, T b) {
   const Unsigned<T> divisor = std::max<Unsigned<T>>(magnitude(b), 1);
   Unsigned<T> quotient = 0;
   if constexpr (sizeof(T) <= 4) {
-    quotient = static_cast<double>(magnitude(a)) / divisor;  // exact, and there is no SIMD integer division
+    quotient = static_cast<double>(magnitude(a)) / divisor;  // exact
   } else {
-    quotient = magnitude(a) / divisor;
+    quotient = wide_quotient(magnitude(a), divisor);
   }
   const T signed_quotient = std::cmp_less(a ^ b, 0) ? neg<T>(quotient) : quotient;
   return signed_quotient | (b == 0 ? static_cast<T>(-1) : 0);

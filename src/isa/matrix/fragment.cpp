@@ -1,37 +1,8 @@
 #include "isa/matrix/fragment.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <utility>
 
 namespace margay::isa::matrix {
-namespace {
-
-struct ElementRow {
-  std::string_view name;
-  unsigned width;
-  unsigned capability;
-};
-
-// In the order of Element.
-constexpr auto kElements = std::to_array<ElementRow>({
-    {"f16", 16, 70},
-    {"bf16", 16, 80},
-    {"tf32", 32, 80},
-    {"e4m3", 8, 89},
-    {"e5m2", 8, 89},
-    {"f32", 32, 70},
-    {"f64", 64, 80},
-    {"s32", 32, 72},
-    {"s8", 8, 72},
-    {"u8", 8, 72},
-    {"s4", 4, 75},
-    {"u4", 4, 75},
-    {"b1", 1, 75},
-});
-
-}  // namespace
 
 std::optional<Element> take_element(Spelling& spelling) {
   for (const std::string_view modifier : spelling.left()) {
@@ -39,10 +10,6 @@ std::optional<Element> take_element(Spelling& spelling) {
     if (row != kElements.end() && spelling.take(modifier)) return static_cast<Element>(row - kElements.begin());
   }
   return std::nullopt;
-}
-
-unsigned width_of(Element element) {
-  return kElements[static_cast<unsigned>(element)].width;
 }
 
 unsigned first_capability(Element element) {
@@ -73,23 +40,9 @@ std::optional<bool> take_layout(Spelling& spelling) {
   return spelling.take_one_of<bool>({{"row", true}, {"col", false}});
 }
 
-// The hardware's products have 16 rows and 8 columns, so m8n32 is done as its transpose.
-Fragment::Fragment(Use use, Shape shape, Element element) : element_(element) {
-  const bool is_accumulator = use == Use::kAccumulator;
-  transposed_ = is_accumulator ? shape.n == 32 : use == Use::kB;
-  outer_ = transposed_ ? shape.n : shape.m;
-  inner_ = is_accumulator ? shape.m * shape.n / outer_ : shape.k;
-  run_ = is_accumulator ? 2 : elements_per_register();
-  pairs_tiles_ = outer_ == 32 || (outer_ == 16 && use != Use::kB);
-}
-
 ptx::Type Fragment::register_type() const {
   if (element_ == Element::kF64) return ptx::Type::kF64;
   return element_ == Element::kF32 ? ptx::Type::kF32 : ptx::Type::kB32;
-}
-
-unsigned Fragment::elements_per_register() const {
-  return std::max(32 / width_of(element_), 1U);
 }
 
 unsigned wmma_registers(const Fragment& fragment, Use use) {

@@ -2,6 +2,8 @@
 // H100: programs do rely on it.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <optional>
 #include <utility>
@@ -13,8 +15,34 @@ namespace margay::isa::matrix {
 
 enum class Element : U8 { kF16, kBf16, kTf32, kE4m3, kE5m2, kF32, kF64, kS32, kS8, kU8, kS4, kU4, kB1 };
 
+struct ElementRow {
+  std::string_view name;
+  unsigned width;
+  unsigned capability;
+};
+
+// In the order of Element.
+inline constexpr auto kElements = std::to_array<ElementRow>({
+    {"f16", 16, 70},
+    {"bf16", 16, 80},
+    {"tf32", 32, 80},
+    {"e4m3", 8, 89},
+    {"e5m2", 8, 89},
+    {"f32", 32, 70},
+    {"f64", 64, 80},
+    {"s32", 32, 72},
+    {"s8", 8, 72},
+    {"u8", 8, 72},
+    {"s4", 4, 75},
+    {"u4", 4, 75},
+    {"b1", 1, 75},
+});
+
 std::optional<Element> take_element(Spelling& spelling);
-unsigned width_of(Element element);
+
+constexpr unsigned width_of(Element element) {
+  return kElements[static_cast<unsigned>(element)].width;
+}
 
 constexpr bool is_integer(Element element) {
   return element >= Element::kS32;
@@ -46,7 +74,15 @@ enum class Use : U8 { kA, kB, kAccumulator };
 class Fragment {
  public:
   Fragment() = default;
-  Fragment(Use use, Shape shape, Element element);
+  // The hardware's products have 16 rows and 8 columns, so m8n32 is done as its transpose.
+  constexpr Fragment(Use use, Shape shape, Element element) : element_(element) {
+    const bool is_accumulator = use == Use::kAccumulator;
+    transposed_ = is_accumulator ? shape.n == 32 : use == Use::kB;
+    outer_ = transposed_ ? shape.n : shape.m;
+    inner_ = is_accumulator ? shape.m * shape.n / outer_ : shape.k;
+    run_ = is_accumulator ? 2 : elements_per_register();
+    pairs_tiles_ = outer_ == 32 || (outer_ == 16 && use != Use::kB);
+  }
 
   Element element() const { return element_; }
   ptx::Type register_type() const;
@@ -57,7 +93,7 @@ class Fragment {
   unsigned run() const { return run_; }
   // For each lane.
   unsigned elements() const { return outer_ * inner_ / kWarpSize; }
-  unsigned elements_per_register() const;
+  constexpr unsigned elements_per_register() const { return std::max(32 / width_of(element_), 1U); }
   unsigned registers() const { return elements() / elements_per_register(); }
   // Whether the matrix is made of whole tiles.
   bool is_valid() const { return outer_ >= 8 && inner_ >= 4 * run_; }

@@ -107,8 +107,8 @@ void sort_into_batches(U32* terms, unsigned depth, unsigned run, unsigned stride
   }
 }
 
-void multiply_reals(std::byte* registers, const Operand* operands, LaneMask active, Modes modes) {
-  const Product& product = Interned<Product>::at(modes);
+[[gnu::always_inline]] inline void multiply_reals_of(const Product& product, std::byte* registers,
+                                                     const Operand* operands, LaneMask active) {
   Operands<U32, kMostReals> in(product, registers, operands);
   const bool of_bytes = width_of(product.a.element()) == 8;
   if (of_bytes) {
@@ -145,9 +145,29 @@ void multiply_reals(std::byte* registers, const Operand* operands, LaneMask acti
   scatter(product.d, in.sums.data(), in.near_stride, registers, operands, active);
 }
 
+void multiply_reals(std::byte* registers, const Operand* operands, LaneMask active, Modes modes) {
+  multiply_reals_of(Interned<Product>::at(modes), registers, operands, active);
+}
+
+// The m16n8k16 product of 16-bit reals into singles.
+constexpr Product commonest_product(Element factors) {
+  constexpr Shape kShape{16, 8, 16};
+  constexpr Fragment kSums(Use::kAccumulator, kShape, Element::kF32);
+  return {kShape, {Use::kA, kShape, factors}, {Use::kB, kShape, factors}, kSums, kSums, 4, 8, 10};
+}
+
+// With all its sizes as constants it takes half the time.
+template <Element Type>
+void multiply_commonest(std::byte* registers, const Operand* operands, LaneMask active, Modes /*modes*/) {
+  static constexpr Product kProduct = commonest_product(Type);
+  multiply_reals_of(kProduct, registers, operands, active);
+}
+
 }  // namespace
 
 LaneFunction product_function(const Product& product) {
+  if (product == commonest_product(Element::kF16)) return ForCpu<multiply_commonest<Element::kF16>>::best();
+  if (product == commonest_product(Element::kBf16)) return ForCpu<multiply_commonest<Element::kBf16>>::best();
   if (is_integer(product.a.element())) return ForCpu<multiply_integers>::best();
   return product.a.element() == Element::kF64 ? multiply_doubles_directed : ForCpu<multiply_reals>::best();
 }

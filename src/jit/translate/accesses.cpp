@@ -2,6 +2,7 @@
 // moves. Where the test fails the interpreter takes over, so every fault is its own.
 #include <algorithm>
 
+#include "jit/translate/extent.h"
 #include "jit/translate/linear.h"
 #include "jit/translate/moves.h"
 #include "jit/translate/scattered.h"
@@ -15,68 +16,12 @@ using ir::Scalar;
 using program::Instruction;
 using ptx::Space;
 
-// Of a displacement or an offset. Within this, no sum of them overflows.
-constexpr std::int64_t kFarthest = 1 << 24;
-// Accesses share a test if they are so close that they are almost surely in one object.
-constexpr std::int64_t kWidestSharedTest = 1 << 16;
 constexpr std::int64_t kCacheLine = 64;
-// How many warps or segments ahead to prefetch. Square blocks follow more streams, which crowd the cache if each is
-// long.
+// How many warps or segments ahead to prefetch. Blocks of several rows follow more streams, which crowd the cache if
+// each is long.
 constexpr std::int64_t kWarpsAhead = 8;
+constexpr std::int64_t kWarpsAheadInRows = 2;
 constexpr std::int64_t kSegmentsAhead = 4;
-
-bool is_near(std::int64_t distance) {
-  return distance > -kFarthest && distance < kFarthest;
-}
-
-bool is_plain_access(const Instruction& instruction) {
-  const isa::MemoryForm& memory = instruction.memory;
-  return (instruction.kind == isa::Kind::kLoad || instruction.kind == isa::Kind::kStore) &&
-         (memory.order == isa::Order::kWeak || memory.space == Space::kShared) && memory.element_bytes <= 8 &&
-         is_near(instruction.displacement) && instruction.displacement % memory.bytes() == 0;
-}
-
-bool has_regular_offsets(const Shape& address, unsigned bytes) {
-  return address.offsets == nullptr || std::ranges::all_of(*address.offsets, [&](std::int64_t offset) {
-           return is_near(offset) && offset % bytes == 0;
-         });
-}
-
-// The bytes that some accesses touch, counted from a base.
-struct Extent {
-  std::int64_t begin;
-  std::int64_t end;
-  unsigned alignment;
-  bool writes;
-  std::uint32_t last_instruction;
-};
-
-// Takes in the accesses later in the block that have the same address register.
-Extent find_extent(Emitter& emitter, const Shape& address) {
-  const Instruction& first = emitter.instruction();
-  Extent extent{first.displacement, first.displacement, 1, false, emitter.index};
-  const isa::Operand& base = first.source(0);
-  for (std::uint32_t index = emitter.index; index < emitter.flow().blocks()[emitter.block].end; ++index) {
-    const Instruction& next = emitter.translation.code.instructions[index];
-    const auto is_base = [&](const isa::Operand& operand) {
-      return base.is_register() && operand.is_register() && row_of(operand) == row_of(base);
-    };
-    const unsigned bytes = next.memory.bytes();
-    if (index == emitter.index || (is_plain_access(next) && !is_guarded(next) && is_base(next.source(0)) &&
-                                   next.memory.space == first.memory.space)) {
-      if (std::abs(next.displacement - first.displacement) > kWidestSharedTest || !has_regular_offsets(address, bytes))
-        break;
-      extent = {std::min(extent.begin, next.displacement), std::max(extent.end, next.displacement + bytes),
-                std::max(extent.alignment, bytes), extent.writes || next.kind == isa::Kind::kStore, index};
-    }
-    if (is_guarded(first) || std::ranges::any_of(std::span(next.operands, next.result_count), is_base)) break;
-  }
-  if (address.offsets != nullptr) {
-    extent.begin += std::ranges::min(*address.offsets);
-    extent.end += std::ranges::max(*address.offsets);
-  }
-  return extent;
-}
 
 // As 64-bit guest addresses. One in shared space has 32 bits, and may lie below zero until its displacement is added.
 Parts bases_of(Emitter& emitter, const Value& address) {
@@ -94,10 +39,16 @@ void prefetch(Emitter& emitter, const Shape& address, const Parts& pointers) {
   const std::int64_t stride = address.offset(1) - address.offset(0);
   if (stride != bytes) return;
   const std::int64_t length = stride * kWarpSize / std::ssize(pointers);
-  const std::int64_t distance = length * (pointers.size() == 1 ? kWarpsAhead : kSegmentsAhead);
+  ir::Builder& ir = emitter.ir;
+  ir::Value distance = ir::i64(length * kSegmentsAhead);
+  if (pointers.size() == 1) {
+    const ir::Value rows = emitter.get(offsetof(Context, ntid) + sizeof(std::uint32_t), Scalar::kI32);
+    distance = ir.select(ir.compare("icmp eq", rows, ir::i32(1)), ir::i64(length * kWarpsAhead),
+                         ir::i64(length * kWarpsAheadInRows));
+  }
   for (const ir::Value& pointer : pointers) {
-    for (std::int64_t offset = 0; offset < length; offset += kCacheLine)
-      emitter.ir.prefetch(emitter.ir.at(pointer, distance + offset));
+    const ir::Value ahead = ir.at(pointer, distance);
+    for (std::int64_t offset = 0; offset < length; offset += kCacheLine) ir.prefetch(ir.at(ahead, offset));
   }
 }
 
@@ -123,7 +74,7 @@ Parts pointers_at(Emitter& emitter, Parts bases, const ir::Value& distance) {
 ir::Value fits_window(Emitter& emitter, const Window& window, const Extent& extent, const Shape& address,
                       const Parts& bases) {
   ir::Builder& ir = emitter.ir;
-  const ir::Value room = room_for(emitter, window, extent.end - extent.begin);
+  const ir::Value room = room_for(emitter, window, extent.bytes());
   ir::Value fits = ir::constant({Scalar::kBool}, 1);
   ir::Value low_bits = ir::i64(0);
   for (const ir::Value& base : bases) {
@@ -172,12 +123,10 @@ void follow_pointer(Emitter& emitter, const Window& window, const ir::Value& fit
 Parts test_range(Emitter& emitter, const Value& address) {
   const Instruction& instruction = emitter.instruction();
   if (is_guarded(instruction)) return test_guarded(emitter, address);
+  if (const TestedRange* range = find_tested(emitter); range != nullptr && range->offsets.empty())
+    return range->pointers;
   const isa::Operand& operand = instruction.source(0);
   const Space space = instruction.memory.space;
-  for (const TestedRange& range : emitter.tested) {
-    if (operand.is_register() && range.row == row_of(operand) && range.space == space && emitter.index <= range.until)
-      return range.pointers;
-  }
   ir::Builder& ir = emitter.ir;
   const Extent extent = find_extent(emitter, address.shape);
   Parts pointers = bases_of(emitter, address);

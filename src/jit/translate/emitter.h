@@ -27,7 +27,15 @@ struct TestedRange {
   RowId row;
   std::uint32_t until;  // the last instruction that the test covers
   ptx::Space space;
-  Parts pointers;  // to the bytes of each base
+  Parts pointers;  // to the bytes of each base, or to the window of a scattered address
+
+  // Of a scattered address: the displacements that the test covers, and where the first of them is in the window.
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  Parts offsets;
+  // The words that narrow loads have gathered, by their distance from `begin`, since anything but a load or arithmetic
+  // was done.
+  std::map<std::int64_t, Parts> words;
 };
 
 // Inline arithmetic whose results have yet to be tested for NaNs and infinities. See watches.cpp.

@@ -122,6 +122,9 @@ void translate_instruction(Emitter& emitter) {
   const Instruction& instruction = emitter.instruction();
   if (instruction.kind == Kind::kCompute) return compute(emitter);
   test_run(emitter);
+  if (instruction.kind != Kind::kLoad || instruction.memory.order != isa::Order::kWeak) {
+    for (TestedRange& range : emitter.tested) range.words.clear();
+  }
   if (instruction.kind == Kind::kCollective) return translate_collective(emitter);
   const bool counts = emitter.target().exact_budget;
   const ir::Value cost =

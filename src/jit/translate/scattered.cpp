@@ -1,5 +1,6 @@
 #include "jit/translate/scattered.h"
 
+#include "jit/translate/extent.h"
 #include "jit/translate/windows.h"
 
 namespace margay::jit {
@@ -12,6 +13,8 @@ using ptx::Space;
 
 // Gathers take signed offsets of 32 bits, so the rest of a larger allocation is left to the interpreter.
 constexpr std::uint64_t kMostRoom = INT32_MAX;
+
+constexpr unsigned kGatheredBytes = 4;  // at least
 
 // The LLVM operation that an integer atomic does, if it is worth having inline.
 std::optional<std::string> operation_of(const isa::MemoryForm& memory) {
@@ -42,10 +45,21 @@ class Scattered {
   void test_addresses() {
     const Value address = emitter_.source(0);
     active_ = emitter_.values.booleans(Values::mask(emitter_.active()));
-    const bool indexed =
-        address.indexed && memory_.space != Space::kShared && (1U << address.indexed->shift) >= memory_.bytes();
-    indexed ? test_indices(*address.indexed)
-            : test_each(emitter_.values.chunks(emitter_.values.with_exact_nans(address)));
+    range_ = find_tested(emitter_);
+    if (range_ == nullptr || range_->offsets.empty()) {
+      const bool shares = choose_extent(address.shape);
+      const bool indexed =
+          address.indexed && memory_.space != Space::kShared && (1U << address.indexed->shift) >= extent_.alignment;
+      indexed ? test_indices(*address.indexed)
+              : test_each(emitter_.values.chunks(emitter_.values.with_exact_nans(address)));
+      range_ = nullptr;
+      if (!shares) return;
+      const RowId row = row_of(emitter_.instruction().source(0));
+      range_ = &emitter_.tested.emplace_back(
+          TestedRange{row, extent_.last_instruction, memory_.space, {bytes_}, extent_.begin, extent_.end, offsets_});
+    }
+    offsets_ = range_->offsets;
+    bytes_ = ir_.at(range_->pointers[0], emitter_.instruction().displacement - range_->begin);
   }
 
   void announce() {
@@ -115,6 +129,23 @@ class Scattered {
  private:
   static inline const ir::Value kChanges{{Scalar::kPointer}, "%changes"};
 
+  // Returns whether later accesses share the test, as those to the fields of a struct do. Observers need each by
+  // itself.
+  bool choose_extent(const Shape& address) {
+    const program::Instruction& access = emitter_.instruction();
+    extent_ = {access.displacement, access.displacement + memory_.bytes(), memory_.bytes(), access.kind != Kind::kLoad,
+               emitter_.index};
+    if (emitter_.target().observed || address.is_linear() || !is_plain_access(access)) return false;
+    Extent shared = find_extent(emitter_, address);
+    if (shared.last_instruction == emitter_.index || shared.bytes() < kGatheredBytes) return false;
+    shared.begin &= -std::int64_t{shared.alignment};
+    extent_ = shared;
+    return true;
+  }
+
+  // A narrow element by itself is gathered as the aligned word that holds it.
+  bool gathers_aligned_word() const { return !extent_.writes && extent_.bytes() < kGatheredBytes; }
+
   // Lanes that stride through an array together are still neighbours after a loop in which they might have parted, and
   // nvcc leaves such a loop before every one that it unrolls.
   void load_words() {
@@ -152,45 +183,41 @@ class Scattered {
   }
 
   void test_each(const Parts& addresses) {
-    const program::Instruction& instruction = emitter_.instruction();
-    const Window window = window_for(emitter_, instruction.kind != Kind::kLoad, [&] {
+    const Window window = window_for(emitter_, extent_.writes, [&] {
       return ir_.extract(ir_.concatenate(addresses), emitter_.first_active_lane());
     });
-    // A narrow element is gathered as the word that holds it.
-    const unsigned bytes = instruction.kind == Kind::kLoad ? std::max(memory_.bytes(), 4U) : memory_.bytes();
+    const std::uint64_t bytes = gathers_aligned_word() ? kGatheredBytes : extent_.bytes();
     const ir::Value room =
         ir_.intrinsic("umin", {Scalar::kI64}, {room_for(emitter_, window, bytes), ir::i64(kMostRoom)});
     const ir::Value limit = ir_.splat(ir_.cast("trunc", room, Scalar::kI32), width_);
     const Scalar cell = memory_.space == Space::kShared ? Scalar::kI32 : Scalar::kI64;
-    const ir::Value origin = ir_.splat(
-        ir_.resize(ir_.binary("sub", window.address, ir::i64(instruction.displacement)), cell, false), width_);
+    const ir::Value origin =
+        ir_.splat(ir_.resize(ir_.binary("sub", window.address, ir::i64(extent_.begin)), cell, false), width_);
 
     ir::Value any_wrong = ir::constant({Scalar::kBool, width_}, 0);
     for (std::size_t chunk = 0; chunk < addresses.size(); ++chunk) {
       const ir::Value whole = ir_.binary("sub", ir_.resize(addresses[chunk], cell, false), origin);
       const ir::Value offset = offsets_.emplace_back(ir_.resize(whole, Scalar::kI32, false));
-      ir::Value stray_bits = ir_.binary("and", offset, ir::like(offset, 0x80000000 | (memory_.bytes() - 1)));
+      ir::Value stray_bits = ir_.binary("and", offset, ir::like(offset, 0x80000000 | (extent_.alignment - 1)));
       if (cell == Scalar::kI64) {
         stray_bits = ir_.binary("or", stray_bits,
                                 ir_.cast("trunc", ir_.binary("lshr", whole, ir::like(whole, 32)), Scalar::kI32));
       }
-      const ir::Value start = ir_.binary("and", offset, ir::like(offset, 0 - std::uint64_t{bytes}));
+      const ir::Value start = gathers_aligned_word() ? ir_.binary("and", offset, ir::like(offset, 0 - bytes)) : offset;
       const ir::Value right = ir_.binary("and", ir_.compare("icmp slt", start, limit),
                                          ir_.compare("icmp eq", stray_bits, ir::like(offset, 0)));
       any_wrong =
           ir_.binary("or", any_wrong, ir_.binary("and", active_[chunk], ir_.binary("xor", right, ir::like(right, 1))));
     }
-    leave_if(window, any_wrong, ir_.binary("and", window.address, ir::i64(memory_.bytes() - 1)));
+    leave_if(window, any_wrong, ir_.binary("and", window.address, ir::i64(extent_.alignment - 1)));
   }
 
   // The window becomes a range of indices, once for the warp.
   void test_indices(const Indexed& address) {
-    const program::Instruction& instruction = emitter_.instruction();
-    ir::Value base = ir_.binary("add", address.base, ir::i64(instruction.displacement));
-    const Window window = window_for(emitter_, instruction.kind != Kind::kLoad, [&] { return base; });
-    const bool in_words = instruction.kind == Kind::kLoad && memory_.bytes() < 4;
-    ir::Value room = in_words ? ir_.binary("and", window.length, ir::i64(~std::uint64_t{3}))
-                              : room_for(emitter_, window, memory_.bytes());
+    ir::Value base = ir_.binary("add", address.base, ir::i64(extent_.begin));
+    const Window window = window_for(emitter_, extent_.writes, [&] { return base; });
+    ir::Value room = gathers_aligned_word() ? ir_.binary("and", window.length, ir::i64(~std::uint64_t{3}))
+                                            : room_for(emitter_, window, extent_.bytes());
     room = ir_.intrinsic("umin", room.type, {room, ir::i64(kMostRoom)});
 
     const ir::Value to_window = ir_.binary("sub", window.address, base);
@@ -219,7 +246,7 @@ class Scattered {
     }
     // From a base that is 2^60 or more away no index reaches the window, and the sums above may have overflowed.
     const ir::Value too_far = ir_.binary("lshr", ir_.binary("add", to_window, ir::i64(1LL << 60)), ir::i64(61));
-    leave_if(window, any_wrong, ir_.binary("or", too_far, ir_.binary("and", base, ir::i64(memory_.bytes() - 1))));
+    leave_if(window, any_wrong, ir_.binary("or", too_far, ir_.binary("and", base, ir::i64(extent_.alignment - 1))));
   }
 
   void leave_if(const Window& window, const ir::Value& wrong_lanes, const ir::Value& wrong_bits) {
@@ -230,15 +257,30 @@ class Scattered {
   }
 
   ir::Value gather(std::size_t chunk, unsigned element) {
-    const ir::Value offset =
-        ir_.binary("add", offsets_[chunk], ir::like(offsets_[chunk], std::uint64_t{element} * memory_.element_bytes));
-    if (memory_.element_bytes >= 4) return ir_.gather({cell_, width_}, bytes_, offset, active_[chunk]);
-    const ir::Value inside = ir_.binary("and", offset, ir::like(offset, 3));
-    const ir::Value word = ir_.gather({cell_, width_}, bytes_, ir_.binary("xor", offset, inside), active_[chunk]);
+    const std::int64_t further = std::int64_t{element} * memory_.element_bytes;
+    if (memory_.element_bytes >= kGatheredBytes)
+      return ir_.gather({cell_, width_}, ir_.at(bytes_, further), offsets_[chunk], active_[chunk]);
+    const auto [word, inside] = range_ != nullptr ? shared_word(chunk, further) : aligned_word(chunk, further);
     const ir::Value spare = ir::like(word, 32 - (8 * memory_.element_bytes));
     const ir::Value raised =
         ir_.binary("shl", word, ir_.binary("sub", spare, ir_.binary("shl", inside, ir::like(inside, 3))));
     return ir_.binary(ptx::is_signed(memory_.type) ? "ashr" : "lshr", raised, spare);
+  }
+
+  // These give a word that holds a narrow element, and the byte of it at which that begins.
+  std::pair<ir::Value, ir::Value> aligned_word(std::size_t chunk, std::int64_t further) {
+    const ir::Value offset = ir_.binary("add", offsets_[chunk], ir::like(offsets_[chunk], further));
+    const ir::Value inside = ir_.binary("and", offset, ir::like(offset, 3));
+    return {ir_.gather({cell_, width_}, bytes_, ir_.binary("xor", offset, inside), active_[chunk]), inside};
+  }
+
+  std::pair<ir::Value, ir::Value> shared_word(std::size_t chunk, std::int64_t further) {
+    const std::int64_t place = emitter_.instruction().displacement + further - range_->begin;
+    const std::int64_t start = std::min(place - (place % kGatheredBytes), range_->end - range_->begin - kGatheredBytes);
+    Parts& words = range_->words[start];
+    if (words.size() == chunk)
+      words.push_back(ir_.gather({cell_, width_}, ir_.at(range_->pointers[0], start), offsets_[chunk], active_[chunk]));
+    return {words[chunk], ir::like(words[chunk], place - start)};
   }
 
   // The staging area holds the offsets, and then the data, element by element.
@@ -263,6 +305,8 @@ class Scattered {
   const unsigned width_ = emitter_.values.chunk_lanes();
   const Scalar element_ = ir::integer_of(8 * memory_.element_bytes);
   const Scalar cell_ = memory_.element_bytes == 8 ? Scalar::kI64 : Scalar::kI32;
+  Extent extent_{};
+  TestedRange* range_ = nullptr;  // if the test is shared
   Parts active_;
   Parts offsets_;
   ir::Value bytes_;
