@@ -81,6 +81,41 @@ bool unpack_piece(Warp& warp, const AccessRequest& request, const PerLane<std::u
   return access_lanes(warp, request, addresses, lanes, unpack, [](unsigned) {});
 }
 
+// ldmatrix on 16-bit elements, a row at a time, when no tool needs to know which lane gets what. Returns false, and
+// does nothing, for any other transfer or if a row is amiss.
+[[gnu::always_inline]] inline bool load_whole_rows(Warp& warp, const Instruction& instruction,
+                                                   const PerLane<std::uint64_t>& bases, LaneMask active) {
+  constexpr std::size_t kRowBytes = Transfer::kAddressedRowBytes;
+  const Transfer& transfer = Transfer::from(instruction.modes);
+  if (transfer.is_store || transfer.addressed_rows == 0 || transfer.element_bits != 16 || active != kAllLanes ||
+      warp.environment().observed())
+    return false;
+  const AccessRequest request{&instruction, AccessKind::kRead, instruction.memory.space, kRowBytes, kRowBytes};
+  const Region region = locate(warp, request, bases[0], 0);
+  const LaneMask rows = lowest_lanes(transfer.addressed_rows);
+  alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
+  Access access;
+  fit_lanes(region, request, bases, rows, offsets, access);
+  if (region.space != ptx::Space::kShared || access.lanes != rows) return false;
+
+  const auto register_at = [&](std::size_t index) {
+    return instruction.operands[index].row<std::byte>(warp.registers());
+  };
+  if (transfer.piece_bytes == sizeof(std::uint32_t)) {
+    // Not transposed, so a register is its matrix's rows end to end.
+    constexpr unsigned kSide = sizeof(PerLane<std::uint32_t>) / kRowBytes;
+    for (unsigned row = 0; row < transfer.addressed_rows; ++row)
+      std::memcpy(register_at(row / kSide) + (row % kSide * kRowBytes), region.base + offsets[row], kRowBytes);
+    return true;
+  }
+  for (const Transfer::Piece& piece : transfer.pieces) {
+    std::byte* const first = register_at(piece.first_byte / 4) + (piece.first_byte % 4);
+    for (std::size_t lane = 0; lane < kWarpSize; ++lane)
+      std::memcpy(first + (4 * lane), region.base + offsets[piece.row[lane]] + piece.byte_in_row[lane], 2);
+  }
+  return true;
+}
+
 After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask active) {
   const Transfer& transfer = Transfer::from(instruction.modes);
   std::byte* const registers = warp.registers();
@@ -89,6 +124,7 @@ After transfer_matrix(Warp& warp, const Instruction& instruction, LaneMask activ
   // These are copies, since a load may overwrite their registers.
   PerLane<std::uint64_t> bases;
   compute_addresses(warp, instruction, bases);
+  if (load_whole_rows(warp, instruction, bases, active)) return After::kContinue;
   PerLane<std::uint64_t> row_bytes;
   row_bytes.fill(std::uint64_t{transfer.default_stride} * transfer.element_bits / 8);
   const isa::Operand& stride = instruction.source(instruction.source_count() - 1);
