@@ -156,10 +156,29 @@ class FloatSum {
   }
 }
 
+// Of a single that has all the weight.
+bool passes_unchanged(std::uint32_t bits) {
+  return bits == 0 || std::isnormal(std::bit_cast<float>(bits));
+}
+
+// As when a filtered texture of singles is read at the centres of its texels.
+[[gnu::always_inline]] inline bool is_only_copied(const SquareRows& square, const TexelRows& first, unsigned channels) {
+  std::uint32_t changes = 0;
+  for (unsigned channel = 0; channel < channels; ++channel) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      changes |= square[1].used[lane] | square[2].used[lane] | (passes_unchanged(first[channel][lane]) ? 0 : 1);
+  }
+  return changes == 0;
+}
+
 // The commonest formats are constants in their loops, which are then SIMD.
 void blend_rows(Format format, const SquareRows& square, std::span<const TexelRows> texels, TexelRows& registers) {
   const Format singles{Numeric::kFloat, 32, format.channels};
   const Format bytes{Numeric::kUnorm, 8, format.channels};
+  if (format == singles && is_only_copied(square, texels[0], format.channels)) {
+    std::copy_n(texels[0].begin(), format.channels, registers.begin());
+    return;
+  }
   if (format == singles) return blend_rows_of(singles, square, texels, registers);
   if (format == bytes) return blend_rows_of(bytes, square, texels, registers);
   blend_rows_of(format, square, texels, registers);
@@ -176,7 +195,7 @@ Texel pass_through_filter(const Format& format, const Texel& texel) {
   Texel registers{};
   for (unsigned channel = 0; channel < format.channels; ++channel) {
     std::array terms = {Term{kOne, texel[channel], true}};
-    const bool unchanged = format.bits == 32 && std::isnormal(std::bit_cast<float>(texel[channel]));
+    const bool unchanged = format.bits == 32 && passes_unchanged(texel[channel]);
     registers[channel] = unchanged ? texel[channel] : blend_channel(format, channel, terms);
   }
   return registers;

@@ -45,7 +45,7 @@ def test_random_programs_give_the_same_results(ptx_runner, tmp_path, words, cpu)
 @pytest.mark.parametrize(
     "mode",
     ["regular", "scattered", "before", "after", "bytes", "shared", "misaligned", "constant", "callee", "guarded"]
-    + ["recursion"],
+    + ["recursion", "fields"],
 )
 def test_a_fault_names_the_same_thread_and_line(mode):
     arguments = ("--threads", 1, build("tiers.cu"), mode)
@@ -64,7 +64,7 @@ def test_compiled_programs_print_what_the_gpu_printed(source):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("mode", ["uneven", "join", "slots", "nested"])
+@pytest.mark.parametrize("mode", ["uneven", "join", "slots", "nested", "record"])
 def test_lanes_warps_and_blocks_may_fall_out_of_step_anywhere(mode, threads):
     arguments = ("--threads", threads, build("tiers.cu"), mode)
     compiled = margay("run", *arguments, env=EAGER)

@@ -39,8 +39,9 @@ template <class Channel>
   const auto set = [&](unsigned lane, const texture::Texel& texel) {
     for (unsigned i = 0; i < format.channels; ++i) texels[i][lane] = texel[i];
   };
-  const LaneMask outside = lanes & isa::lanes_equal_to<std::uint64_t>(addresses.data(), 0);
   for (unsigned i = 0; i < format.channels; ++i) texels[i].fill(0);
+  if (lanes == 0) return true;
+  const LaneMask outside = lanes & isa::lanes_equal_to<std::uint64_t>(addresses.data(), 0);
   if (outside != 0 && !isa::TextureModes::from(call.instruction.modes).integer_coordinates) {
     const texture::Texel border = format.from_border(call.object.sampler.border);
     for (const unsigned lane : Lanes(outside)) set(lane, border);

@@ -19,6 +19,13 @@ bool is_contiguous(const Shape& address, unsigned piece_lanes, unsigned bytes) {
   return true;
 }
 
+// Whether the processor can store this for only some lanes. AVX2 masks only whole words, and cannot scatter.
+bool can_mask(const Emitter& emitter, bool contiguous) {
+  const isa::MemoryForm& memory = emitter.instruction().memory;
+  const bool words = memory.element_bytes >= 4;
+  return contiguous ? words || emitter.target().avx512 : words && emitter.target().avx512;
+}
+
 class Mover {
  public:
   Mover(Emitter& emitter, const Shape& address, const Parts& pointers)
@@ -45,7 +52,7 @@ class Mover {
 
   void store() {
     if (address_.is_uniform()) return emitter_.if_any_active([&] { store_last_lane(); });
-    const bool masks = memory_.elements == 1 && memory_.element_bytes >= 4 && contiguous_;
+    const bool masks = can_mask(emitter_, contiguous_);
     if (!masks) emitter_.rows.flush(emitter_.live());
     std::vector<Parts> data;
     data.reserve(memory_.elements);
@@ -62,8 +69,7 @@ class Mover {
     ir_.place(some);
     if (masks) {
       const Parts active = emitter_.values.pieces(emitter_.values.booleans(Values::mask(active_)));
-      for (unsigned piece = 0; piece < active.size(); ++piece)
-        ir_.masked_store(data[0][piece], at(piece * width_), active[piece]);
+      for (unsigned lane = 0; lane < kWarpSize; lane += width_) store_some_of_piece(lane, data, active[lane / width_]);
     } else {
       emitter_.call_handler_aside();
     }
@@ -115,19 +121,34 @@ class Mover {
     return elements;
   }
 
-  void store_piece(unsigned first, const std::vector<Parts>& data) {
-    Parts elements;
-    for (const Parts& pieces : data) elements.push_back(ir_.resize(pieces[first / width_], element_, false));
-    if (!contiguous_) {
-      for (unsigned lane = 0; lane < width_; ++lane) ir_.store(ir_.extract(elements[0], lane), at(first + lane), 1);
-      return;
-    }
+  // The piece's elements in the order of the lanes.
+  ir::Value interleave(const Parts& elements) {
+    if (elements.size() == 1) return elements[0];
     const ir::Value planes = ir_.concatenate(elements);
     std::vector<std::int64_t> indices;
     indices.reserve(planes.type.width);
     for (unsigned i = 0; i < planes.type.width; ++i)
       indices.push_back((i % memory_.elements * width_) + (i / memory_.elements));
-    ir_.store(ir_.shuffle(planes, planes, indices), at(first), 1);
+    return ir_.shuffle(planes, planes, indices);
+  }
+
+  ir::Value piece_of(unsigned first, const std::vector<Parts>& data) {
+    Parts elements;
+    for (const Parts& pieces : data) elements.push_back(ir_.resize(pieces[first / width_], element_, false));
+    return interleave(elements);
+  }
+
+  void store_piece(unsigned first, const std::vector<Parts>& data) {
+    const ir::Value piece = piece_of(first, data);
+    if (contiguous_) return ir_.store(piece, at(first), 1);
+    for (unsigned lane = 0; lane < width_; ++lane) ir_.store(ir_.extract(piece, lane), at(first + lane), 1);
+  }
+
+  void store_some_of_piece(unsigned first, const std::vector<Parts>& data, const ir::Value& active) {
+    const ir::Value piece = piece_of(first, data);
+    if (contiguous_) return ir_.masked_store(piece, at(first), interleave(Parts(memory_.elements, active)));
+    const ir::Value offsets = ir::vector(Scalar::kI32, std::span(*address_.offsets).subspan(first, width_));
+    ir_.scatter(piece, at(first, -address_.offset(first)), offsets, active);
   }
 
   // Where lanes store to one address the interpreter goes in order, so the last one wins.
@@ -162,7 +183,7 @@ bool can_move(const Emitter& emitter, const Shape& address) {
   if (instruction.kind == isa::Kind::kLoad || address.is_uniform()) return true;
   const bool contiguous = is_contiguous(address, emitter.values.piece_lanes(), memory.bytes());
   // The handler, which takes the stores that cannot be masked, would announce them again.
-  if (emitter.target().observed) return contiguous && memory.elements == 1 && memory.element_bytes >= 4;
+  if (emitter.target().observed && !can_mask(emitter, contiguous)) return false;
   return contiguous || memory.elements == 1;
 }
 

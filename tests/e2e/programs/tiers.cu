@@ -156,6 +156,29 @@ __global__ void recurse(int* data, int deepest) {
   for (const int depth : {5, 5, 3, deepest}) atomicAdd(&data[1], descend(depth, threadIdx.x + depth));
 }
 
+struct Record {
+  unsigned char bytes[7];
+  signed char sign;
+  short halves[3];
+  int word;
+};
+
+// The fields of a record share one test, and its narrow ones share words, which a store in between must not outdate.
+__global__ void read_fields(int* data, int odd_one) {
+  Record* const records = reinterpret_cast<Record*>(data + 900);
+  const int own = threadIdx.x == 9 ? odd_one : threadIdx.x * 7 % 20;
+  if (threadIdx.x >= 20) return;
+  Record& record = records[own];
+  for (unsigned i = 0; i < 7; ++i) record.bytes[i] = own * 37 + i * 11;  // fields
+  record.halves[2] = -own;
+  asm volatile("" ::: "memory");
+  int sum = record.bytes[0] + record.bytes[3] * 3 + record.bytes[6] * 5 + record.halves[2] * 7;
+  record.bytes[1] = sum;
+  record.sign = -sum;
+  asm volatile("" ::: "memory");
+  atomicAdd(&data[1], sum + record.bytes[1] * 11 + record.bytes[2] * 13 + record.sign * 17 + record.word);
+}
+
 // Every block reads the same half of the table, so that most reads are subsumed, and then one block reads a word more.
 __global__ void consult(const int* words, int* sink, int last_block) {
   int sum = 0;
@@ -249,6 +272,9 @@ int main(int, char** argv) {
   }
   if (mode.find("change") == 0) change_arguments<<<2, 32>>>(data, mode.back() - '0');
   if (mode == "nested" || mode == "recursion") recurse<<<3, 32>>>(data, mode == "nested" ? 9 : 60);
+  if (mode == "record" || mode == "fields") {
+    for (const int odd_one : {3, mode == "record" ? 3 : 25}) read_fields<<<1, 32>>>(data, odd_one);
+  }
   if (mode == "table") race_with_table(data, std::stoi(argv[2]));
   if (mode == "deadlock") wait_for_ever<<<2, 64>>>(data);
   if (mode == "turns") take_turns<<<3, 48>>>(data);
