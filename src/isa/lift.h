@@ -6,7 +6,7 @@
 //
 // hot<f>() runs `f` on all 32 lanes as SIMD, built for each CPU level. `f` must be free of branches that matter, and
 // harmless on the stale values in idle lanes. cold<f>() is a plain loop over the active lanes, and a tenth of the code.
-// Compiled code inlines either kind, if it is short and has no loop, table or call.
+// Compiled code has its own copy of either kind, if that is short and has no loop or call, and at most one table.
 #pragma once
 
 #include <array>

@@ -82,7 +82,7 @@ def test_a_wrong_guess_at_an_argument_gets_the_function_compiled_again(mode):
 
 
 @pytest.mark.parametrize("cpu", LEVELS)
-def test_inline_approximations_have_the_interpreters_bits(cpu):
+def test_compiled_approximations_have_the_interpreters_bits(cpu):
     compiled = margay("run", build("formulas.cu"), env=EAGER | {"MARGAY_CPU": cpu})
     assert (compiled.status, len(set(compiled.out.split()))) == (0, 8), compiled.err
     assert compiled == margay("run", "--no-jit", build("formulas.cu"))

@@ -30,8 +30,7 @@ Translation::Translation(const program::Function& source, Plan& result, bool mut
       ir(muted),
       values(ir, plan.shapes, chunk_lanes_for(plan.target)),
       // So that a function seldom shares slots with its callers.
-      slots(source.syntax().is_kernel ? 0 : std::hash<std::string_view>()(source.name())),
-      inlines_long_formulas(has_few_long_formulas(code)) {}
+      slots(source.syntax().is_kernel ? 0 : std::hash<std::string_view>()(source.name())) {}
 
 Emitter::Emitter(Translation& shared, BlockId id, std::vector<Shape> stored, const RowSet& waiting_rows,
                  const ir::Value& running)

@@ -19,7 +19,6 @@ struct Translation {
   ir::Builder ir;
   Values values;
   std::uint32_t slots;  // the next of the translation cache's, which go one to each test of global addresses
-  bool inlines_long_formulas;
 };
 
 // Guest bytes around the address in `row` that an earlier instruction of the block has tested.
@@ -138,8 +137,6 @@ std::optional<Value> translate_logic(Emitter& emitter, const isa::Operation& ope
 std::optional<Value> translate_floating(Emitter& emitter, const isa::Operation& operation);
 std::optional<Value> translate_comparison(Emitter& emitter, const isa::Operation& operation);
 std::optional<Value> translate_conversion(Emitter& emitter, const isa::Operation& operation);
-
-bool has_few_long_formulas(const program::Code& code);
 
 // These say whether they have translated the instruction.
 bool translate_formula(Emitter& emitter);

@@ -11,10 +11,9 @@
 namespace margay::jit {
 namespace {
 
-// Each long formula, such as an exponential's, adds some milliseconds to compiling. A function with more of them than
-// this calls the interpreter's copies.
-constexpr std::size_t kMostShortSteps = 80;
-constexpr std::size_t kMostLongFormulas = 24;
+// With more steps on vectors than this, a formula is compiled once and called: a call costs a tenth of running it, and
+// each copy would add milliseconds to compiling.
+constexpr std::size_t kMostInlinedSteps = 40;
 
 const Formula* find_formula(const isa::ScalarResult& result) {
   const std::string_view name = result.one_lane->name();
@@ -49,10 +48,6 @@ std::string for_lanes(std::string_view text, unsigned width) {
     }
   }
   return result;
-}
-
-bool is_long(const Formula* formula) {
-  return formula != nullptr && formula->steps.size() > kMostShortSteps;
 }
 
 ir::Scalar cell_of(std::string_view type) {
@@ -115,36 +110,38 @@ Value apply_formula(Emitter& emitter, const Formula& formula, bool is_predicate,
   ir::Builder& ir = emitter.ir;
   if (sources.size() < formula.parameter_types.size())
     sources.push_back(Values::constant(emitter.instruction().modes, false));
-  return emitter.values.map(sources, [&](Parts arguments) {
-    const unsigned width = arguments[0].type.width;
+  return emitter.values.map(sources, [&](const Parts& parts) {
+    const unsigned width = parts[0].type.width;
+    // Constants are part of the function, so that LLVM folds them even if it is not inlined.
     std::uint32_t uniform = 0;
+    std::string constants;
     Parts parameters;
-    for (unsigned i = 0; i < arguments.size(); ++i) {
-      if (width > 1 && sources[i].shape.is_uniform()) {
-        uniform |= 1U << i;
-        arguments[i] = emitter.values.with_exact_nans(sources[i]).parts[0];
+    Parts arguments;
+    for (unsigned i = 0; i < parts.size(); ++i) {
+      const bool is_uniform = sources[i].shape.is_uniform();
+      uniform |= is_uniform ? 1U << i : 0;
+      if (const std::optional<std::uint64_t> literal = sources[i].literal()) {
+        const std::string type = for_lanes(formula.parameter_types[i], 1);
+        constants += fmt::format("%a{} = add {} {}, 0\n", i, type, ir::constant({sources[i].cell()}, *literal).name);
+        continue;
       }
-      parameters.push_back({arguments[i].type, fmt::format("%a{}", i)});
+      arguments.push_back(is_uniform ? emitter.values.with_exact_nans(sources[i]).parts[0] : parts[i]);
+      parameters.push_back({arguments.back().type, fmt::format("%a{}", i)});
     }
+    const std::size_t vector_steps = std::ranges::count_if(
+        formula.steps, [&](const FormulaStep& step) { return (step.parameters & ~uniform) != 0; });
     const ir::Type type{cell_of(formula.steps.back().type), width};
-    const std::string function =
-        ir.define_function(fmt::format("{} {} {}", formula.name, width, uniform), type, parameters,
-                           [&] { return StepWriter(emitter, formula, width, uniform).write(); });
+    const std::string function = ir.define_function(fmt::format("{} {} {} {}", formula.name, width, uniform, constants),
+                                                    type, parameters, vector_steps <= kMostInlinedSteps, [&] {
+                                                      ir.line(constants);
+                                                      return StepWriter(emitter, formula, width, uniform).write();
+                                                    });
     const ir::Value cell = ir.call(type, {{ir::Scalar::kPointer}, function}, arguments);
     return is_predicate ? ir.compare("icmp slt", cell, ir::like(cell, 0)) : cell;
   });
 }
 
 }  // namespace
-
-bool has_few_long_formulas(const program::Code& code) {
-  std::size_t count = 0;
-  for (const program::Instruction& instruction : code.instructions) {
-    for (const isa::ScalarResult& result : isa::scalar_results(instruction.function))
-      count += is_long(find_formula(result)) ? 1 : 0;
-  }
-  return count <= kMostLongFormulas;
-}
 
 bool translate_formula(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();
@@ -155,7 +152,7 @@ bool translate_formula(Emitter& emitter) {
   std::vector<const Formula*> formulas;
   for (const isa::ScalarResult& result : results) {
     const Formula* const formula = formulas.emplace_back(find_formula(result));
-    if (formula == nullptr || (is_long(formula) && !emitter.translation.inlines_long_formulas)) return false;
+    if (formula == nullptr) return false;
     if (emitter.translation.plan.flushes && !may_inline_when_flushing(instruction.site->operation, *formula))
       return false;
   }

@@ -241,14 +241,15 @@ Value Builder::call(Type result, const Value& function, std::span<const Value> a
 }
 
 std::string Builder::define_function(const std::string& key, Type result, const std::vector<Value>& parameters,
-                                     const std::function<Value()>& body) {
+                                     bool is_inlined, const std::function<Value()>& body) {
   if (muted_) return "";
   const auto [named, is_new] = defined_.try_emplace(key, fmt::format("@f{}", defined_.size()));
   if (!is_new) return named->second;
   std::string outer = std::exchange(text_, "");
   define({}, "ret {}", body());
-  definitions_ += fmt::format("define internal {} {}({}) alwaysinline {{\n{}}}\n", spell(result), named->second,
-                              spell(parameters), std::exchange(text_, std::move(outer)));
+  definitions_ += fmt::format("define internal {} {}({}) #0 {} {{\n{}}}\n", spell(result), named->second,
+                              spell(parameters), is_inlined ? "alwaysinline" : "noinline memory(none) willreturn",
+                              std::exchange(text_, std::move(outer)));
   return named->second;
 }
 
@@ -280,7 +281,8 @@ void Builder::expect(const Value& condition, const Label& yes, const Label& no) 
 }
 
 std::string Builder::finish(std::string_view signature) const {
-  std::string module = fmt::format("define {} {{\n{}}}\n", signature, text_);
+  std::string module = fmt::format("define {} #0 {{\n{}}}\n", signature, text_);
+  module += "attributes #0 = { nounwind \"min-legal-vector-width\"=\"512\" }\n";
   for (const std::string& declaration : declarations_) module += declaration;
   return module + definitions_ + "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{}\n";
 }

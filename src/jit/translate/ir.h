@@ -91,10 +91,10 @@ class Builder {
   Value call(Type result, const Value& function, std::initializer_list<Value> arguments);
   Value call(Type result, const Value& function, std::span<const Value> arguments);
 
-  // These give the name of what the module defines, once for each key. A function's calls are inlined; `body` writes
-  // it with this builder, and gives its result.
+  // These give the name of what the module defines, once for each key. `body` writes a function with this builder, and
+  // gives its result.
   std::string define_function(const std::string& key, Type result, const std::vector<Value>& parameters,
-                              const std::function<Value()>& body);
+                              bool is_inlined, const std::function<Value()>& body);
   std::string define_constant(const std::string& key, std::span<const std::uint64_t> words);
 
   Label new_label();

@@ -52,7 +52,7 @@ std::string define_lookup(Emitter& emitter, std::span<const std::uint64_t> table
   const bool permutes = emitter.target().avx512 && width == kPermutedLanes && table.size() >= kPermutedWords &&
                         table.size() <= kLongestPermutedTable;
   const ir::Type type{ir::Scalar::kI64, width};
-  return ir.define_function(fmt::format("{} {}", key, width), type, {{type, "%index"}}, [&] {
+  return ir.define_function(fmt::format("{} {}", key, width), type, {{type, "%index"}}, true, [&] {
     // An index from a branch that is not taken may be poison.
     const ir::Value indices = ir.binary("and", ir.freeze({type, "%index"}), ir::constant(type, table.size() - 1));
     if (permutes) return look_up_in_registers(ir, table, indices);

@@ -116,8 +116,7 @@ class Translator {
       if (plan_.entries[block].reached) translate_block(translation, block);
     }
     invariant(stale_.empty(), "the shapes that analysis settled on hold for the code that is written");
-    return translation.ir.finish(fmt::format(
-        R"(i32 @run(ptr dereferenceable({}) %context) nounwind "min-legal-vector-width"="512")", sizeof(Context)));
+    return translation.ir.finish(fmt::format("i32 @run(ptr dereferenceable({}) %context)", sizeof(Context)));
   }
 
  private:

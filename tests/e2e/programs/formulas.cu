@@ -1,11 +1,10 @@
-// Prints a hash of each approximate instruction's results, over every segment of its table and every exponent. Each is
-// a kernel of its own, so that compiled code has it inline.
+// Prints a hash of each approximate instruction's results, over every segment of its table and every exponent.
+// The operands vary across the warp, or one or both of them do not.
 #include <cstdio>
 #include <initializer_list>
 
 constexpr unsigned kBlocks = 64, kThreads = 128, kSteps = 32;
 
-// With `second` the same in a whole warp, or not.
 #define SWEEP(name, text)                                                                        \
   __global__ void name(unsigned* hash) {                                                         \
     unsigned sum = 0;                                                                            \
