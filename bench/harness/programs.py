@@ -37,6 +37,7 @@ RECIPES = {
     "opencl": [*CXX, *HOST, "host/opencl.cpp", "-lOpenCL"],
     "native": [*CXX, "-march=native", "-fno-math-errno", "-pthread", *HOST, "host/native.cpp"],
     "launches": [*NVCC, "-rdc=true", "programs/launches.cu"],
+    "layouts": [*NVCC, "programs/layouts.cu"],
     "grid_sync": [*NVCC, "programs/grid_sync.cu"],
     "sgemm": [*NVCC, "programs/sgemm.cpp", "-lcublas"],
     "sgemm_direct": [*CXX, "-DDIRECT", "programs/sgemm.cpp", "-lopenblas"],

@@ -35,6 +35,8 @@ ENGINE_ROWS = {
     "grid-sync": ("grid_sync", "32", "2000"),
     "full-grid": ("grid_sync", "0", "20"),
 }
+LAYOUTS = ("coalesced", "chunks-8", "chunks-64", "scattered", "chunks-8-fresh", "scattered-fresh")
+LAYOUT_MEBIBYTES = 32
 OCLGRIND_SCALE = 1 / 64
 LARGE_SCALE = 10
 STARTUP_RUNS = 10
@@ -93,6 +95,12 @@ def check_large(runners: Runners, kernel: str, scale: float) -> Cells:
     large = with_all_history(runners.margay("check", kernel, scale * LARGE_SCALE))
     growth = {"time growth": Ratio(large.seconds / small.seconds), "peak growth": large.peak_bytes / small.peak_bytes}
     return {"margay ms": large.seconds * 1e3} | growth | memory(runners, large)
+
+
+def check_memory(runners: Runners, layout: str, _scale: float) -> Cells:
+    checked = sample([*runners.margay_command("check"), built("layouts"), layout, str(LAYOUT_MEBIBYTES)])
+    checked.device_bytes = LAYOUT_MEBIBYTES << 20
+    return {"margay ms": checked.seconds * 1e3} | memory(runners, with_all_history(checked))
 
 
 def arithmetic(runners: Runners, kernel: str, scale: float) -> Cells:
@@ -190,6 +198,7 @@ TABLES = {
     "check": Table("margay check beside PoCL, which checks nothing", KERNELS, check),
     "check-variants": Table("margay check beside PoCL, on the further kernels", VARIANTS, check),
     "check-large": Table(f"margay check at {LARGE_SCALE} times the size", KERNELS, check_large),
+    "check-memory": Table("margay check on a buffer whose words are dealt out in several ways", LAYOUTS, check_memory),
     "arithmetic": Table("what the checks of indices and --numerics add to margay check", KERNELS, arithmetic),
     "oclgrind": Table(
         "the first launch under margay check beside oclgrind --data-races, at 1/64 size", KERNELS, oclgrind

@@ -6,6 +6,19 @@
 
 namespace margay::jit {
 
+namespace {
+
+// Whether a word is the upper half of each lane's pointer into its own stack.
+bool holds_own_tags(const exec::Warp& warp, const std::uint32_t* cells) {
+  const std::uint64_t of_lane_0 = exec::window_of(ptx::Space::kLocal, warp.local_tag()) >> exec::kTagShift;
+  for (const unsigned lane : Lanes(warp.frame().lanes)) {
+    if (cells[lane] != of_lane_0 + lane) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
 void ArgumentSamples::take(const exec::Warp& warp) {
   const exec::Frame& frame = warp.frame();
   if (frame.caller == nullptr) return;
@@ -15,7 +28,8 @@ void ArgumentSamples::take(const exec::Warp& warp) {
     const std::byte* const row = warp.local_memory() + exec::interleaved(frame.local_base + (4 * word), 0);
     const auto* const cells = reinterpret_cast<const std::uint32_t*>(row);
     const std::uint32_t first = cells[first_lane(frame.lanes)];
-    if ((isa::lanes_equal_to(cells, first) & frame.lanes) != frame.lanes) varying |= std::uint64_t{1} << word;
+    const bool is_alike = (isa::lanes_equal_to(cells, first) & frame.lanes) == frame.lanes;
+    if (!is_alike && !holds_own_tags(warp, cells)) varying |= std::uint64_t{1} << word;
     if (exec::space_of(std::uint64_t{first} << 32) == ptx::Space::kLocal) on_stack |= std::uint64_t{1} << word;
   }
   varying_ |= varying;

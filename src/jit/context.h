@@ -98,6 +98,14 @@ struct Context {
   // Tells any observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
   // and tells nobody, if the interpreter must do it.
   std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
+  // Tells the observers of an access at `offsets` in the allocation that `slot` names, or else in shared memory. Gives
+  // false, and tells nobody, if the interpreter must do it.
+  bool (*announce_scattered)(Context&, std::uint32_t instruction, LaneMask active, std::uint32_t slot) = nullptr;
+  // All its members are here. Gives false if compiled code must leave after the instruction.
+  bool (*announce_collective)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
+  // The parameters or the variables of a frame that lie around an offset in local memory: their start in the upper
+  // half, and their size in the lower.
+  std::uint64_t (*find_local_range)(Context&, std::uint32_t offset) = nullptr;
   // As exec::FlowObserver.
   void (*report_reach)(Context&, std::uint32_t instruction, LaneMask lanes) = nullptr;
   void (*report_jump)(Context&, std::uint32_t instruction, LaneMask lanes, LaneMask taken) = nullptr;
@@ -129,15 +137,7 @@ struct Context {
   exec::FlowObserver* flow_observer = nullptr;
   Runner* runner = nullptr;
   bool traced = false;
-  // Tells the observers of an access at `offsets` in the allocation that `slot` names, or else in shared memory. Gives
-  // false, and tells nobody, if the interpreter must do it.
-  bool (*announce_scattered)(Context&, std::uint32_t instruction, LaneMask active, std::uint32_t slot) = nullptr;
-  // All its members are here. Gives false if compiled code must leave after the instruction.
-  bool (*announce_collective)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
-  // The parameters or the variables of a frame that lie around an offset in local memory: their start in the upper
-  // half, and their size in the lower.
-  std::uint64_t (*find_local_range)(Context&, std::uint32_t offset) = nullptr;
-  alignas(isa::kRowAlignment) PerLane<std::uint32_t> offsets{};
+  alignas(isa::kRowAlignment) PerLane<std::uint32_t> offsets{};  // of a scattered access that is about to be announced
   // Scratch: for a scattered store, or a load whose idle lanes point outside its object.
   alignas(isa::kRowAlignment) std::array<std::byte, 4096> staging{};
 };

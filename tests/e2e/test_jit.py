@@ -1,5 +1,6 @@
 """Compiled code does what the interpreter does, and the compiler stays out of the program's way."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -76,6 +77,34 @@ def test_an_unset_argument_is_followed_through_compiled_calls():
     findings = margay_json("check", *arguments, env=EAGER).json["findings"]
     assert [finding["kind"] for finding in findings] == ["uninitialized-read"]
     assert findings == margay_json("check", "--no-jit", *arguments).json["findings"]
+
+
+@pytest.mark.parametrize("cpu", LEVELS)
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [
+        ("unset_word", "uninitialized-read"),
+        ("unset_byte", "uninitialized-read"),
+        ("own_overrun", "out-of-bounds"),
+        ("callers_overrun", "out-of-bounds"),
+        ("shared_overrun", "out-of-bounds"),
+        ("shared_atomic", "uninitialized-read"),
+        ("shuffle", "uninitialized-read"),
+        ("spoilt", "uninitialized-read"),
+        ("scattered_words", "data-race"),
+        ("scattered_bytes", "data-race"),
+    ],
+)
+def test_what_compiled_code_checks_by_itself_is_found(mode, kind, cpu):
+    def findings(wrong, *options):
+        arguments = ("--threads", 1, *options, build("compiled_checks.cu"), mode, wrong)
+        return margay_json("check", *arguments, env=EAGER | {"MARGAY_CPU": cpu}).json["findings"]
+
+    assert findings(0) == []
+    found = findings(1)
+    assert found[0]["kind"] == kind
+    assert f"\"line\": {line_of('compiled_checks.cu', f'// {mode}')}," in json.dumps(found[0])
+    assert found == findings(1, "--no-jit")
 
 
 @pytest.mark.parametrize(("word", "kinds"), [(31, ["data-race"]), (900, ["data-race"]), (901, [])])

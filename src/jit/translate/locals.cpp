@@ -15,6 +15,26 @@ constexpr std::uint32_t kWordIsSet = exec::LocalStates::kSet * 0x01010101U;
 // What Context::find_local_range gave last, in this run of the function.
 const ir::Value kLocalRange{{Scalar::kPointer}, "%local_range"};
 
+// Of lane 0, in generic addresses.
+ir::Value local_window(Emitter& emitter) {
+  if (emitter.target().tagged) return emitter.get(offsetof(Context, local_window), Scalar::kI64);
+  return ir::i64(exec::window_of(ptx::Space::kLocal, 0));
+}
+
+// What each lane adds to that.
+std::int64_t tag_of_lane(const Emitter& emitter, std::uint64_t lane) {
+  return emitter.target().tagged ? static_cast<std::int64_t>(lane << exec::kTagShift) : 0;
+}
+
+// Whether a generic address is likely to name the same place in each lane's own stack.
+bool is_one_place_on_stack(const Emitter& emitter, const Shape& address) {
+  if (!address.on_stack || !address.is_linear() || address.per_segment) return false;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    if (address.offset(lane) != tag_of_lane(emitter, lane)) return false;
+  }
+  return true;
+}
+
 class LocalAccess {
  public:
   explicit LocalAccess(Emitter& emitter) : emitter_(emitter), ir_(emitter.ir) {}
@@ -129,8 +149,8 @@ class LocalAccess {
  private:
   void test_window(const Value& address) {
     const ir::Value sum = ir_.binary("add", address.parts[0], ir::i64(emitter_.instruction().displacement));
-    const std::uint64_t window = exec::window_of(ptx::Space::kLocal, 0) >> exec::kTagShift;
-    emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", sum, ir::i64(exec::kTagShift)), ir::i64(window)));
+    const ir::Value outside = ir_.binary("xor", sum, local_window(emitter_));
+    emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", outside, ir::i64(exec::kTagShift)), ir::i64(0)));
   }
 
   ir::Value in_no_active_lane(const Value& predicate) {
@@ -166,6 +186,9 @@ class LocalAccess {
   }
 
   Value test_guess(const Value& argument) {
+    const bool is_wide = argument.shape.wide;
+    const bool on_stack = is_wide && (emitter_.translation.plan.arguments.on_stack & std::bit_floor(argument_words())) != 0;
+    if (on_stack && emitter_.target().tagged) return test_guess_of_tagged_pointer(argument);
     const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
     ir::Value first = ir::constant({argument.cell()}, 0);
     ir::Value unlike = ir::i32(0);
@@ -180,15 +203,26 @@ class LocalAccess {
     }
     ir::Value holds = ir_.compare("icmp eq", ir_.binary("and", unlike, emitter_.lanes), ir::i32(0));
     Value uniform = Values::uniform(first);
-    if (uniform.shape.wide) {
-      const std::uint64_t upper_word = std::bit_floor(argument_words());
-      uniform.shape.on_stack = (emitter_.translation.plan.arguments.on_stack & upper_word) != 0;
+    if (is_wide) {
+      uniform.shape.on_stack = on_stack;
       const ir::Value window = ir_.binary("lshr", first, ir::i64(exec::kWindowShift));
       const ir::Value of_stack = ir::i64(exec::window_of(ptx::Space::kLocal, 0) >> exec::kWindowShift);
       holds = ir_.binary("and", holds, ir_.compare(uniform.shape.on_stack ? "icmp eq" : "icmp ne", window, of_stack));
     }
     emitter_.leave_unless(holds, Exit::Reason::kWrongGuess);
     return uniform;
+  }
+
+  // The lanes' pointers to one variable differ in their tags alone.
+  Value test_guess_of_tagged_pointer(const Value& argument) {
+    const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
+    const ir::Value offset = ir_.load({Scalar::kI32}, ir_.at(row_at(0), first_place), kWordBytes);
+    const ir::Value base = ir_.binary("or", local_window(emitter_), ir_.cast("zext", offset, Scalar::kI64));
+    Value guess = with_offsets(emitter_, Values::uniform(base), [&](unsigned lane) { return tag_of_lane(emitter_, lane); });
+    const Value differs = values_.map({argument, guess}, [&](const Parts& x) { return ir_.compare("icmp ne", x[0], x[1]); });
+    emitter_.leave_unless(in_no_active_lane(differs), Exit::Reason::kWrongGuess);
+    guess.shape.on_stack = true;
+    return guess;
   }
 
   // As exec::interleaved.
@@ -300,11 +334,11 @@ bool translate_local(Emitter& emitter) {
   if (instruction.kind == isa::Kind::kAtomic || memory.order != isa::Order::kWeak || memory.element_bytes > 8)
     return false;
   const Value address = emitter.source(0);
-  const bool generic = memory.space == ptx::Space::kGeneric && address.shape.on_stack && address.shape.is_uniform();
+  const bool generic = memory.space == ptx::Space::kGeneric && is_one_place_on_stack(emitter, address.shape);
   if (memory.space != ptx::Space::kLocal && !generic) return false;
   const bool is_call_slot = exec::accesses_call_slot(emitter.translation.code, instruction);
   const bool is_checked = (emitter.target().observed || emitter.target().tagged) && !is_call_slot;
-  if (is_checked && (!emitter.target().keeps_local_states || generic)) return false;
+  if (is_checked && !emitter.target().keeps_local_states) return false;
   if (emitter.target().observed && is_call_slot) {
     const ir::Value watched = emitter.get(offsetof(Context, call_slots_are_watched), Scalar::kI8);
     emitter.leave_unless(emitter.ir.compare("icmp eq", watched, ir::like(watched, 0)));

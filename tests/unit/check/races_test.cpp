@@ -77,6 +77,15 @@ void drive(sched::Scheduler& scheduler, sched::Gpu& gpu, const program::Program&
   for (const sched::WorkPtr& last : streams) scheduler.wait(last);
 }
 
+// Uses up serials, as if a grid of so many blocks had run.
+void skip_blocks(races::Detector& detector, sched::Gpu& gpu, const program::Kernel& kernel, unsigned blocks) {
+  const auto grid = std::make_shared<sched::Grid>(gpu, kernel, card::LaunchShape{.grid = {blocks}}, std::vector<std::byte>());
+  detector.on_submit(*grid, {});
+  detector.on_start(*grid);
+  detector.on_complete(*grid);
+  detector.on_host_synchronize(*grid);
+}
+
 Racy compare_with_oracle(std::uint64_t seed) {
   static const card::Card kCard = card::load("h100");
   std::mt19937_64 random(seed);
@@ -93,6 +102,9 @@ Racy compare_with_oracle(std::uint64_t seed) {
     sched::Scheduler scheduler(space, options);
     const program::Program program({ptx::parse_module(kernels.ptx)}, space, {});
     oracle.watch(*program.find_variable("data")->allocation);
+    // In some programs the serials then outgrow the bits that a WordRecord has for them.
+    if (seed % 3 == 0)
+      skip_blocks(detector, gpu, *program.find_kernel("k0"), (1 << races::WordRecord::kBlockBits) - 2 - (seed / 3 % 6));
     drive(scheduler, gpu, program, kernels, random);
     EXPECT_FALSE(gpu.failed());
   }
