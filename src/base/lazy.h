@@ -15,14 +15,19 @@ class Lazy {
   // `make` returns a std::unique_ptr<T>.
   template <class Make>
   T& get(Make make) const {
-    if (T* const ready = ready_.load(std::memory_order_acquire)) return *ready;
+    T* const ready = ready_.load(std::memory_order_acquire);
+    return ready != nullptr ? *ready : make_once(make);
+  }
+
+ private:
+  template <class Make>
+  [[gnu::noinline]] T& make_once(Make make) const {
     const Lock lock(mutex_);
     if (!value_) value_ = make();
     ready_.store(value_.get(), std::memory_order_release);
     return *value_;
   }
 
- private:
   mutable std::atomic<T*> ready_ = nullptr;
   mutable Mutex mutex_;
   mutable std::unique_ptr<T> value_ MARGAY_GUARDED_BY(mutex_);

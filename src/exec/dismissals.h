@@ -45,8 +45,8 @@ class Dismissals {
     std::uint32_t observers = 0;
   };
 
-  // More than the pairs of an access and its object in most inner loops.
-  static constexpr std::size_t kEntries = 1024;
+  // Many times the pairs of an access and its object in most inner loops.
+  static constexpr std::size_t kEntries = 4096;
   // A prime, since allocations are evenly spaced.
   static constexpr std::uint64_t kSpread = 0x9e3779b1;
 

@@ -55,15 +55,15 @@ exec::Region allocation_region(const memory::TranslationCache::Entry& entry) {
   return {.base = entry.bytes, .origin = entry.address, .allocation = entry.allocation, .end = entry.reach};
 }
 
-exec::Region own_shared_region(const Context& context, std::uint64_t offset) {
+[[gnu::always_inline]] inline exec::Region own_shared_region(const Context& context, std::uint64_t offset) {
   exec::Region region{
       .space = ptx::Space::kShared, .base = context.shared, .owner = context.block, .end = context.shared_bytes};
   if (context.block->tag() != 0) exec::narrow_to_variable(context.block->launch(), offset, region);
   return region;
 }
 
-exec::Access access_in(const exec::Region& region, const Instruction& instruction, LaneMask lanes,
-                       const PerLane<std::uint64_t>& offsets) {
+[[gnu::always_inline]] inline exec::Access access_in(const exec::Region& region, const Instruction& instruction,
+                                                     LaneMask lanes, const PerLane<std::uint64_t>& offsets) {
   return {.instruction = &instruction,
           .kind = access_kind_of(instruction),
           .space = region.space,
@@ -77,15 +77,16 @@ exec::Access access_in(const exec::Region& region, const Instruction& instructio
           .owner = region.owner};
 }
 
-void tell_observers(Context& context, exec::Warp& warp, const exec::Access& access, const exec::Region& region) {
+[[gnu::always_inline]] inline void tell_observers(Context& context, exec::Warp& warp, const exec::Access& access,
+                                                  const exec::Region& region) {
   warp.running().next = access.instruction + 1;
   exec::announce_access(warp, access, region.begin);
   context.traced = !warp.tracers().empty();
 }
 
 template <unsigned Bases>
-std::uint64_t announce_in(Context& context, exec::Warp& warp, const exec::Region& region, const RegularAccess& regular,
-                          LaneMask active) {
+[[gnu::always_inline]] inline std::uint64_t announce_in(Context& context, exec::Warp& warp, const exec::Region& region,
+                                                        const RegularAccess& regular, LaneMask active) {
   constexpr unsigned kLanesOfBase = kWarpSize / Bases;
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
   std::int64_t least = INT64_MAX;
@@ -135,7 +136,8 @@ template <unsigned Bases>
 
 // The two usual places come first, each by a path short enough to stay in the processor's registers.
 template <unsigned Bases>
-std::uint64_t announce_from(Context& context, const RegularAccess& regular, LaneMask active) {
+[[gnu::always_inline]] inline std::uint64_t announce_from(Context& context, const RegularAccess& regular,
+                                                          LaneMask active) {
   if (!context.plan->target.observed) return announce_anywhere<Bases>(context, regular, active);
   const Instruction& instruction = context.instructions[regular.instruction];
   exec::Warp& warp = observed_warp(context);
@@ -144,7 +146,9 @@ std::uint64_t announce_from(Context& context, const RegularAccess& regular, Lane
     if (address < context.shared_bytes)
       return announce_in<Bases>(context, warp, own_shared_region(context, address), regular, active);
   } else if (address >> exec::kWindowShift == 0) {
-    const auto* const entry = warp.environment().translations.find(exec::hint_for(&instruction), address, 1);
+    const auto* entry = context.last_object;
+    if (regular.pattern != exec::Pattern::kUniform || entry == nullptr || !entry->covers(address, 1))
+      entry = context.last_object = warp.environment().translations.find(exec::hint_for(&instruction), address, 1);
     if (entry != nullptr && (instruction.kind == isa::Kind::kLoad || entry->writable_reach != 0))
       return announce_in<Bases>(context, warp, allocation_region(*entry), regular, active);
   }
@@ -163,7 +167,8 @@ std::uint64_t announce(Context& context, std::uint32_t number, LaneMask active) 
 }
 
 // As exec::fit_lanes tells it.
-exec::Pattern pattern_of(const PerLane<std::uint32_t>& offsets, LaneMask lanes, std::uint32_t bytes) {
+[[gnu::always_inline]] inline exec::Pattern pattern_of(const PerLane<std::uint32_t>& offsets, LaneMask lanes,
+                                                       std::uint32_t bytes) {
   const std::uint32_t leader = offsets[first_lane(lanes)];
   const std::uint32_t of_lane_0 = leader - (first_lane(lanes) * bytes);
   std::uint32_t not_uniform = 0;
@@ -178,8 +183,8 @@ exec::Pattern pattern_of(const PerLane<std::uint32_t>& offsets, LaneMask lanes, 
 }
 
 // The offsets have 31 bits.
-bool all_lie_in(const exec::Region& region, const PerLane<std::uint32_t>& offsets, LaneMask lanes,
-                std::uint32_t bytes) {
+[[gnu::always_inline]] inline bool all_lie_in(const exec::Region& region, const PerLane<std::uint32_t>& offsets,
+                                              LaneMask lanes, std::uint32_t bytes) {
   const auto least = static_cast<std::uint32_t>(region.begin);
   const auto most = static_cast<std::uint32_t>(region.end) - bytes;
   std::uint32_t outside = 0;  // in its top bit
@@ -188,22 +193,27 @@ bool all_lie_in(const exec::Region& region, const PerLane<std::uint32_t>& offset
   return outside >> (kWarpSize - 1) == 0;
 }
 
-// Compiled code has tested the access against the whole allocation, or all of the block's shared memory.
+// Compiled code has tested the access against its allocation, its frame, or all of the block's shared memory.
 bool announce_scattered(Context& context, std::uint32_t index, LaneMask active, std::uint32_t slot) try {
   context.traced = false;
   if (active == 0) return true;
   const Instruction& instruction = context.instructions[index];
   const std::uint32_t bytes = instruction.memory.bytes();
   const bool is_shared = instruction.memory.space == ptx::Space::kShared;
-  const exec::Region region = is_shared ? own_shared_region(context, context.offsets[first_lane(active)])
-                                        : allocation_region(context.translations[slot]);
+  exec::Region region{.space = ptx::Space::kLocal, .base = context.warp->local};
+  if (is_shared) {
+    region = own_shared_region(context, context.offsets[first_lane(active)]);
+  } else if (slot != kLocalSlot) {
+    region = allocation_region(context.translations[slot]);
+  }
   if (is_shared && !all_lie_in(region, context.offsets, active, bytes)) return false;
 
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
   std::ranges::copy(context.offsets, offsets.begin());
   exec::Access access = access_in(region, instruction, active, offsets);
   access.pattern = pattern_of(context.offsets, active, bytes);
-  if (access.pattern == exec::Pattern::kScattered) access.adjoining = exec::adjoining_lanes(context.offsets, bytes);
+  if (access.pattern == exec::Pattern::kScattered && slot != kLocalSlot)
+    access.adjoining = exec::adjoining_lanes(context.offsets, bytes);
   tell_observers(context, observed_warp(context), access, region);
   return true;
 } catch (const std::exception&) {

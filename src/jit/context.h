@@ -32,6 +32,8 @@ inline constexpr unsigned kShortestSegment = kWarpSize / kMostSegments;
 
 inline constexpr std::uint64_t kNotAnnounced = std::uint64_t{1} << 63;
 
+inline constexpr std::uint32_t kLocalSlot = UINT32_MAX;
+
 // What compiled code has done of the things that exec::Activity counts. Only whether a count changes matters.
 inline constexpr std::uint32_t kStored = 1;
 inline constexpr std::uint32_t kPolled = 2;
@@ -98,8 +100,8 @@ struct Context {
   // Tells any observers of a regular access, and gives the distance from guest addresses to bytes. Gives kNotAnnounced,
   // and tells nobody, if the interpreter must do it.
   std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
-  // Tells the observers of an access at `offsets` in the allocation that `slot` names, or else in shared memory. Gives
-  // false, and tells nobody, if the interpreter must do it.
+  // Tells the observers of an access at `offsets`: in shared memory if it names that, and else in the allocation that
+  // `slot` names, or in local memory. Gives false, and tells nobody, if the interpreter must do it.
   bool (*announce_scattered)(Context&, std::uint32_t instruction, LaneMask active, std::uint32_t slot) = nullptr;
   // All its members are here. Gives false if compiled code must leave after the instruction.
   bool (*announce_collective)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;
@@ -137,6 +139,8 @@ struct Context {
   exec::FlowObserver* flow_observer = nullptr;
   Runner* runner = nullptr;
   bool traced = false;
+  // Of the last access that was announced. A pointer that goes from one object to the next is used by several.
+  const memory::TranslationCache::Entry* last_object = nullptr;
   alignas(isa::kRowAlignment) PerLane<std::uint32_t> offsets{};  // of a scattered access that is about to be announced
   // Scratch: for a scattered store, or a load whose idle lanes point outside its object.
   alignas(isa::kRowAlignment) std::array<std::byte, 4096> staging{};

@@ -103,7 +103,7 @@ def test_what_compiled_code_checks_by_itself_is_found(mode, kind, cpu):
     assert findings(0) == []
     found = findings(1)
     assert found[0]["kind"] == kind
-    assert f"\"line\": {line_of('compiled_checks.cu', f'// {mode}')}," in json.dumps(found[0])
+    assert f'"line": {line_of("compiled_checks.cu", f"// {mode}")},' in json.dumps(found[0])
     assert found == findings(1, "--no-jit")
 
 

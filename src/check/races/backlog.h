@@ -21,7 +21,7 @@ class Backlog {
   void clear() { keep_only({}); }
 
   // Widths and scattered offsets must fit 32 bits.
-  void add(const Record& stamp, const Footprint& footprint) {
+  [[gnu::always_inline]] void add(const Record& stamp, const Footprint& footprint) {
     if (footprint.pattern == exec::Pattern::kScattered) return add_scattered(stamp, footprint);
     entries_.emplace_back(stamp, footprint);
   }
@@ -33,12 +33,17 @@ class Backlog {
     clear();
   }
 
-  // Of each fresh one, keeps only the lanes of the footprint that `part_to_keep(stamp, footprint)` returns.
-  template <class PartToKeep>
-  void sift(PartToKeep part_to_keep) {
+  // Goes through the fresh ones twice. The first pass keeps those for which `is_kept_whole(stamp, footprint)` holds,
+  // and of each of the rest the second keeps the lanes of the footprint that `part_to_keep(stamp, footprint)` returns.
+  template <class IsKeptWhole, class PartToKeep>
+  void sift(IsKeptWhole is_kept_whole, PartToKeep part_to_keep) {
+    for (Entry& entry : std::span(entries_).subspan(sifted_.entries)) {
+      const Footprint footprint = entry.footprint(nullptr);
+      entry.stamp.stride = footprint.pattern != exec::Pattern::kScattered && is_kept_whole(entry.stamp, footprint);
+    }
     Position kept = sifted_;
     for_each_from(sifted_, [&](const Record& stamp, const Footprint& footprint) {
-      const Footprint part = part_to_keep(stamp, footprint);
+      const Footprint part = stamp.stride != 0 ? footprint : part_to_keep(stamp, footprint);
       if (part.lanes == 0) return;
       entries_[kept.entries++] = Entry(stamp, part);
       if (part.pattern == exec::Pattern::kScattered) kept.offsets = put_offsets(kept.offsets, part);
@@ -47,13 +52,17 @@ class Backlog {
   }
 
  private:
-  // The stamp's `words` holds the width, and its `pattern` the exec::Pattern.
+  // The stamp's `words` holds the width, its `pattern` the exec::Pattern, and its `stride` a mark of sift().
   struct Entry {
     Entry(Record record, const Footprint& footprint) : start(footprint.start) {
       record.lanes = footprint.lanes;
       record.words = static_cast<std::uint32_t>(footprint.width);
       record.pattern = static_cast<unsigned>(footprint.pattern);
       stamp = record;
+    }
+
+    Footprint footprint(const std::uint64_t* offsets) const {
+      return {static_cast<exec::Pattern>(stamp.pattern), stamp.lanes, stamp.words, start, offsets};
     }
 
     Record stamp;
@@ -79,12 +88,12 @@ class Backlog {
   void for_each_from(Position from, Visit visit) const {
     PerLane<std::uint64_t> offsets;
     const std::uint32_t* next_offset = offsets_.data() + from.offsets;
-    for (const auto& [stamp, start] : std::span(entries_).subspan(from.entries)) {
-      const auto pattern = static_cast<exec::Pattern>(stamp.pattern);
-      if (pattern == exec::Pattern::kScattered) {
-        for (const unsigned lane : Lanes(stamp.lanes)) offsets[lane] = *next_offset++;
+    for (const Entry& entry : std::span(entries_).subspan(from.entries)) {
+      const Footprint footprint = entry.footprint(offsets.data());
+      if (footprint.pattern == exec::Pattern::kScattered) {
+        for (const unsigned lane : Lanes(footprint.lanes)) offsets[lane] = *next_offset++;
       }
-      visit(stamp, Footprint{pattern, stamp.lanes, stamp.words, start, offsets.data()});
+      visit(entry.stamp, footprint);
     }
   }
 

@@ -15,7 +15,7 @@ struct WorkerState {
   WorkerState(const exec::Environment& its_environment, DetectorState& detector, StoredValues::Storer& its_storer)
       : environment(&its_environment), storer(its_storer), work_cache(detector.timeline), sites(detector.sites) {}
 
-  GlobalHistory::WorkerLog& log_of(GlobalHistory& history) {
+  [[gnu::always_inline]] GlobalHistory::WorkerLog& log_of(GlobalHistory& history) {
     auto& [id, log] = logs[history.id() % logs.size()];
     if (id != history.id()) [[unlikely]] {
       id = history.id();

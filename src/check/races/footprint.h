@@ -79,7 +79,7 @@ void split_by_lane(Record record, const Footprint& footprint, Visit& visit) {
       if (distance >= room) break;
       // Other bytes of the word need another record.
       if (distance % kWordBytes != 0) continue;
-      if (record.lanes == lane_bit(leader)) stride = static_cast<unsigned>(distance) / (lane - leader);
+      if (record.lanes == lane_bit(leader) && distance != 0) stride = static_cast<unsigned>(distance) / (lane - leader);
       if (distance != stride * (lane - leader) || (stride != 0 && stride < width)) break;
       record.lanes |= lane_bit(lane);
       record.words |= words << ((start + distance) % kCellBytes / kWordBytes);
@@ -102,7 +102,8 @@ inline bool is_aligned(const Footprint& footprint) {
   if ((footprint.width & (footprint.width - 1)) != 0 || footprint.width >= kCellBytes) return false;
   std::uint64_t all = footprint.start;
   if (footprint.pattern == exec::Pattern::kScattered) {
-    for (const unsigned lane : Lanes(footprint.lanes)) all |= footprint.offsets[lane];
+    for (const unsigned lane : Lanes(exec::run_starts(footprint.lanes, footprint.adjoining)))
+      all |= footprint.offsets[lane];
   }
   return (all & (footprint.width - 1)) == 0;
 }

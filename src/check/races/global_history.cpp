@@ -170,9 +170,12 @@ void GlobalHistory::check_range(const Record& stamp, const Footprint& range, con
   const std::size_t fresh = log.reads.fresh_bytes();
   const std::size_t before = log.reads.bytes();
   log.sealed_reads.follow(work, size_);
-  log.reads.sift([&](const Record& stamp, const Footprint& footprint) {
-    return log.sealed_reads.news_of(work, stamp, footprint);
-  });
+  SealedReads& sealed = log.sealed_reads;
+  log.reads.sift(
+      [&](const Record& stamp, const Footprint& footprint) {
+        return sealed.add_if_largely_new(work, stamp, footprint);
+      },
+      [&](const Record& stamp, const Footprint& footprint) { return sealed.news_of(work, stamp, footprint); });
   log.skips_sealed_reads.store(true, std::memory_order_release);
   const bool was_worthwhile = before - log.reads.bytes() >= fresh / 2;
   log.fresh_bytes_to_sift =

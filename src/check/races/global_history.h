@@ -51,7 +51,8 @@ class GlobalHistory {
   // For a __constant__ variable that no kernel can write: a grid's first read of each byte stands for the rest.
   bool repeats_constant_read(WorkerLog& log, const WorkState& grid, const exec::Access& access) const;
   // True if the read needs no check.
-  bool defer_read(WorkerLog& log, const WorkState& work, const Record& stamp, const Footprint& footprint) {
+  [[gnu::always_inline]] bool defer_read(WorkerLog& log, const WorkState& work, const Record& stamp,
+                                         const Footprint& footprint) {
     if (log.reading_root != work.root->first) return false;
     const Lock lock(log.lock);
     if (!log.defers_reads || (log.reads.bytes() >= log.counted_bytes && !extend_backlog(log))) return false;

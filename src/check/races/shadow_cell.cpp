@@ -46,7 +46,8 @@ void take_words(Record& earlier, const Record& now) {
 }  // namespace
 
 template <class IsWanted, class Visit>
-void ShadowCell::for_each_in_rows(WordMask words, CellPlace place, IsWanted is_wanted, Visit visit) const {
+void ShadowCell::for_each_in_rows(WordMask words, CellPlace place, const IsWanted& is_wanted,
+                                  const Visit& visit) const {
   for (unsigned layer = 0; layer < depth_; ++layer) {
     const WordLayers::Row& row = place.row(layer);
     for (WordMask left = words; left != 0;) {
@@ -94,7 +95,7 @@ void ShadowCell::check(const Record& now, const Accessor& accessor, CellPlace pl
   const auto may_matter = [&](WordRecord earlier) {
     return (earlier.pattern & now.pattern) != 0 && may_conflict(earlier.mode(), now.mode, false);
   };
-  for_each_in_rows(now.words, place, may_matter, consider);
+  if (depth_ != 0) for_each_in_rows(now.words, place, may_matter, consider);
   for (const OverflowList* overflow = overflows_.get(); overflow != nullptr; overflow = overflow->next.get()) {
     if ((overflow->words() & now.words) == 0) continue;
     if (!may_conflict(overflow->mode(), now.mode, overflow->is_all_from(now.block))) continue;
@@ -145,7 +146,7 @@ WordMask ShadowCell::words_seen_before(const Record& write, const Record& now, c
   return seen;
 }
 
-void ShadowCell::forget_void(Serial floor) {
+[[gnu::always_inline]] inline void ShadowCell::forget_void(Serial floor) {
   if (count_ == 2 && records_[1].block < floor) count_ = 1;
   if (count_ != 0 && records_[0].block < floor && --count_ != 0) records_[0] = records_[1];
   if (newest_in_rows() < floor) depth_ = 0;
@@ -270,7 +271,8 @@ WordMask ShadowCell::add_to_rows(const Record& record, const HistoryContext& con
 }
 
 // A second thread's record of the same bytes and mode is left to the lists, which are thinned as blocks end.
-bool ShadowCell::add_word(WordRecord record, unsigned word, const HistoryContext& context, CellPlace place) {
+[[gnu::always_inline]] inline bool ShadowCell::add_word(WordRecord record, unsigned word, const HistoryContext& context,
+                                                        CellPlace place) {
   const WorkState& work = context.work;
   const Serial era = WordRecord::era_of(newest_in_rows());
   WordRecord* vacant = nullptr;

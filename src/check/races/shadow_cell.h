@@ -55,7 +55,7 @@ class alignas(64) ShadowCell {
 
   // Calls `visit(record)` for those in the rows that touch `words` and for which `is_wanted(word record)` holds.
   template <class IsWanted, class Visit>
-  void for_each_in_rows(WordMask words, CellPlace place, IsWanted is_wanted, Visit visit) const;
+  void for_each_in_rows(WordMask words, CellPlace place, const IsWanted& is_wanted, const Visit& visit) const;
   bool suits_rows(const Record& record) const;
   // Returns the words that it could not take.
   WordMask add_to_rows(const Record& record, const HistoryContext& context, CellPlace place);

@@ -80,7 +80,7 @@ class SiteCache {
 
   explicit SiteCache(AccessSites& sites) : sites_(sites) {}
 
-  const Entry& find(const exec::Warp& warp, const program::Instruction& instruction) {
+  [[gnu::always_inline]] const Entry& find(const exec::Warp& warp, const program::Instruction& instruction) {
     const exec::Frame& frame = warp.frame();
     const auto place = frame.caller == nullptr ? program::CodePlace{&instruction} : frame.place_of(instruction);
     const std::uintptr_t hash = (reinterpret_cast<std::uintptr_t>(&instruction) / sizeof instruction) +

@@ -64,7 +64,8 @@ SharedHistory& shared_history_of(const exec::Warp& warp, const exec::Access& acc
 // Whether the access needs no check for now. It has then gone to a backlog, unless others stand for it, in which case
 // `make_stamp` is not even called.
 template <class MakeStamp>
-bool put_off(const exec::Warp& warp, const exec::Access& access, BlockState& block, MakeStamp make_stamp) {
+[[gnu::always_inline]] inline bool put_off(const exec::Warp& warp, const exec::Access& access, BlockState& block,
+                                           MakeStamp make_stamp) {
   if (access.owner == nullptr && access.allocation->kind == memory::Kind::kInternal) return true;
   block.order.note_access(warp.index());
   const Footprint footprint = Footprint::of(access);
@@ -90,7 +91,7 @@ bool put_off(const exec::Warp& warp, const exec::Access& access, BlockState& blo
       warp.block().cluster().async_copies) {
     return access_with_care(warp, access, block);
   }
-  const auto make_stamp = [&] {
+  const auto make_stamp = [&]() __attribute__((always_inline)) {
     const SiteCache::Entry& site = block.worker->sites.find(warp, *access.instruction);
     return stamp_of(warp, block.order, site.id, Mode(access.kind != AccessKind::kRead ? Mode::kWrites : 0, site.path));
   };

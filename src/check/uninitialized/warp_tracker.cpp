@@ -167,6 +167,7 @@ void WarpTracker::load_parameter(Warp& warp, const Instruction& instruction, Lan
 void WarpTracker::on_collective(Warp& warp, const Instruction& collective, LaneMask lanes, std::byte* registers,
                                 const Operand* operands) {
   WarpShadow& shadow = shadow_of(warp);
+  if (lanes == kAllLanes && shadow.frames.empty()) return;
   if (operands != collective.operands) {
     meet_across(warp, collective, lanes, registers, operands);
     return;

@@ -2,6 +2,7 @@
 // instruction.
 #include <algorithm>
 
+#include "exec/call_slots.h"
 #include "jit/translate/linear.h"
 #include "program/special_registers.h"
 
@@ -130,8 +131,9 @@ void translate_instruction(Emitter& emitter) {
   if (counts) emitter.spend(cost);
   const bool accesses =
       instruction.kind == Kind::kLoad || instruction.kind == Kind::kStore || instruction.kind == Kind::kAtomic;
-  const bool is_local = instruction.frame_relative || instruction.memory.space == ptx::Space::kLocal;
-  if (emitter.target().observed && accesses && !is_local) {
+  const bool is_silent = exec::accesses_call_slot(emitter.translation.code, instruction) ||
+                         (instruction.memory.space == ptx::Space::kLocal && emitter.target().keeps_local_states);
+  if (emitter.target().observed && accesses && !is_silent) {
     const ir::Value traced = emitter.get(offsetof(Context, traced), ir::Scalar::kI8);
     emitter.leave_after_unless(emitter.ir.compare("icmp eq", traced, ir::like(traced, 0)));
   }

@@ -122,6 +122,8 @@ class LocalAccess {
     ir_.place(done);
   }
 
+  void announce() { announce_offsets(emitter_, values_.chunks(offset_), kLocalSlot); }
+
   void load() {
     locate(emitter_.local_memory);
     std::vector<Value> results(memory_.elements, {Shape::varying(memory_.element_bytes == 8)});
@@ -187,7 +189,8 @@ class LocalAccess {
 
   Value test_guess(const Value& argument) {
     const bool is_wide = argument.shape.wide;
-    const bool on_stack = is_wide && (emitter_.translation.plan.arguments.on_stack & std::bit_floor(argument_words())) != 0;
+    const bool on_stack =
+        is_wide && (emitter_.translation.plan.arguments.on_stack & std::bit_floor(argument_words())) != 0;
     if (on_stack && emitter_.target().tagged) return test_guess_of_tagged_pointer(argument);
     const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
     ir::Value first = ir::constant({argument.cell()}, 0);
@@ -218,8 +221,10 @@ class LocalAccess {
     const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
     const ir::Value offset = ir_.load({Scalar::kI32}, ir_.at(row_at(0), first_place), kWordBytes);
     const ir::Value base = ir_.binary("or", local_window(emitter_), ir_.cast("zext", offset, Scalar::kI64));
-    Value guess = with_offsets(emitter_, Values::uniform(base), [&](unsigned lane) { return tag_of_lane(emitter_, lane); });
-    const Value differs = values_.map({argument, guess}, [&](const Parts& x) { return ir_.compare("icmp ne", x[0], x[1]); });
+    Value guess =
+        with_offsets(emitter_, Values::uniform(base), [&](unsigned lane) { return tag_of_lane(emitter_, lane); });
+    const Value differs =
+        values_.map({argument, guess}, [&](const Parts& x) { return ir_.compare("icmp ne", x[0], x[1]); });
     emitter_.leave_unless(in_no_active_lane(differs), Exit::Reason::kWrongGuess);
     guess.shape.on_stack = true;
     return guess;
@@ -337,18 +342,15 @@ bool translate_local(Emitter& emitter) {
   const bool generic = memory.space == ptx::Space::kGeneric && is_one_place_on_stack(emitter, address.shape);
   if (memory.space != ptx::Space::kLocal && !generic) return false;
   const bool is_call_slot = exec::accesses_call_slot(emitter.translation.code, instruction);
-  const bool is_checked = (emitter.target().observed || emitter.target().tagged) && !is_call_slot;
-  if (is_checked && !emitter.target().keeps_local_states) return false;
   if (emitter.target().observed && is_call_slot) {
     const ir::Value watched = emitter.get(offsetof(Context, call_slots_are_watched), Scalar::kI8);
     emitter.leave_unless(emitter.ir.compare("icmp eq", watched, ir::like(watched, 0)));
   }
   LocalAccess access(emitter);
   access.test_address(address);
-  if (is_checked) {
-    access.test_range();
-    access.follow_states();
-  }
+  if (emitter.target().tagged && !is_call_slot) access.test_range();
+  if (emitter.target().observed && !is_call_slot)
+    emitter.target().keeps_local_states ? access.follow_states() : access.announce();
   instruction.kind == isa::Kind::kLoad ? access.load() : access.store();
   return true;
 }

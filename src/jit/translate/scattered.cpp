@@ -48,15 +48,7 @@ class Scattered {
             : test_each(emitter_.values.chunks(emitter_.values.with_exact_nans(address)));
   }
 
-  void announce() {
-    if (emitter_.instruction().kind != Kind::kLoad) emitter_.expose_stored_values();
-    for (std::size_t chunk = 0; chunk < offsets_.size(); ++chunk)
-      ir_.store(offsets_[chunk], emitter_.member(offsetof(Context, offsets) + (chunk * kRowBytes / offsets_.size())),
-                4);
-    emitter_.leave_unless(
-        emitter_.any(ir_.call({Scalar::kI8}, emitter_.get(offsetof(Context, announce_scattered), Scalar::kPointer),
-                              {emitter_.member(0), ir::i32(emitter_.index), emitter_.active(), ir::i32(slot_)})));
-  }
+  void announce() { announce_offsets(emitter_, offsets_, slot_); }
 
   void load() {
     if (memory_.elements == 1 && memory_.element_bytes >= 4) return load_words();
@@ -270,13 +262,13 @@ class Scattered {
 };
 
 // Beside what observers take, the handler adds little, and is far quicker than leaving where the lanes reach several
-// objects.
+// objects. Only in an exact address space does lowering say where pointers come from.
 bool stays_in_one_object(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();
   const Space space = instruction.memory.space;
   if (space == Space::kShared) return true;
   const bool has_root = instruction.site->provenance.root != program::Provenance::Root::kUnknown;
-  return space != Space::kGeneric && (has_root || emitter.source(0).indexed);
+  return space != Space::kGeneric && (has_root || !emitter.target().tagged || emitter.source(0).indexed);
 }
 
 }  // namespace
@@ -302,6 +294,16 @@ void for_each_lane(Emitter& emitter, const ir::Value& bytes, const Parts& offset
     ir.branch(emitter.any(rest), again, done);
     ir.place(done);
   });
+}
+
+void announce_offsets(Emitter& emitter, const Parts& offsets, std::uint32_t slot) {
+  ir::Builder& ir = emitter.ir;
+  if (emitter.instruction().kind != Kind::kLoad) emitter.expose_stored_values();
+  for (std::size_t chunk = 0; chunk < offsets.size(); ++chunk)
+    ir.store(offsets[chunk], emitter.member(offsetof(Context, offsets) + (chunk * kRowBytes / offsets.size())), 4);
+  emitter.leave_unless(
+      emitter.any(ir.call({Scalar::kI8}, emitter.get(offsetof(Context, announce_scattered), Scalar::kPointer),
+                          {emitter.member(0), ir::i32(emitter.index), emitter.active(), ir::i32(slot)})));
 }
 
 bool translate_scattered(Emitter& emitter) {

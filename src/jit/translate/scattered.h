@@ -12,4 +12,7 @@ using LaneVisitor = std::function<void(const ir::Value& lane, const ir::Value& p
 // takes the first row of the staging area.
 void for_each_lane(Emitter& emitter, const ir::Value& bytes, const Parts& offsets, const LaneVisitor& visit);
 
+// As Context::announce_scattered, for offsets that have been tested.
+void announce_offsets(Emitter& emitter, const Parts& offsets, std::uint32_t slot);
+
 }  // namespace margay::jit

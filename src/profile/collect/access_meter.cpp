@@ -25,6 +25,12 @@ constexpr unsigned kContendedLanes = 8;
 // Half a megabyte for each block that runs.
 constexpr std::size_t kMostSampled = 1 << 16;
 
+constexpr PerLane<std::uint64_t> kFirstLocalWord = [] {
+  PerLane<std::uint64_t> places = {};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) places[lane] = exec::interleaved(0, lane);
+  return places;
+}();
+
 bool is_float(const exec::Access& access) {
   return ptx::is_float(access.instruction->memory.type);
 }
@@ -63,11 +69,15 @@ void AccessMeter::start(const exec::Block& block, Load& load, L2Cache& l2) {
   const sched::Grid& grid = sched::Grid::of(block.launch());
   load_ = &load;
   l2_ = &l2;
-  card_ = grid.card;
+  if (std::exchange(card_, grid.card) != grid.card) {
+    for (unsigned lines = 0; lines < lookup_cycles_.size(); ++lines)
+      lookup_cycles_[lines] = lines / card_->timing->l1_lines_per_cycle;
+  }
   workspace_ = grid.workspace_allocation.get();
   rank_ = block.rank();
   serial_number_ = (static_cast<std::uint64_t>(grid.origin->id) << 32) + rank_;
   blocks_ = static_cast<double>(grid.shape().grid.volume());
+  first_fetch_share_ = std::min(1.0, card_->multiprocessors / blocks_);
   sampled_.clear();
   totals_ = {};
 }
@@ -159,13 +169,12 @@ void AccessMeter::count_shared_atomic(const exec::Access& access, const Footprin
 void AccessMeter::count_local(const exec::Access& access, Tally& tally) {
   const std::uint64_t first = access.offsets[first_lane(access.lanes)];
   const bool is_uniform = access.pattern == exec::Pattern::kUniform;
-  PerLane<std::uint64_t> places;
-  if (is_uniform) {
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) places[lane] = exec::interleaved(0, lane);
-  } else {
+  PerLane<std::uint64_t> spread;
+  if (!is_uniform) {
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      places[lane] = exec::interleaved(access.offsets[lane] & ~3U, lane);
+      spread[lane] = exec::interleaved(access.offsets[lane] & ~3U, lane);
   }
+  const PerLane<std::uint64_t>& places = is_uniform ? kFirstLocalWord : spread;
   const std::uint64_t origin = places[first_lane(access.lanes)] / kLineBytes * kLineBytes;
   const Footprint& footprint =
       caches_->footprints.find({places.data(), origin, access.lanes, 4, false},
@@ -173,8 +182,8 @@ void AccessMeter::count_local(const exec::Access& access, Tally& tally) {
   totals_.lowest_local = std::min(totals_.lowest_local, first);
   totals_.highest_local = std::max(totals_.highest_local, first + access.bytes);
 
-  const double words = std::ceil(access.bytes / kWordBytes);
-  const double passes = words * std::max(1.0, footprint.line_count / card_->timing->l1_lines_per_cycle);
+  const double words = round_up(access.bytes, 4U) / kWordBytes;
+  const double passes = words * std::max(1.0, lookup_cycles_[footprint.line_count]);
   const double transactions = words * footprint.transactions;
   charge(tally, Bound::kL1, passes);
   // An array that each lane indexes differently cannot be in registers, but can be in shared memory.
@@ -232,7 +241,7 @@ void AccessMeter::count_bulk(const exec::Access& access, Tally& tally) {
   }
 }
 
-void AccessMeter::sample(L2Transaction transaction) {
+[[gnu::always_inline]] inline void AccessMeter::sample(L2Transaction transaction) {
   if (!L2Cache::is_sampled(transaction.segment)) return;
   sampled_.push_back(transaction);
   if (sampled_.size() < kMostSampled) return;
@@ -244,7 +253,7 @@ void AccessMeter::sample(L2Transaction transaction) {
 double AccessMeter::l1_passes(const exec::Access& access, const Footprint& footprint) const {
   // Measured on an H100: beyond what every fetch costs, a texel takes a cycle for each 2 bytes after its first 4.
   if (access.instruction->kind == isa::Kind::kTexture) return std::max(0.0, (access.bytes - kWordBytes) / 2);
-  const double lookups = footprint.line_count / card_->timing->l1_lines_per_cycle;
+  const double lookups = lookup_cycles_[footprint.line_count];
   if (access.instruction->kind == isa::Kind::kAsyncCopy) return lookups;
   return std::max<double>(lookups, footprint.conflicts == 0 ? least_passes(access, footprint) : footprint.passes);
 }
@@ -271,8 +280,7 @@ AccessMeter::Traffic AccessMeter::pass_caches(const exec::Access& access, const 
     }
   }
   const bool is_small = access.allocation != nullptr && access.allocation->size <= kSmallTableBytes;
-  // Only the first block on each multiprocessor has to fetch it.
-  const double share = cached && is_small ? std::min(1.0, card_->multiprocessors / blocks_) : 1;
+  const double share = cached && is_small ? first_fetch_share_ : 1;
   load_->l2_transactions += share * transactions;
   return {share * transactions * (reads ? 1 : kWriteCost), share * sectors * kSectorBytes};
 }

@@ -62,7 +62,9 @@ class AccessMeter {
   const memory::Allocation* workspace_ = nullptr;
   std::uint64_t rank_ = 0;
   std::uint64_t serial_number_ = 0;
-  double blocks_ = 1;  // of the grid
+  double blocks_ = 1;             // of the grid
+  double first_fetch_share_ = 1;  // of its blocks: only the first on each multiprocessor has to fetch a small table
+  std::array<double, kWarpSize + 1> lookup_cycles_ = {};  // of L1, by the number of lines
   std::vector<L2Transaction> sampled_;
 
   // Of the block so far.

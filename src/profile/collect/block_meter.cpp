@@ -24,7 +24,7 @@ bool is_packed(LaneMask lanes, unsigned warp) {
 void BlockMeter::start(exec::Block& block, Ledger& ledger, L2Cache& l2) {
   ledger_ = &ledger;
   card_ = block.launch().card;
-  code_ = nullptr;
+  code_ = earlier_code_ = nullptr;
   last_wait = kNone;
   load_ = {.working_threads = block.threads()};
   accesses_.start(block, load_, l2);
@@ -40,6 +40,11 @@ void BlockMeter::start(exec::Block& block, Ledger& ledger, L2Cache& l2) {
 }
 
 void BlockMeter::turn_page(const exec::Warp& warp) {
+  // A caller and its callee take turns.
+  std::swap(code_, earlier_code_);
+  std::swap(page_, earlier_page_);
+  if (code_ == warp.frame().code && environment_ == &warp.environment()) return;
+  if (environment_ != &warp.environment()) earlier_code_ = nullptr;
   // Never freed: a block that moves to another worker turns its page again, but might still point here.
   static thread_local auto* const kWorker = new WorkerState;
   accesses_.use(kWorker->caches);

@@ -55,6 +55,8 @@ class BlockMeter final : public exec::FlowObserver {
   const program::Code* code_ = nullptr;
   const exec::Environment* environment_ = nullptr;
   Page* page_ = nullptr;
+  const program::Code* earlier_code_ = nullptr;
+  Page* earlier_page_ = nullptr;
   Load load_;
   AccessMeter accesses_;
   std::vector<WarpState> warps_;

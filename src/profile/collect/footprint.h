@@ -27,7 +27,7 @@ struct Footprint {
     std::uint8_t sectors;  // a bit for each
   };
 
-  explicit Footprint(const WarpAddresses& warp);
+  Footprint(const WarpAddresses& warp, exec::Pattern pattern);
   Footprint() = default;
 
   std::span<const Line> lines() const { return {list.data(), line_count}; }

@@ -79,7 +79,8 @@ void drive(sched::Scheduler& scheduler, sched::Gpu& gpu, const program::Program&
 
 // Uses up serials, as if a grid of so many blocks had run.
 void skip_blocks(races::Detector& detector, sched::Gpu& gpu, const program::Kernel& kernel, unsigned blocks) {
-  const auto grid = std::make_shared<sched::Grid>(gpu, kernel, card::LaunchShape{.grid = {blocks}}, std::vector<std::byte>());
+  const auto grid =
+      std::make_shared<sched::Grid>(gpu, kernel, card::LaunchShape{.grid = {blocks}}, std::vector<std::byte>());
   detector.on_submit(*grid, {});
   detector.on_start(*grid);
   detector.on_complete(*grid);
