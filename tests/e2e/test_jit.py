@@ -89,7 +89,7 @@ def test_an_unset_argument_is_followed_through_compiled_calls():
         ("callers_overrun", "out-of-bounds"),
         ("shared_overrun", "out-of-bounds"),
         ("shared_atomic", "uninitialized-read"),
-        ("shuffle", "uninitialized-read"),
+        ("shuffle", "invalid-warp-mask"),
         ("spoilt", "uninitialized-read"),
         ("scattered_words", "data-race"),
         ("scattered_bytes", "data-race"),

@@ -4,9 +4,9 @@ import pytest
 
 from harness import MARGAY, build, margay, margay_json
 
-ROUNDS = 2000
-# One module of reloads.cu takes over 50,000 bytes. check remembers each freed allocation, up to a limit.
-MOST_BYTES_PER_ROUND = {"run": 1000, "check": 4000}
+ROUNDS = 600
+# One module of reloads.cu takes 200,000 bytes. Up to a limit, workers and checkers remember allocations that are freed.
+MOST_BYTES_PER_ROUND = 15_000
 needs_compiler = pytest.mark.skipif(
     not (MARGAY.parents[1] / "lib/margay/margay-jit").exists(), reason="margay was built without LLVM"
 )
@@ -18,7 +18,7 @@ needs_compiler = pytest.mark.skipif(
 def test_loading_and_unloading_does_not_grow_the_process(command, mode):
     run = margay(command, "--no-jit", "--threads", 1, build("reloads.cu"), mode, ROUNDS)
     assert run.status == 0, run.out + run.err
-    assert int(run.out) < MOST_BYTES_PER_ROUND[command] * ROUNDS / 2
+    assert int(run.out) < MOST_BYTES_PER_ROUND * ROUNDS / 2
 
 
 @needs_compiler

@@ -74,6 +74,11 @@ ir::Value passes_left(const program::Loop& loop) {
   return {{Scalar::kPointer}, "%passes" + std::to_string(loop.latch)};
 }
 
+// A loop that carries nothing from pass to pass, as in grid.sync(), goes round only to wait for another thread.
+std::uint32_t unjudged_passes_of(const program::Loop& loop) {
+  return loop.exit_state.empty() && !loop.exit_reads_stack ? 1 : kUnjudgedPasses;
+}
+
 // Each of its targets is compared with, and then visited.
 constexpr std::size_t kLongestBranchTable = 64;
 
@@ -363,7 +368,7 @@ class Translator {
     emitter.ir.store(target == next ? lanes : ir::i32(0), kArriving, 4);
     const auto [first, end] = polling_loops_.equal_range(next);
     for (auto entered = first; entered != end && next > emitter.block; ++entered)
-      emitter.ir.store(ir::i32(kUnjudgedPasses), passes_left(*entered->second), 4);
+      emitter.ir.store(ir::i32(unjudged_passes_of(*entered->second)), passes_left(*entered->second), 4);
     reach(emitter, next, frontier);
     emitter.ir.jump(label_of(next));
   }
