@@ -23,6 +23,7 @@ struct Target {
   bool reports_flow = false;        // so are basic blocks and jumps
   bool keeps_local_states = false;  // in place of announcing local accesses
   bool tagged = false;              // generic addresses of shared and local memory carry their owner's number
+  bool names_block = false;         // as program::SharedLayout has it
   bool exact_budget = false;        // every instruction is counted as the interpreter counts it
   bool avx512 = false;
   program::Watches watches = 0;

@@ -57,11 +57,13 @@ bool Runner::prepare(exec::Block& block) {
   const Address kernel = launch.kernel().function.address();
   if (std::exchange(kernel_, kernel) != kernel) context_.queued_for = nullptr;
   target_.watches = launch.watches;
+  target_.names_block = launch.kernel().shared.names_block;
   context_.block = &block;
   context_.parameters = launch.parameters.data();
   context_.shared = block.shared_memory();
   context_.shared_bytes = block.shared_bytes();
   context_.shared_window = exec::window_of(ptx::Space::kShared, block.tag());
+  context_.shared_origin = block.shared_origin();
   context_.ctaid = triple(block.index());
   context_.nctaid = triple(shape.grid);
   context_.waiting = waiting_at_depth(0);

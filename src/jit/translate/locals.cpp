@@ -137,6 +137,7 @@ class LocalAccess {
 
   void store() {
     locate(emitter_.local_memory);
+    settle_nans();
     std::vector<Parts> data;
     data.reserve(memory_.elements);
     for (unsigned element = 0; element < memory_.elements; ++element)
@@ -153,6 +154,16 @@ class LocalAccess {
     const ir::Value sum = ir_.binary("add", address.parts[0], ir::i64(emitter_.instruction().displacement));
     const ir::Value outside = ir_.binary("xor", sum, local_window(emitter_));
     emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", outside, ir::i64(exec::kTagShift)), ir::i64(0)));
+  }
+
+  // An argument that outlives its call is often passed again, so its NaNs are made exact in its own row.
+  void settle_nans() {
+    const program::Instruction& store = emitter_.instruction();
+    for (unsigned i = 1; store.frame_relative && i < store.source_count(); ++i) {
+      const isa::Operand& datum = store.source(i);
+      if (emitter_.source(i).shape.nans == Nans::kLoose && emitter_.live_after().has(row_of(datum)))
+        emitter_.rows.expose(row_of(datum));
+    }
   }
 
   ir::Value in_no_active_lane(const Value& predicate) {

@@ -63,6 +63,11 @@ class Profiler final : public sched::Tool {
       static_cast<BlockMeter*>(meter)->on_access(warp, access);
   }
 
+  void on_tensor_memory(exec::Warp& warp, const exec::TensorEvent& event) override {
+    auto* const meter = warp.attachments.find<exec::FlowObserver>();
+    if (meter != nullptr && event.product != nullptr) static_cast<BlockMeter*>(meter)->on_product(warp, event);
+  }
+
   void on_barrier_complete(exec::Block& block, unsigned /*number*/, std::uint32_t arrived,
                            std::uint32_t released) override {
     meter_of(block).on_barrier(arrived, released);
@@ -82,7 +87,12 @@ class Profiler final : public sched::Tool {
     Node& node = work.attachments.attach(std::make_shared<Entry>()).node;
     node = caller.on_device() ? child_node(*caller.warp, caller.lane) : host_node();
     add_edges(after, node.id);
-    if (work.kind() == sched::WorkKind::kGrid) describe(static_cast<sched::Grid&>(work), node, caller);
+    if (work.kind() == sched::WorkKind::kGrid) {
+      auto& grid = static_cast<sched::Grid&>(work);
+      // The few blocks that run at a time here would take all the work that a card spreads over its multiprocessors.
+      grid.may_cancel = false;
+      describe(grid, node, caller);
+    }
     // A grid is recorded when it ends. The host's is recorded now too, in case it never does.
     if (node.kind != NodeKind::kGrid || !caller.on_device()) journal_.add(node);
     if (node.kind == NodeKind::kGrid && !caller.on_device()) journal_.save_if_due();
