@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 NVCC = ["nvcc", "-std=c++20", "-O2", "-arch=sm_90", "-lineinfo"]
 CXX = [os.environ.get("CXX", "c++"), "-std=c++20", "-O3"]
 HOST = ["host/main.cpp", "host/workloads.cpp"]
-APPS = ("denoise", "kmers", "raytrace", "search", "spelling", "transformer")
+APPS = ("denoise", "forest", "kmers", "raytrace", "search", "solver", "spelling", "transformer")
 # PTX alone, which is all that margay reads, halves the time to build.
 NVCC_PTX = ["nvcc", "-std=c++17", "-O3", "-gencode", "arch=compute_90,code=compute_90"]
 TENSOR_GEMM = [*NVCC[:3], "-gencode=arch=compute_90a,code=compute_90a", "programs/wgmma_gemm.cu", "-lcuda"]

@@ -13,9 +13,9 @@ using isa::AtomicOp;
 using isa::Bits128;
 using program::Instruction;
 
-// Replaces the cell with `combine(cell)` and gives the old value.
+// Replaces the cell with `combine(cell)`. The last call of that has the value that was replaced.
 template <class T, class Combine>
-T update(T* cell, bool shared_with_other_workers, Combine combine, bool& changed) {
+void update(T* cell, bool shared_with_other_workers, Combine combine) {
   T old = shared_with_other_workers ? std::atomic_ref(*cell).load() : *cell;
   T wanted = combine(old);
   if (shared_with_other_workers) {
@@ -24,8 +24,6 @@ T update(T* cell, bool shared_with_other_workers, Combine combine, bool& changed
   } else {
     *cell = wanted;
   }
-  changed = changed || wanted != old;
-  return old;
 }
 
 template <class T>
@@ -37,13 +35,25 @@ void apply(const Access& access, const Instruction& instruction, std::byte* regi
     const auto* b = instruction.source(1 + i).row<const Lane>(registers);
     const auto* c = instruction.operands[instruction.operand_count - elements + i].row<const Lane>(registers);
     auto* result = instruction.result_count > 0 ? instruction.operands[i].row<Lane>(registers) : nullptr;
-    for (const unsigned lane : Lanes(access.lanes)) {
+    // Lanes that have one address take their turns within one of the host's atomics.
+    for (LaneMask rest = access.lanes; rest != 0;) {
+      const LaneMask lanes = access.pattern == Pattern::kUniform ? rest : lane_bit(first_lane(rest));
+      PerLane<T> olds;
+      bool has_changed = false;
       const auto next = [&](T cell) {
-        return static_cast<T>(combine(cell, static_cast<T>(b[lane]), static_cast<T>(c[lane]), access.space));
+        has_changed = false;
+        for (const unsigned lane : Lanes(lanes)) {
+          olds[lane] = cell;
+          cell = static_cast<T>(combine(cell, static_cast<T>(b[lane]), static_cast<T>(c[lane]), access.space));
+          has_changed = has_changed || cell != olds[lane];
+        }
+        return cell;
       };
-      auto* const cell = reinterpret_cast<T*>(access.at(lane, i * sizeof(T)));
-      const T old = update(cell, access.space == ptx::Space::kGlobal, next, changed);
-      if (result != nullptr) result[lane] = old;
+      auto* const cell = reinterpret_cast<T*>(access.at(first_lane(lanes), i * sizeof(T)));
+      update(cell, access.space == ptx::Space::kGlobal, next);
+      for (const unsigned lane : Lanes(result != nullptr ? lanes : 0)) result[lane] = olds[lane];
+      changed = changed || has_changed;
+      rest &= ~lanes;
     }
   }
 }

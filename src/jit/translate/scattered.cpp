@@ -1,6 +1,7 @@
 #include "jit/translate/scattered.h"
 
 #include "jit/translate/extent.h"
+#include "jit/translate/linear.h"
 #include "jit/translate/windows.h"
 
 namespace margay::jit {
@@ -94,17 +95,21 @@ class Scattered {
     const bool has_result = instruction.result_count > 0 && emitter_.live_after().has(row_of(instruction.operands[0]));
     set_aside(0);
     ir_.store(ir::i64(0), kChanges, 8);
+    // Lanes that add to one global word first add among themselves.
+    const bool pools = memory_.space != Space::kShared && emitter_.source(0).shape.is_uniform();
+    if (pools) ir_.store(ir::constant({cell_}, 0), kTotal, 8);
     for_each_lane([&](const ir::Value& lane, const ir::Value& pointer) {
       const ir::Value place = place_aside(0, lane);
       const ir::Value operand = ir_.load({cell_}, place, 4);
       ir::Value old;
       ir::Value change = operand;
-      if (memory_.space == Space::kShared) {
-        old = ir_.load({cell_}, pointer, 1);
+      if (memory_.space == Space::kShared || pools) {
+        const ir::Value& cell = pools ? kTotal : pointer;
+        old = ir_.load({cell_}, cell, 1);
         const bool is_extreme = operation.ends_with("min") || operation.ends_with("max");
         const ir::Value updated =
             is_extreme ? ir_.intrinsic(operation, old.type, {old, operand}) : ir_.binary(operation, old, operand);
-        ir_.store(updated, pointer, 1);
+        ir_.store(updated, cell, 1);
         if (operation != "add") change = ir_.binary("xor", old, updated);
       } else {
         old = ir_.atomic(operation, pointer, operand);
@@ -115,11 +120,23 @@ class Scattered {
     });
     emitter_.note(kPolled);
     emitter_.note(ir_.select(emitter_.any(ir_.load({Scalar::kI64}, kChanges, 8)), ir::i32(kSignalled), ir::i32(0)));
-    if (has_result) emitter_.set_result(0, row_at(place_aside(0, ir::i32(0))));
+    if (pools) add_total();
+    if (!has_result) return;
+    const Value olds = row_at(place_aside(0, ir::i32(0)));
+    emitter_.set_result(0, pools ? add(emitter_, olds, Values::uniform(ir_.load({cell_}, kTotal, 8))) : olds);
   }
 
  private:
   static inline const ir::Value kChanges{{Scalar::kPointer}, "%changes"};
+  static inline const ir::Value kTotal{{Scalar::kPointer}, "%total"};
+
+  // Leaves the word's old value in place of the total.
+  void add_total() {
+    emitter_.if_any_active([&] {
+      const ir::Value word = ir_.at(bytes_, ir_.cast("zext", ir_.extract(offsets_[0], 0), Scalar::kI64));
+      ir_.store(ir_.atomic("add", word, ir_.load({cell_}, kTotal, 8)), kTotal, 8);
+    });
+  }
 
   // Returns whether later accesses share the test, as those to the fields of a struct do. Observers need each by
   // itself.

@@ -30,6 +30,7 @@ constexpr std::string_view kPrologue = R"(entry:
   %arriving = alloca i32
   %lanes_left = alloca i32
   %changes = alloca i64
+  %total = alloca i64
   %distance = alloca i64
   %source = alloca ptr
   %local_range = alloca i64
