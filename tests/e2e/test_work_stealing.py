@@ -74,6 +74,12 @@ def test_what_is_undefined_after_a_failure_is_named(mode, message, tier):
     assert line_of(SOURCE, "// the request") in [location["line"] for location in finding["locations"]]
 
 
+def test_a_response_that_a_whole_warp_writes_needs_only_one_lane_to_announce_it():
+    run = margay_json("check", program(), "by_hand", 2)
+    assert (started(run), run.kinds()) == (2, []), run.err
+    assert "data-race" in margay_json("check", program(), "by_hand_early", 2).kinds()
+
+
 def test_sums_are_judged_though_some_blocks_never_end():
     run = margay_json("check", "--numerics", "--seed", SEEDS[0], program(), "fixed", BLOCKS)
     assert started(run) < BLOCKS

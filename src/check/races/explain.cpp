@@ -338,6 +338,8 @@ Finding explain(const Race& race, const AccessSites& sites) {
   finding.hint = std::move(diagnosis.hint);
   if (race.circumstance == Circumstance::kUnusedValue)
     finding.details.emplace_back("these threads never use what they read");
+  if (race.circumstance == Circumstance::kFollowsTwinStore)
+    finding.details.emplace_back("the read is ordered after another lane's store of the same value");
   if (race.circumstance == Circumstance::kStoreWaitsForLoad)
     finding.details.emplace_back("the value goes through a collective of the warp before the write");
   finding.precedence = distance_of(race);

@@ -65,6 +65,7 @@ bool is_in_place_look_back(const Race& race) {
 bool works_on_hardware(const Race& race) {
   switch (race.circumstance) {
     case Circumstance::kSameValue:
+    case Circumstance::kFollowsTwinStore:
     case Circumstance::kUnusedValue:
     case Circumstance::kStoreWaitsForLoad:
       return true;

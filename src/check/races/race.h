@@ -24,6 +24,7 @@ struct Race {
   enum class Circumstance : std::uint8_t {
     kNone,
     kSameValue,          // two stores of the same bytes
+    kFollowsTwinStore,   // lanes stored the same bytes together, and the read is ordered after one of them
     kUnusedValue,        // the threads that read do nothing with the value
     kStoreWaitsForLoad,  // the loaded value goes through a collective of the warp, and the store follows that
     kLacksOnlyAcquire,   // see Conflict

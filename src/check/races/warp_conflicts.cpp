@@ -24,11 +24,21 @@ bool waits_for_load(const Race& race, const Conflict& conflict, const BlockState
   return ((conflict.lanes | conflict.earlier_lanes) & ~met) == 0;
 }
 
+// CUTLASS lets a whole warp store a value, and one lane announce it. Only the block's own worker knows that the lanes
+// have never stored different values there.
+bool follows_twin_store(const Race& race, const Conflict& conflict, const BlockState& block) {
+  const Record& store = conflict.earlier;
+  if (!is_store(race.earlier) || race.later.mode.writes() || store.block != race.later.block) return false;
+  return store.stride == 0 && conflict.earlier_lanes != store.lanes &&
+         !block.worker->differing_stores.contains({+store.site, +store.site});
+}
+
 Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, const exec::Access& access,
                                    const BlockState& block) {
   using enum Race::Circumstance;
   if (drops_value(race.earlier, conflict.earlier_lanes) || drops_value(race.later, conflict.lanes)) return kUnusedValue;
   if (waits_for_load(race, conflict, block)) return kStoreWaitsForLoad;
+  if (follows_twin_store(race, conflict, block)) return kFollowsTwinStore;
   if (conflict.lacks_only_acquire) return kLacksOnlyAcquire;
   return race.later.mode.strong() && block.polled_words.has(access.at(conflict.lane)) ? kPolledWord : kNone;
 }

@@ -9,8 +9,9 @@
 
 namespace ptx = cuda::ptx;
 
-enum Mode { kFixed, kOverlapped, kNoBarrier, kTriesAgain, kTrustsIndex, kClusters };
-const char* const kModes[] = {"fixed", "overlapped", "no_barrier", "tries_again", "trusts_index", "clusters"};
+enum Mode { kFixed, kOverlapped, kNoBarrier, kTriesAgain, kTrustsIndex, kClusters, kByHand, kByHandEarly };
+const char* const kModes[] = {"fixed", "overlapped", "no_barrier", "tries_again", "trusts_index", "clusters",
+                              "by_hand", "by_hand_early"};
 
 constexpr int kMostTiles = 1024;
 __managed__ int done[kMostTiles], last_seen[kMostTiles], started;
@@ -95,12 +96,33 @@ __global__ void __cluster_dims__(2, 1, 1) steal_clusters() {
   }
 }
 
+// As in CUTLASS, a whole warp writes a last response of zeros, and one lane completes the mbarrier's bytes.
+__global__ void end_by_hand(bool too_early) {
+  __shared__ Request request;
+  if (threadIdx.x == 0) atomicAdd(&started, 1), request.set_up(), request.expect();
+  __syncthreads();
+  const auto complete = [&] {
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+    if (threadIdx.x == 0) asm volatile("mbarrier.complete_tx.relaxed.cta.b64 [%0], 16;" ::"l"(&request.barrier) : "memory");
+  };
+  if (threadIdx.x < 32) {
+    if (too_early) complete();
+    request.response = {};
+    if (!too_early) complete();
+  } else {
+    request.wait(0);
+    if (!ptx::clusterlaunchcontrol_query_cancel_is_canceled(request.response) && threadIdx.x == 32) done[blockIdx.x] += 1;
+  }
+}
+
 int main(int, char** words) {
   int mode = 0;
   while (words[1] != std::string(kModes[mode])) ++mode;
   const int blocks = std::atoi(words[2]);
   if (mode == kClusters) {
     steal_clusters<<<dim3(4, 2, blocks / 8), 64>>>();
+  } else if (mode == kByHand || mode == kByHandEarly) {
+    end_by_hand<<<blocks, 64>>>(mode == kByHandEarly);
   } else if (mode == kOverlapped) {
     steal_two<<<blocks, 1>>>();
   } else {
