@@ -12,6 +12,7 @@ void Cluster::start(Launch& launch, Environment& environment, std::uint64_t rank
   first_block_ = 0;
   phase_ = 0;
   async_copies.reset();
+  held_phases.release(nullptr);
   mbarriers.clear();
   arrived_threads_ = 0;
   live_threads_ = size_ * static_cast<unsigned>(launch.shape().block.volume());
@@ -59,7 +60,10 @@ Stop Cluster::run(std::int32_t budget, std::uint64_t followers) {
         return stop;
       }
     }
-    if (size_ == 1 || stop == Stop::kEnded || !moved) return stop;
+    if (stop == Stop::kEnded) return stop;
+    if (size_ != 1 && moved) continue;
+    if (!held_phases.release(async_copies.get())) return stop;
+    progressed_ = true;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "exec/async_copies.h"
 #include "exec/block.h"
+#include "exec/held_phases.h"
 
 namespace margay::exec {
 
@@ -37,6 +38,7 @@ class Cluster {
   void retire(unsigned threads);
 
   Mbarriers mbarriers;
+  HeldPhases held_phases;
   // Null until a thread uses one.
   std::unique_ptr<AsyncCopies> async_copies;
   AsyncCopies& started_async_copies() {

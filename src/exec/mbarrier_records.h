@@ -27,6 +27,8 @@ struct MbarrierRecord {
     Dim3 block;
     Dim3 thread;
     Amounts amounts;
+
+    bool is_commit() const { return place.instruction->kind == isa::Kind::kTensorMemory; }
   };
 
   Block* owner = nullptr;

@@ -26,7 +26,8 @@ too, never ignored. `margay inspect PROGRAM` lists what a program would be refus
 
 | Refused | What to do |
 |---|---|
-| `tcgen05`, and `.cta_group` on a tensor copy | Build for a target without the suffix `a` or `f` |
+| `tcgen05.ld.red`; and when they are reached, a `tcgen05` product with K = 96 or a descriptor with an absolute address | Build for `sm_100a` rather than `sm_103a` |
+| `tcgen05.mma.ws` that shifts a transposed B by part of 16 bytes, when it is reached | Shift by whole multiples of 16 bytes, or store B by K |
 | `multimem` | Use ordinary atomics on each device's copy |
 | `istypep` | Use texture and surface objects |
 | `cvt` to or from `.s2f6x2`, of PTX 9.1 | Scale and round to an integer |

@@ -69,6 +69,7 @@ BUGS = [
     ("tiles no_proxy_fence", "data-race", ["fill", "tile product"], "fence.proxy.async.shared::cta"),
     ("tiles past_tile", "out-of-bounds", ["tile product"], "descriptor"),
     ("tiles unset_row", "uninitialized-read", ["tile product"], "shared memory"),
+    ("tiles unset_row_copied", "uninitialized-read", ["copy"], "shared memory"),
     ("tiles no_commit", "deadlock", ["wait done"], "put tcgen05.commit"),
     ("tiles no_copy_commit", "data-race", ["copy", "load copied"], "tcgen05.commit"),
     ("pair peer_returns", "deadlock", ["allocate pair"], "neither block return"),
@@ -95,20 +96,28 @@ def test_names_the_bug_under_any_schedule(name, kind, marks, words, seed):
 
 
 @pytest.mark.parametrize(
-    ("variant", "words"),
+    ("name", "marks", "words"),
     [
-        ("no_fence_before", "tcgen05.fence::before_thread_sync"),
-        ("no_fence_after", "tcgen05.fence::after_thread_sync"),
-        ("load_used", "tcgen05.wait::ld"),
+        ("stages no_fence_before", ["stage product", "load sums"], "tcgen05.fence::before_thread_sync"),
+        ("stages no_fence_after", ["stage product", "load sums"], "tcgen05.fence::after_thread_sync"),
+        ("stages load_used", ["stage product", "load sums"], "tcgen05.wait::ld"),
+        ("cells stores_twice", ["store"], "tcgen05.wait::st"),
+        ("pair late_set_up", [], "fence.mbarrier_init"),
+        ("watchers", ["watch"], "every waiting warp"),
     ],
 )
-def test_what_libraries_do_too_is_a_note_unless_strict(variant, words):
-    expected = ("data-race", ["stage product", "load sums"], words)
-    run = margay_json("check", blackwell(PIPELINES), "stages", variant)
-    assert (run.status, run.kinds()) == (0, []), run.err
-    assert [shows(note, *expected) for note in run.json["notes"]] == [True], run.err
-    strict = margay_json("check", "--strict-races", blackwell(PIPELINES), "stages", variant)
-    assert [shows(finding, *expected) for finding in strict.json["findings"]] == [True], strict.err
+def test_what_libraries_do_too_is_a_note_unless_strict(name, marks, words):
+    run = margay_json("check", blackwell(PIPELINES), *name.split())
+    assert (run.status, run.kinds(), run.out) == (0, [], "ok\n"), run.err
+    assert any(shows(note, "data-race", marks, words) for note in run.json["notes"]), run.err
+    strict = margay_json("check", "--strict-races", blackwell(PIPELINES), *name.split())
+    assert any(shows(finding, "data-race", marks, words) for finding in strict.json["findings"]), strict.err
+
+
+@pytest.mark.parametrize("schedule", [(), ("--seed", 0), ("--seed", 1), ("--seed", 2)], ids=str)
+def test_warps_that_only_watch_keep_up(schedule):
+    run = margay("run", *schedule, blackwell(PIPELINES), "watchers", timeout=30)
+    assert (run.status, run.out) == (0, "ok\n"), run.err
 
 
 def test_an_unset_row_spoils_only_its_own_sums():

@@ -153,6 +153,8 @@ class HazardReport {
                   "this fails only if the load has not returned when the copy starts, and CUTLASS does it too");
     } else if (log_.instruction_of(earlier_).kind == isa::Kind::kAsyncCopy) {
       log_.soften(finding_, "CUTLASS leaves this fence out after cp.async too");
+    } else if (log_.instruction_of(earlier_).kind == isa::Kind::kTensorAllocation) {
+      log_.soften(finding_, "Triton leaves this fence out after tcgen05.alloc too");
     }
   }
 

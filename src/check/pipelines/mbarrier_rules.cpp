@@ -7,6 +7,19 @@ namespace margay::check::pipelines {
 using exec::MbarrierEvent;
 using exec::MbarrierRecord;
 
+namespace {
+
+// Whether the phase that has just ended is one that exec::HeldPhases would hold.
+bool ended_asynchronously(const MbarrierRecord& mbarrier) {
+  const auto is_asynchronous = [](const MbarrierRecord::Supply& supply) {
+    return supply.amounts.copied_bytes != 0 || supply.is_commit();
+  };
+  return !mbarrier.owner->tensor_memory.allocations().empty() &&
+         std::ranges::any_of(mbarrier.last_supplies, is_asynchronous);
+}
+
+}  // namespace
+
 MbarrierRules::State& MbarrierRules::state_of(const MbarrierRecord& mbarrier) {
   State& state = states_[&mbarrier];
   if (state.queue == Queue::kNone) state.queue = log_.order.add_queue();
@@ -94,17 +107,26 @@ void MbarrierRules::end_phases(const MbarrierRecord& mbarrier, State& state) con
     state.completed = state.arrived;
     if (!mbarrier.live) continue;
     bool was_seen = state.phase == 0;
+    bool was_awaited = false;
+    std::vector<Mark> lapped;
     for (const auto& [warp, wait] : state.waits) {
       if (wait.phases != state.phase) continue;
       was_seen = true;
-      if (!state.arrived.has_seen(warp, wait.mark.time)) report_lapping(mbarrier, wait.mark, state.last_update);
+      if (state.arrived.has_seen(warp, wait.mark.time)) {
+        was_awaited = true;
+      } else {
+        lapped.push_back(wait.mark);
+      }
     }
+    for (const Mark& wait : lapped)
+      report_lapping(mbarrier, wait, state.last_update, was_awaited && ended_asynchronously(mbarrier));
     if (!was_seen) state.ran_ahead = state.last_update;
   }
 }
 
-void MbarrierRules::report_lapping(const MbarrierRecord& mbarrier, const Mark& wait, const Mark& arrival) const {
-  log_.report(Kind::kDataRace, wait, arrival, [&] {
+void MbarrierRules::report_lapping(const MbarrierRecord& mbarrier, const Mark& wait, const Mark& arrival,
+                                   bool is_slow) const {
+  const auto explain = [&] {
     Finding finding{
         .kind = Kind::kDataRace,
         .message = fmt::format("{} can get two phases ahead of a wait, which then misses its phase", mbarrier.name()),
@@ -121,8 +143,13 @@ void MbarrierRules::report_lapping(const MbarrierRecord& mbarrier, const Mark& w
           "that {} is used again",
           log_.line_of(idle->mark), log_.line_of(arrival), idle->mbarrier->name());
     }
+    if (is_slow)
+      log_.soften(finding,
+                  "the warp would have to stall for as long as a whole copy or product takes, and CuTe's tutorials do "
+                  "this too");
     return finding;
-  });
+  };
+  log_.report(Kind::kDataRace, wait, arrival, explain, is_slow ? 1 : 0);
 }
 
 }  // namespace margay::check::pipelines

@@ -50,7 +50,8 @@ class MbarrierRules {
   State& state_of(const exec::MbarrierRecord& mbarrier);
   void check_set_up(const exec::MbarrierRecord& mbarrier, const State& state, const Mark& use) const;
   void end_phases(const exec::MbarrierRecord& mbarrier, State& state) const;
-  void report_lapping(const exec::MbarrierRecord& mbarrier, const Mark& wait, const Mark& arrival) const;
+  void report_lapping(const exec::MbarrierRecord& mbarrier, const Mark& wait, const Mark& arrival,
+                      bool is_slow = false) const;
 
   ClusterLog& log_;
   std::map<const exec::MbarrierRecord*, State> states_;

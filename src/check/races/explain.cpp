@@ -151,6 +151,10 @@ std::optional<Diagnosis> diagnose_circumstance(const Race& race) {
       return Diagnosis{
           "the asynchronous copy has not been waited for",
           "wait for its group, pipeline stage or barrier first, and then synchronise with the thread that waited"};
+    case Circumstance::kUnfencedSetUp:
+      return Diagnosis{
+          "no fence carries the setting up of this mbarrier to the other block",
+          "put fence.mbarrier_init.release.cluster after the last mbarrier.init and before the cluster's barrier"};
     case Circumstance::kLockLacksAcquire:
       return Diagnosis{"a holder of the lock has no fence after taking it, and only happened to come first",
                        "add __threadfence() after the atomic that takes the lock, in every thread"};

@@ -67,6 +67,7 @@ bool works_on_hardware(const Race& race) {
     case Circumstance::kSameValue:
     case Circumstance::kUnusedValue:
     case Circumstance::kStoreWaitsForLoad:
+    case Circumstance::kUnfencedSetUp:
       return true;
     case Circumstance::kLacksOnlyAcquire:
       // A strong access does not use a stale cache, which is all that the missing fence would have prevented.

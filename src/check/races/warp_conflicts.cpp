@@ -1,6 +1,7 @@
 // The part of WarpEvents that turns conflicts into races, by finding out their circumstances.
 #include "check/races/block_state.h"
 #include "check/races/warp_events.h"
+#include "exec/cluster.h"
 
 namespace margay::check::races {
 namespace {
@@ -33,6 +34,15 @@ Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, c
   return race.later.mode.strong() && block.polled_words.has(access.at(conflict.lane)) ? kPolledWord : kNone;
 }
 
+// CUTLASS sets one mbarrier up between its last fence and a relaxed barrier of the cluster. Whether a barrier lies
+// between the two accesses is for the pipeline checker to say.
+bool is_unfenced_set_up(const Race& race, const exec::Warp& warp) {
+  const RacingAccess& earlier = race.earlier;
+  const bool sets_up = earlier.site != nullptr && earlier.site->place.instruction->kind == isa::Kind::kMbarrier &&
+                       !earlier.mode.strong();
+  return sets_up && race.later.mode.strong() && earlier.block != race.later.block && warp.block().cluster().phase() > 0;
+}
+
 }  // namespace
 
 [[gnu::noinline]] void WarpEvents::report_conflicts(exec::Warp& warp, const exec::Access& access, BlockState& block,
@@ -63,6 +73,7 @@ Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, c
         race.later.thread = warp.thread_rank(conflict.lane);
       }
     }
+    if (is_unfenced_set_up(race, warp)) race.circumstance = Race::Circumstance::kUnfencedSetUp;
     race.allocation = access.allocation;
     race.launch = &warp.launch();
     race.offset = conflict.offset;

@@ -30,26 +30,30 @@ std::string line_of_supply(const Supply& supply) {
   return to_string(user_statement(supply.place));
 }
 
-bool is_commit(const Supply& supply) {
-  return supply.place.instruction->kind == isa::Kind::kTensorMemory;
-}
-
-// For one at which nothing has arrived.
-std::optional<std::string> hint_for_commit(const MbarrierRecord& mbarrier) {
+// For one at which nothing has arrived in this phase.
+std::optional<std::string> hint_for_missing_commit(const MbarrierRecord& mbarrier) {
   const exec::Cluster& cluster = mbarrier.owner->cluster();
   for (unsigned rank = 0; rank < cluster.size(); ++rank) {
-    const exec::Block& block = cluster.block(rank);
-    if (const std::optional<program::CodePlace>& place = block.tensor_memory.uncommitted) {
+    if (const std::optional<program::CodePlace>& place = cluster.block(rank).tensor_memory.uncommitted) {
       return fmt::format("put tcgen05.commit, with {}, after {} and in the same thread", mbarrier.name(),
                          to_string(user_statement(*place)));
     }
-    for (const MbarrierRecord* twin : cluster.mbarriers.of(block)) {
-      const auto commit = std::ranges::find_if(twin->last_supplies, is_commit);
-      if (twin->offset != mbarrier.offset || mbarrier.phase != 0 || commit == twin->last_supplies.end()) continue;
-      return fmt::format(
-          "the tcgen05.commit at {} does not reach block {}: give it .multicast::cluster, and a mask with bit {}",
-          line_of_supply(*commit), to_string(mbarrier.owner->index()), mbarrier.owner->rank_in_cluster());
-    }
+  }
+  return std::nullopt;
+}
+
+// For one at which nothing has ever arrived, though a commit has at the same place in the even block of the pair.
+std::optional<std::string> hint_for_missing_multicast(const MbarrierRecord& mbarrier) {
+  if (mbarrier.phase != 0 || !mbarrier.supplies.empty()) return std::nullopt;
+  const exec::Cluster& cluster = mbarrier.owner->cluster();
+  const unsigned own_rank = mbarrier.owner->rank_in_cluster();
+  for (const MbarrierRecord* twin : cluster.mbarriers.of(cluster.block(own_rank & ~1U))) {
+    const auto commit = std::ranges::find_if(twin->last_supplies, &Supply::is_commit);
+    if (twin->offset != mbarrier.offset || commit == twin->last_supplies.end()) continue;
+    if (!isa::tcgen05::Qualifiers::from(commit->place.instruction->modes).pair) continue;
+    return fmt::format(
+        "the tcgen05.commit at {} does not reach block {}: give it .multicast::cluster, and a mask with bit {}",
+        line_of_supply(*commit), to_string(mbarrier.owner->index()), own_rank);
   }
   return std::nullopt;
 }
@@ -71,7 +75,7 @@ std::string hint_for_mbarrier(const MbarrierRecord& mbarrier) {
     return fmt::format("the count that {} gives mbarrier.init must equal the arrivals of each phase",
                        line_of_supply(mbarrier.set_up_by));
   }
-  if (std::optional<std::string> hint = hint_for_commit(mbarrier)) return std::move(*hint);
+  if (std::optional<std::string> hint = hint_for_missing_commit(mbarrier)) return std::move(*hint);
   return fmt::format(
       "nothing has arrived in this phase of {}: check the wait's parity (a producer's first is 1, a "
       "consumer's 0), and that both sides run the same number of rounds",
@@ -114,6 +118,10 @@ void explain_mbarrier_hangs(std::span<const exec::Standing> standings, Finding& 
   waiting.resize(std::min(waiting.size(), kMostMbarriersShown));
   for (const exec::Standing* standing : waiting) add_suppliers(*standing, finding);
   finding.hint = hint_for_mbarrier(*waiting.front()->mbarrier);
+  for (const exec::Standing& standing : standings) {
+    if (standing.mbarrier != nullptr)
+      finding.hint = hint_for_missing_multicast(*standing.mbarrier).value_or(finding.hint);
+  }
 }
 
 }  // namespace margay::check

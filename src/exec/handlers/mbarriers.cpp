@@ -60,7 +60,10 @@ After test(Warp& warp, const Instruction& instruction, LaneMask active) {
   const bool by_parity = MbarrierModes::from(instruction.modes).op == MbarrierOp::kTestParity;
   ++warp.activity.polls;
   LaneMask complete = 0;
-  bool advanced = false;
+  Cluster& cluster = warp.block().cluster();
+  HeldPhases& held = cluster.held_phases;
+  const bool holds_phases = !warp.block().tensor_memory.allocations().empty();
+  bool advanced = held.is_overdue() && held.release(cluster.async_copies.get());
   std::erase_if(warp.mbarrier_waits, [&](const MbarrierWait& wait) { return (wait.lanes & active) != 0; });
   AccessRequest request = AccessRequest::of(instruction, AccessKind::kRead);
   request.order = isa::Order::kRelaxed;
@@ -72,8 +75,9 @@ After test(Warp& warp, const Instruction& instruction, LaneMask active) {
       const std::uint64_t operand = instruction.source(1).get(warp.registers(), lane);
       const std::uint64_t awaited = by_parity ? operand & 1 : Mbarrier::from(operand).parity;
       const MbarrierRecord& mbarrier = mbarrier_at(access, lane);
-      while (mbarrier.state().parity == awaited && advance_copies(warp, mbarrier)) advanced = true;
-      const bool passes = mbarrier.state().parity != awaited;
+      while (!holds_phases && mbarrier.state().parity == awaited && advance_copies(warp, mbarrier)) advanced = true;
+      const bool passes = mbarrier.state().parity != awaited && !(holds_phases && held.hides(warp, mbarrier));
+      if (holds_phases && !passes) held.note_failed_test(mbarrier);
       if (passes) complete |= lanes;
       if (!passes) warp.mbarrier_waits.push_back({lanes, &mbarrier});
       announce(warp, {passes ? MbarrierEvent::kPassed : MbarrierEvent::kFailed, instruction, lane, mbarrier});
@@ -206,9 +210,10 @@ void complete_on_mbarrier(Warp& warp, ptx::Space space, std::uint64_t address, u
   });
 }
 
-void arrive_at_mbarrier(Warp& warp, const Instruction& instruction, std::uint32_t address, unsigned lane) {
+void commit_to_mbarrier(Warp& warp, const Instruction& instruction, std::uint32_t address, unsigned lane) {
   release_through(warp, instruction, ptx::Space::kShared, address, lane, [&](MbarrierRecord& mbarrier) {
     arrive(warp, instruction, lane, mbarrier, {.op = MbarrierOp::kArrive}, 1);
+    warp.block().cluster().held_phases.note_commit(warp, mbarrier);
     announce(warp, {MbarrierEvent::kUpdated, instruction, lane, mbarrier});
   });
 }

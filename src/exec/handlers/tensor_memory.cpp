@@ -121,9 +121,9 @@ void commit_operations(const TensorInstruction& each) {
   each.warp.block().tensor_memory.uncommitted.reset();
   const auto mbarrier = static_cast<std::uint32_t>(each.issued.source(0));
   if (each.issued.sources.size() == 1)
-    return arrive_at_mbarrier(each.warp, each.instruction, mbarrier, each.issued.lane);
+    return commit_to_mbarrier(each.warp, each.instruction, mbarrier, each.issued.lane);
   for (const unsigned rank : Lanes(static_cast<std::uint16_t>(each.issued.source(1))))
-    arrive_at_mbarrier(each.warp, each.instruction, in_block(mbarrier, rank), each.issued.lane);
+    commit_to_mbarrier(each.warp, each.instruction, in_block(mbarrier, rank), each.issued.lane);
 }
 
 After use_tensor_memory(Warp& warp, const Instruction& instruction, LaneMask active) {

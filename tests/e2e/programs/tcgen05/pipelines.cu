@@ -14,7 +14,7 @@
   X(freed) X(no_barrier_before_free) X(leak) X(frees_twice) X(odd_columns) X(one_lane_allocates) X(lanes_exit)         \
   X(all_warps_allocate) X(relinquished) X(no_store_wait) X(no_proxy_fence) X(past_tile) X(unset_row)                   \
   X(unset_row_unused) X(no_copy_commit) X(peer_returns) X(peer_skips_free) X(peer_frees_early) X(no_multicast)         \
-  X(own_mbarrier) X(free_before_barrier) X(no_cluster)
+  X(own_mbarrier) X(free_before_barrier) X(no_cluster) X(unset_row_copied) X(stores_twice) X(late_set_up)
 #define ENUMERATE(name) name,
 #define NAME(name) #name,
 enum Variant { VARIANTS(ENUMERATE) };
@@ -83,6 +83,42 @@ __global__ void stages(Variant v, MAP a, MAP b, float* c) {
   if (warp == 0) FREE(1, sums, 32);
 }
 
+// As in CuTe's tutorials, three warps watch the mbarriers of the first, which never waits for them.
+__global__ void watchers(MAP a, MAP b, float* c) {
+  __shared__ alignas(1024) __half tile_a[128 * 64], tile_b[WIDTH * 64];
+  __shared__ uint64_t full, done;
+  __shared__ unsigned sums;
+  if (threadIdx.x < 32) ALLOCATE(1, &sums, 32);
+  if (threadIdx.x == 0) {
+    MBARRIER_INIT(&full, 1);
+    MBARRIER_INIT(&done, 1);
+  }
+  __syncthreads();
+  for (int step = 0; step < STEPS; ++step) {
+    if (threadIdx.x == 0) {
+      MBARRIER_EXPECT(&full, sizeof tile_a + sizeof tile_b);
+      LOAD_BOX(tile_a, &a, step * 64, blockIdx.x * 128, &full);
+      LOAD_BOX(tile_b, &b, step * 64, 0, &full);
+    }
+    MBARRIER_WAIT(&full, step % 2);  // [watch]
+    for (int k = 0; k < 64; k += 16) {
+      if (threadIdx.x == 0) MULTIPLY(1, sums, tile_a + k, tile_b + k, shape_of(128, WIDTH), step + k != 0);
+      __syncwarp();
+      if (threadIdx.x == 0) COMMIT(1, &done);
+      MBARRIER_WAIT(&done, k / 16 % 2);
+    }
+    __syncwarp();
+  }
+  FENCE_AFTER();
+  for (int i = 0; i < WIDTH; ++i) {
+    unsigned value;
+    LOAD(value, sums + own_lanes() + i);
+    c[(blockIdx.x * 128 + threadIdx.x) * WIDTH + i] = __uint_as_float(value);
+  }
+  __syncthreads();
+  if (threadIdx.x < 32) FREE(1, sums, 32);
+}
+
 // Each thread passes a value through tensor memory.
 __global__ void cells(Variant v, float* c) {
   __shared__ unsigned base;
@@ -94,6 +130,7 @@ __global__ void cells(Variant v, float* c) {
     ALLOCATE(1, &base, columns);  // [allocate]
   __syncthreads();
   const unsigned cell = base + (v == other_lanes ? (warp + 1) % 4 * 32 << 16 : own_lanes()) + (v == past_columns ? 32 : 0);
+  if (v == stores_twice) STORE(cell, 0);
   STORE(cell, __float_as_uint(threadIdx.x));  // [store]
   if (v != no_store_wait) WAIT_FOR_STORES();
   if (v == freed) {
@@ -116,7 +153,7 @@ __global__ void tiles(Variant v, float* c) {
   __shared__ unsigned base;
   if (threadIdx.x < 32) ALLOCATE(1, &base, 32);
   if (threadIdx.x == 0) MBARRIER_INIT(&done, 1);
-  const bool skips = (v == unset_row || v == unset_row_unused) && threadIdx.x == 127;
+  const bool skips = (v == unset_row || v == unset_row_unused || v == unset_row_copied) && threadIdx.x == 127;
   for (int k = 0; k < 64 && !skips; ++k) tile_a[threadIdx.x * 64 + k] = threadIdx.x;  // [fill]
   for (int i = threadIdx.x; i < WIDTH * 64; i += 128) tile_b[i] = 1.0f / 16;
   if (v != no_proxy_fence) PROXY_FENCE();
@@ -133,7 +170,9 @@ __global__ void tiles(Variant v, float* c) {
   LOAD(sum, base + own_lanes());
   LOAD(copied, base + own_lanes() + 24);  // [load copied]
   WAIT_FOR_LOADS();
-  if (v != unset_row_unused || !skips) c[threadIdx.x] = (__uint_as_float(sum) + __half2float(__ushort_as_half(copied))) / 2;
+  if (!skips) c[threadIdx.x] = (__uint_as_float(sum) + __half2float(__ushort_as_half(copied))) / 2;
+  if (v == unset_row) c[threadIdx.x] = __uint_as_float(sum);
+  if (v == unset_row_copied) c[threadIdx.x] = __half2float(__ushort_as_half(copied));
   __syncthreads();
   if (threadIdx.x < 32) FREE(1, base, 32);
 }
@@ -151,7 +190,12 @@ __global__ void pair(Variant v, MAP a, MAP b, float* c) {
     MBARRIER_INIT(&full, 1);
     MBARRIER_INIT(&done, 1);
   }
-  fenced_cluster_sync();
+  if (v == late_set_up) {
+    __syncthreads();
+    PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+  } else {
+    fenced_cluster_sync();
+  }
   // As in CUTLASS, clearing bit 24 of a shared address gives that of the even block.
   const unsigned leaders_full = address(&full) & (v == own_mbarrier ? ~0u : ~(1u << 24));
 #define LOAD_HALF(tile, map, column, row)                                                                               \
@@ -203,6 +247,7 @@ int main(int argc, char** argv) {
   cudaMemset(c, 0, ROWS * WIDTH * sizeof(float));
   const __half* const b = a + ROWS * DEPTH;
   if (kernel == "stages") stages<<<1, 192>>>(v, map_of(a, ROWS, DEPTH, 128), map_of(b, WIDTH, DEPTH, WIDTH), c);
+  if (kernel == "watchers") watchers<<<2, 128>>>(map_of(a, ROWS, DEPTH, 128), map_of(b, WIDTH, DEPTH, WIDTH), c);
   if (kernel == "cells") cells<<<1, 128>>>(v, c);
   if (kernel == "tiles") tiles<<<1, 128>>>(v, c);
   if (kernel == "pair") {
@@ -213,7 +258,7 @@ int main(int argc, char** argv) {
   }
   std::vector<float> sums(ROWS * WIDTH);
   const cudaError_t status = cudaMemcpy(sums.data(), c, sums.size() * sizeof(float), cudaMemcpyDeviceToHost);
-  const bool is_product = kernel == "stages" || kernel == "pair";
+  const bool is_product = kernel != "cells" && kernel != "tiles";
   int wrong = 0;
   for (int i = 0; i < (is_product ? ROWS * WIDTH : 127); ++i) {
     float expected = is_product ? 0 : i;
