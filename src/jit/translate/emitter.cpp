@@ -18,7 +18,7 @@ const ir::Value kContext{{Scalar::kPointer}, "%context"};
 const ir::Value kWarp{{Scalar::kPointer}, "%warp"};
 
 unsigned chunk_lanes_for(const Target& target) {
-  return std::min(target.avx512 ? 16U : 8U, segment_lanes(target.layout));
+  return target.avx512 ? 16 : 8;
 }
 
 }  // namespace
@@ -186,6 +186,14 @@ void Emitter::expose_operands() {
     if (!current.operands[i].is_register()) continue;
     const RowId row = row_of(current.operands[i]);
     if (i >= current.result_count || is_guarded(current) || rows.is_shared(row)) rows.expose(row);
+  }
+  rows.forget_flushed_vectors();
+}
+
+void Emitter::expose_stored_values() {
+  rows.flush(live());
+  for (unsigned i = 1; i < instruction().source_count(); ++i) {
+    if (instruction().source(i).is_register()) rows.expose(row_of(instruction().source(i)));
   }
   rows.forget_flushed_vectors();
 }
