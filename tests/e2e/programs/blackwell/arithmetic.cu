@@ -12,10 +12,10 @@ __managed__ Case cases[8];
 __managed__ unsigned results[32];
 __managed__ __align__(32) float words[2][32][8];
 
-#define ROUND(name, text)                                                                                  \
-  __global__ void name() {                                                                                 \
-    const Case c = cases[threadIdx.x];                                                                     \
-    asm(text : "=r"(results[threadIdx.x]) : "f"(c.a), "f"(c.b), "f"(c.e), "f"(c.f), "r"(c.random));        \
+#define ROUND(name, text)                                                                           \
+  __global__ void name() {                                                                          \
+    const Case c = cases[threadIdx.x];                                                              \
+    asm(text : "=r"(results[threadIdx.x]) : "f"(c.a), "f"(c.b), "f"(c.e), "f"(c.f), "r"(c.random)); \
   }
 ROUND(f16, "cvt.rs.f16x2.f32 %0, %1, %2, %5;")
 ROUND(bf16, "cvt.rs.relu.satfinite.bf16x2.f32 %0, %1, %2, %5;")
@@ -53,16 +53,14 @@ int main() {
         {1, 0x1p-25f, 0, 0, 0x1fff1000, 0x3c000001},
         {65520, NAN, 0, 0, 0x10000000, 0x7c007fff},
         {65520, -0.0f, 0, 0, 0x0fff1fff, 0x7bff8000}});
-  test("bf16", bf16,
-       {{1 + 0x1p-9f, 1 + 0x1p-9f, 0, 0, 0xc000bfff, 0x3f813f80}, {INFINITY, -2, 0, 0, 0, 0x7f7f0000}});
+  test("bf16", bf16, {{1 + 0x1p-9f, 1 + 0x1p-9f, 0, 0, 0xc000bfff, 0x3f813f80}, {INFINITY, -2, 0, 0, 0, 0x7f7f0000}});
   test("e4m3", e4m3,
        {{1.0625f, 1.0625f, 1.0625f, 1.0625f, 0x00018000, 0x39383839},
         {460, -INFINITY, NAN, 0x1p-10f, 0xffff8000, 0x7efe7f01}});
   test("e5m2", e5m2, {{1.125f, -1, 1e9f, 1.125f, 0x00017fff, 0x3d007b3c}});
   test("e3m2", e3m2, {{1.125f, -1.125f, NAN, 100, 0x80000000, 0x0c2d1f1f}});
   test("e2m3", e2m3, {{1.0625f, -1.0625f, 0.0625f, 7.5f, 0x00010001, 0x0928011f}});
-  test("e2m1", e2m1,
-       {{1.25f, 1.25f, 1.25f, 1.25f, 0x80000001, 0x2332}, {1.25f, 1.25f, -5, 5, 0x00800100, 0x32e7}});
+  test("e2m1", e2m1, {{1.25f, 1.25f, 1.25f, 1.25f, 0x80000001, 0x2332}, {1.25f, 1.25f, -5, 5, 0x00800100, 0x32e7}});
 
   for (int i = 0; i < 32 * 8; ++i) words[0][i / 8][i % 8] = -i;
   wide_accesses<<<1, 32>>>();

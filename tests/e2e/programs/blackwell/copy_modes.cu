@@ -27,9 +27,9 @@ struct Copy {
   unsigned short halo, shift;
 };
 
-#define ISSUE(text)                                                                                                   \
+#define ISSUE(text)                                                                                                  \
   asm volatile("cp.async.bulk" text ";" ::"r"(shared), "l"(map), "r"(bar), "r"(c.at[0]), "r"(c.at[1]), "r"(c.at[2]), \
-               "r"(c.at[3]), "r"(c.at[4]), "h"(c.halo), "h"(c.shift), "l"(global)                                     \
+               "r"(c.at[3]), "r"(c.at[4]), "h"(c.halo), "h"(c.shift), "l"(global)                                    \
                : "memory")
 #define LOADS ".shared::cta.global.mbarrier::complete_tx::bytes [%0], "
 #define STORES ".global.shared::cta.bulk_group"
@@ -42,11 +42,15 @@ __global__ void copy(const CUtensorMap* map, Copy c, unsigned char* global) {
   asm volatile("fence.proxy.async;" ::: "memory");
   __syncthreads();
   if (threadIdx.x == 0) {
-    asm volatile("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(bar), "r"(c.bytes));
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(bar),
+                 "r"(c.bytes));
     if (c.mode == kLoad) ISSUE(".tensor.2d" LOADS "[%1, {%3, %4}], [%2]");
     if (c.mode == kGather) ISSUE(".tensor.2d.tile::gather4" LOADS "[%1, {%3, %4, %5, %6, %7}], [%2]");
     if (c.mode == kWide) ISSUE(".tensor.4d.im2col::w" LOADS "[%1, {%3, %4, %5, %6}], [%2], {%8, %9}");
-    if (c.mode == kWide128) ISSUE(".tensor.3d.im2col::w::128.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2], {%8, %9}");
+    if (c.mode == kWide128)
+      ISSUE(
+          ".tensor.3d.im2col::w::128.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], "
+          "[%2], {%8, %9}");
     if (c.mode == kStore) ISSUE(".tensor.2d" STORES " [%1, {%3, %4}], [%0]");
     if (c.mode == kScatter) ISSUE(".tensor.2d.tile::scatter4" STORES " [%1, {%3, %4, %5, %6, %7}], [%0]");
     if (c.mode == kMasked) ISSUE(STORES ".cp_mask [%10], [%0], %3, %8");
@@ -71,23 +75,27 @@ CUtensorMap* map;
 const cuuint32_t kSteps[] = {1, 1, 1, 1};
 constexpr auto U8 = CU_TENSOR_MAP_DATA_TYPE_UINT8, B4 = CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B,
                B4_PADDED = CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B, B6_PADDED = CU_TENSOR_MAP_DATA_TYPE_16U6_ALIGN16B;
-constexpr auto PLAIN = CU_TENSOR_MAP_SWIZZLE_NONE, BY_64 = CU_TENSOR_MAP_SWIZZLE_64B, BY_128 = CU_TENSOR_MAP_SWIZZLE_128B,
-               ATOM_32 = CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B, FLIPPED = CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B_FLIP_8B,
-               ATOM_64 = CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B;
+constexpr auto PLAIN = CU_TENSOR_MAP_SWIZZLE_NONE, BY_64 = CU_TENSOR_MAP_SWIZZLE_64B,
+               BY_128 = CU_TENSOR_MAP_SWIZZLE_128B, ATOM_32 = CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B,
+               FLIPPED = CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B_FLIP_8B, ATOM_64 = CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B;
 
 CUresult tiled(CUtensorMapDataType type, cuuint64_t width, cuuint32_t box_width, cuuint32_t box_rows,
                CUtensorMapSwizzle swizzle, int offset = 0, cuuint64_t pitch = kPitch) {
   const cuuint64_t sizes[] = {width, kRows};
   const cuuint32_t box[] = {box_width, box_rows};
-  return cuTensorMapEncodeTiled(map, type, 2, tensor + offset, sizes, &pitch, box, kSteps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return cuTensorMapEncodeTiled(map, type, 2, tensor + offset, sizes, &pitch, box, kSteps,
+                                CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 // Pixels of 64 bytes: four images of 4 by 8, or one row of 200.
-CUresult wide(int rank, int lower, int upper, cuuint32_t pixels, CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle = BY_64) {
-  const cuuint64_t sizes[] = {64, rank == 4 ? 8u : 200u, rank == 4 ? 4u : 1u, 4}, strides[] = {64, rank == 4 ? 512u : 12800u, 2048};
-  return cuTensorMapEncodeIm2colWide(map, U8, rank, tensor, sizes, strides, lower, upper, 64, pixels, kSteps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                     mode, swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+CUresult wide(int rank, int lower, int upper, cuuint32_t pixels, CUtensorMapIm2ColWideMode mode,
+              CUtensorMapSwizzle swizzle = BY_64) {
+  const cuuint64_t sizes[] = {64, rank == 4 ? 8u : 200u, rank == 4 ? 4u : 1u, 4},
+                   strides[] = {64, rank == 4 ? 512u : 12800u, 2048};
+  return cuTensorMapEncodeIm2colWide(map, U8, rank, tensor, sizes, strides, lower, upper, 64, pixels, kSteps,
+                                     CU_TENSOR_MAP_INTERLEAVE_NONE, mode, swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                                     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 // The manual's tables: for each line of 128 bytes, the chunk of the row that each place gets.
@@ -107,7 +115,8 @@ int unswizzled(CUtensorMapSwizzle swizzle, int at) {
 }
 
 // `byte_at` gives each of the first `bytes` of the tile, as it would be without the swizzle.
-void test_load(const char* name, Copy c, CUtensorMapSwizzle swizzle, int bytes, const std::function<int(int)>& byte_at) {
+void test_load(const char* name, Copy c, CUtensorMapSwizzle swizzle, int bytes,
+               const std::function<int(int)>& byte_at) {
   std::memset(tile_image, kUntouched, kTileBytes);
   copy<<<1, 128>>>(map, c, nullptr);
   int wrong = cudaDeviceSynchronize() != cudaSuccess;
@@ -145,7 +154,8 @@ void rows_and_swizzles() {
   });
   for (const auto swizzle : {ATOM_32, FLIPPED, ATOM_64}) {
     tiled(U8, 256, 128, 8, swizzle);
-    test_load("atoms", {kLoad, 1024, {16, 60}}, swizzle, 1024, [](int at) { return byte_of(60 + at / 128, 16 + at % 128); });
+    test_load("atoms", {kLoad, 1024, {16, 60}}, swizzle, 1024,
+              [](int at) { return byte_of(60 + at / 128, 16 + at % 128); });
   }
   test_store("mask", {kMasked, 0, {64}, 0x80f1}, [](Bytes& bytes) {
     for (int at = 0; at < 64; ++at) bytes[at] = 0x80f1 >> at % 16 & 1 ? tile_image[at] : bytes[at];
@@ -157,7 +167,9 @@ void packed_types() {
   tiled(B4, 200, 128, 4, BY_64);
   test_load("b4", {kLoad, 256, {96, 1}}, BY_64, 256, [](int at) { return byte_of(1 + at / 64, 48 + at % 64, 100); });
   const auto padded = [](int payload) {
-    return [=](int at) { return at % 16 < payload ? byte_of(62 + at / 128, (8 + at / 16 % 8) * payload + at % 16) : kUntouched; };
+    return [=](int at) {
+      return at % 16 < payload ? byte_of(62 + at / 128, (8 + at / 16 % 8) * payload + at % 16) : kUntouched;
+    };
   };
   tiled(B4_PADDED, 256, 128, 4, PLAIN);
   test_load("padded b4", {kLoad, 4 * 64, {128, 62}}, PLAIN, 512, padded(8));

@@ -19,7 +19,7 @@ __managed__ Lane lanes[32];
 
 #define MMA(spelling, operands)                                                                                    \
   [](Selectors s) {                                                                                                \
-    run<<<1, 32>>>([=] __device__(Lane& l) {                                                                       \
+    run<<<1, 32>>>([=] __device__(Lane & l) {                                                                      \
       asm volatile("mma" spelling operands ";"                                                                     \
                    : "+r"(l.sums[0]), "+r"(l.sums[1]), "+r"(l.sums[2]), "+r"(l.sums[3])                            \
                    : "r"(l.a[0]), "r"(l.a[1]), "r"(l.a[2]), "r"(l.a[3]), "r"(l.b[0]), "r"(l.b[1]), "r"(l.b[2]),    \
@@ -45,9 +45,11 @@ struct Format {
 
   double value(unsigned bits) const {
     bits >>= shift;
-    const int mantissa = bits & ((1 << mantissa_bits) - 1), exponent = bits >> mantissa_bits & ((1 << exponent_bits) - 1);
+    const int mantissa = bits & ((1 << mantissa_bits) - 1),
+              exponent = bits >> mantissa_bits & ((1 << exponent_bits) - 1);
     const int bias = (1 << (exponent_bits - 1)) - 1;
-    const double size = std::ldexp(mantissa + (exponent ? 1 << mantissa_bits : 0), std::max(exponent, 1) - bias - mantissa_bits);
+    const double size =
+        std::ldexp(mantissa + (exponent ? 1 << mantissa_bits : 0), std::max(exponent, 1) - bias - mantissa_bits);
     return bits >> (exponent_bits + mantissa_bits) & 1 ? -size : size;
   }
 };
@@ -88,7 +90,8 @@ void fill_lanes(const Product& product, Random& random) {
 double sum_in(const Product& product, int row, int column) {
   const unsigned* sums = lanes[row % 8 * 4 + column / 2].sums;
   const int index = row / 8 * 2 + column % 2;
-  return product.in_half ? __half2float(reinterpret_cast<const __half*>(sums)[index]) : reinterpret_cast<const float*>(sums)[index];
+  return product.in_half ? __half2float(reinterpret_cast<const __half*>(sums)[index])
+                         : reinterpret_cast<const float*>(sums)[index];
 }
 
 // Gives the result, and a bound on its terms.
@@ -139,7 +142,8 @@ int try_product(const Product& product, Random& random) {
 void products() {
   const Product all[] = {
       {"e3m2 e2m3", 8, E3M2, E2M3, false, false, 0, false, MMA(DENSE("m16n8k32") "f8f6f4.f32.e3m2.e2m3.f32", SINGLES)},
-      {"halves", 8, E2M1_IN_BYTE, E4M3, false, true, 0, false, MMA(DENSE("m16n8k32") "f8f6f4.f16.e2m1.e4m3.f16", HALVES)},
+      {"halves", 8, E2M1_IN_BYTE, E4M3, false, true, 0, false,
+       MMA(DENSE("m16n8k32") "f8f6f4.f16.e2m1.e4m3.f16", HALVES)},
       {"mxf8f6f4", 8, E5M2, E2M1_IN_BYTE, false, false, 1, false,
        MMA(DENSE("m16n8k32") "mxf8f6f4.block_scale.scale_vec::1X.f32.e5m2.e2m1.f32.ue8m0", SINGLES SCALES)},
       {"mxf4", 4, E2M1, E2M1, false, false, 2, false,
@@ -173,7 +177,8 @@ void products() {
   sparse.launch({});
   cudaDeviceSynchronize();
   int wrong = 0;
-  for (int i = 0; i < 16 * 8; ++i) wrong += i < 8 ? !std::isnan(sum_in(sparse, 0, i)) : !std::isfinite(sum_in(sparse, i / 8, i % 8));
+  for (int i = 0; i < 16 * 8; ++i)
+    wrong += i < 8 ? !std::isnan(sum_in(sparse, 0, i)) : !std::isfinite(sum_in(sparse, i / 8, i % 8));
   std::printf("infinities and NaNs: %d wrong\n", wrong);
 }
 
@@ -182,24 +187,25 @@ void products() {
 __managed__ unsigned char rows[32][16];
 __managed__ unsigned char held[32][16];
 
-#define LOAD(spelling, results, bytes)                                                                 \
-  [] {                                                                                                 \
-    run<<<1, 32>>>([] __device__(Lane&) {                                                              \
-      __shared__ __align__(16) unsigned char tile[32][16];                                             \
-      for (int i = 0; i < bytes; ++i) tile[31 - threadIdx.x][i] = rows[threadIdx.x][i];                \
-      __syncwarp();                                                                                    \
-      unsigned r[4] = {};                                                                              \
-      asm volatile("ldmatrix.sync.aligned." spelling " " results ", [%4];"                             \
-                   : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3])                                    \
-                   : "l"(tile[31 - threadIdx.x])                                                       \
-                   : "memory");                                                                        \
-      for (int i = 0; i < 16; ++i) held[threadIdx.x][i] = (r[i / 4] >> i % 4 * 8 & 255) * 3;           \
-    });                                                                                                \
+#define LOAD(spelling, results, bytes)                                                       \
+  [] {                                                                                       \
+    run<<<1, 32>>>([] __device__(Lane&) {                                                    \
+      __shared__ __align__(16) unsigned char tile[32][16];                                   \
+      for (int i = 0; i < bytes; ++i) tile[31 - threadIdx.x][i] = rows[threadIdx.x][i];      \
+      __syncwarp();                                                                          \
+      unsigned r[4] = {};                                                                    \
+      asm volatile("ldmatrix.sync.aligned." spelling " " results ", [%4];"                   \
+                   : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3])                          \
+                   : "l"(tile[31 - threadIdx.x])                                             \
+                   : "memory");                                                              \
+      for (int i = 0; i < 16; ++i) held[threadIdx.x][i] = (r[i / 4] >> i % 4 * 8 & 255) * 3; \
+    });                                                                                      \
   }
 
 unsigned element_of(int row, int column, int width) {
   unsigned value = 0;
-  for (int bit = 0; bit < width; ++bit) value |= (rows[row][(column * width + bit) / 8] >> (column * width + bit) % 8 & 1) << bit;
+  for (int bit = 0; bit < width; ++bit)
+    value |= (rows[row][(column * width + bit) / 8] >> (column * width + bit) % 8 & 1) << bit;
   return value;
 }
 
@@ -225,7 +231,8 @@ void loads() {
     // A quad holds a row of the matrix in each register, four columns to a lane.
     for (int row = 0; row < 8 * load.registers; ++row) {
       for (int column = 0; column < 16; ++column) {
-        const unsigned expected = load.transposed ? element_of(row / 16 * 16 + column, row % 16, load.width) : element_of(row, column, load.width);
+        const unsigned expected = load.transposed ? element_of(row / 16 * 16 + column, row % 16, load.width)
+                                                  : element_of(row, column, load.width);
         wrong += held[row % 8 * 4 + column / 4][row / 8 * 4 + column % 4] != expected * 3 % 256;
       }
     }
@@ -242,7 +249,9 @@ void store() {
       const int row = threadIdx.x / 4 + i / 2 % 2 * 8, column = threadIdx.x % 4 * 2 + i % 2;
       r[i / 4] |= ((i / 4 * 8 + column) * 16 + row) << i % 4 * 8;
     }
-    asm volatile("stmatrix.sync.aligned.m16n8.x2.trans.b8 [%0], {%1, %2};" ::"l"(tile[threadIdx.x % 16]), "r"(r[0]), "r"(r[1]) : "memory");
+    asm volatile("stmatrix.sync.aligned.m16n8.x2.trans.b8 [%0], {%1, %2};" ::"l"(tile[threadIdx.x % 16]), "r"(r[0]),
+                 "r"(r[1])
+                 : "memory");
     __syncwarp();
     for (int i = 0; i < 16; ++i) held[threadIdx.x][i] = tile[threadIdx.x % 16][i];
   });

@@ -10,8 +10,8 @@
 namespace ptx = cuda::ptx;
 
 enum Mode { kFixed, kOverlapped, kNoBarrier, kTriesAgain, kTrustsIndex, kClusters, kByHand, kByHandEarly };
-const char* const kModes[] = {"fixed", "overlapped", "no_barrier", "tries_again", "trusts_index", "clusters",
-                              "by_hand", "by_hand_early"};
+const char* const kModes[] = {"fixed",        "overlapped", "no_barrier", "tries_again",
+                              "trusts_index", "clusters",   "by_hand",    "by_hand_early"};
 
 constexpr int kMostTiles = 1024;
 __managed__ int done[kMostTiles], last_seen[kMostTiles], started;
@@ -21,7 +21,9 @@ struct Request {
   uint4 response;
   uint64_t barrier;
   __device__ void set_up() { ptx::mbarrier_init(&barrier, 1); }
-  __device__ void expect() { ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &barrier, 16); }
+  __device__ void expect() {
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &barrier, 16);
+  }
   __device__ void wait(int round) {
     while (!ptx::mbarrier_try_wait_parity(&barrier, round % 2)) {
     }
@@ -82,7 +84,11 @@ __global__ void __cluster_dims__(2, 1, 1) steal_clusters() {
   for (int round = 0;; ++round) {
     if (threadIdx.x == 0) request.expect();
     if (threadIdx.x == 0 && member == 0) {
-      asm volatile("clusterlaunchcontrol.try_cancel.async.mbarrier::complete_tx::bytes.multicast::cluster::all.b128 [%0], [%1];" ::"l"(&request.response), "l"(&request.barrier) : "memory");
+      asm volatile(
+          "clusterlaunchcontrol.try_cancel.async.mbarrier::complete_tx::bytes.multicast::cluster::all.b128 [%0], "
+          "[%1];" ::"l"(&request.response),
+          "l"(&request.barrier)
+          : "memory");
     }
     work_on((first[2] * gridDim.y + first[1]) * gridDim.x + first[0] + member);
     request.wait(round);
@@ -90,7 +96,8 @@ __global__ void __cluster_dims__(2, 1, 1) steal_clusters() {
     asm volatile(
         "fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster;"
         "barrier.cluster.arrive.relaxed; barrier.cluster.wait;"
-        "fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
+        "fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster;" ::
+            : "memory");
     if (!ptx::clusterlaunchcontrol_query_cancel_is_canceled(response)) return;
     ptx::clusterlaunchcontrol_query_cancel_get_first_ctaid(first, response);
   }
@@ -103,7 +110,8 @@ __global__ void end_by_hand(bool too_early) {
   __syncthreads();
   const auto complete = [&] {
     asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
-    if (threadIdx.x == 0) asm volatile("mbarrier.complete_tx.relaxed.cta.b64 [%0], 16;" ::"l"(&request.barrier) : "memory");
+    if (threadIdx.x == 0)
+      asm volatile("mbarrier.complete_tx.relaxed.cta.b64 [%0], 16;" ::"l"(&request.barrier) : "memory");
   };
   if (threadIdx.x < 32) {
     if (too_early) complete();
@@ -111,7 +119,8 @@ __global__ void end_by_hand(bool too_early) {
     if (!too_early) complete();
   } else {
     request.wait(0);
-    if (!ptx::clusterlaunchcontrol_query_cancel_is_canceled(request.response) && threadIdx.x == 32) done[blockIdx.x] += 1;
+    if (!ptx::clusterlaunchcontrol_query_cancel_is_canceled(request.response) && threadIdx.x == 32)
+      done[blockIdx.x] += 1;
   }
 }
 
