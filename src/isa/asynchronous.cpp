@@ -57,6 +57,7 @@ std::optional<Form> mbarrier(Spelling& spelling) {
   return std::nullopt;
 }
 
+// Callers name the type of `modes`, without which GCC 12 cannot initialise its bit-fields.
 Form async_form(AsyncModes modes, Space destination, std::vector<Role> roles) {
   return {.kind = Kind::kAsyncCopy,
           .roles = std::move(roles),
@@ -71,8 +72,8 @@ std::optional<Form> group_operation(Spelling& spelling) {
   const std::optional<AsyncOp> op = spelling.take_one_of<AsyncOp>(
       {{"commit_group", AsyncOp::kCommit}, {"wait_group", AsyncOp::kWait}, {"wait_all", AsyncOp::kWaitAll}});
   if (!op) return std::nullopt;
-  Form form =
-      async_form({.op = *op, .bulk = bulk, .awaits_only_reads = bulk && spelling.take("read")}, Space::kShared, {});
+  Form form = async_form(AsyncModes{.op = *op, .bulk = bulk, .awaits_only_reads = bulk && spelling.take("read")},
+                         Space::kShared, {});
   if (op == AsyncOp::kWait) form.roles.push_back(source(Type::kU32));
   return form;
 }
@@ -89,7 +90,7 @@ std::optional<Form> copy(Spelling& spelling) {
   if (spelling.take_space() != Space::kShared || spelling.take_space() != Space::kGlobal) return std::nullopt;
   const bool has_policy = spelling.take("L2::cache_hint");
   spelling.take_prefixed("L2::");
-  Form form = async_form({}, Space::kShared, {address(), address(), source(Type::kU32)});
+  Form form = async_form(AsyncModes{}, Space::kShared, {address(), address(), source(Type::kU32)});
   if (spelling.operands().size() == (has_policy ? 5 : 4)) form.roles.push_back(source(Type::kU32));
   if (has_policy) form.roles.push_back(ignored());
   return form;
@@ -105,9 +106,9 @@ std::optional<Form> bulk_copy(Spelling& spelling) {
   const std::optional<Space> from = spelling.take_space();
   if (!to || !from || !spelling.take(to == Space::kShared ? kCompletesOnMbarrier : "bulk_group")) return std::nullopt;
   const bool masked = to == Space::kGlobal && spelling.take("cp_mask");
-  Form form =
-      async_form({.op = masked ? AsyncOp::kMaskedCopy : AsyncOp::kBulkCopy, .bulk = true, .source_space = *from}, *to,
-                 {address(), address(), source(Type::kU32)});
+  Form form = async_form(
+      AsyncModes{.op = masked ? AsyncOp::kMaskedCopy : AsyncOp::kBulkCopy, .bulk = true, .source_space = *from}, *to,
+      {address(), address(), source(Type::kU32)});
   if (!masked && spelling.take("reduce")) {
     if (!take_atomic_operation(spelling, form) || form.combine == nullptr) return std::nullopt;
     form.flow = Flow::kCompute;
@@ -121,7 +122,7 @@ std::optional<Form> bulk_copy(Spelling& spelling) {
 
 std::optional<Form> store(Spelling& spelling) {
   if (!spelling.take("async") || !spelling.take(kCompletesOnMbarrier)) return std::nullopt;
-  Form form = async_form({.op = AsyncOp::kStore}, Space::kShared, {});
+  Form form = async_form(AsyncModes{.op = AsyncOp::kStore}, Space::kShared, {});
   form.memory = take_memory_modifiers(spelling, Order::kWeak);
   const bool typed =
       spelling.opcode() == "red" ? take_atomic_operation(spelling, form) : take_element_type(spelling, form.memory);
@@ -136,7 +137,7 @@ std::optional<Form> store(Spelling& spelling) {
 std::optional<Form> bulk_store(Spelling& spelling) {
   spelling.take("weak");
   if (!spelling.take("bulk")) return std::nullopt;
-  return async_form({.op = AsyncOp::kFill}, spelling.take_space().value_or(Space::kGeneric),
+  return async_form(AsyncModes{.op = AsyncOp::kFill}, spelling.take_space().value_or(Space::kGeneric),
                     {address(), source(Type::kU64), ignored()});
 }
 

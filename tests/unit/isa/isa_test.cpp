@@ -44,7 +44,7 @@ TEST(Decoding, RefusesWhatItDoesNotUnderstand) {
   EXPECT_FALSE(decode_text("add.s32", 2));
   EXPECT_FALSE(decode_text("add.novel.s32", 3));
   EXPECT_FALSE(decode_text("add.sat.f64", 3));
-  EXPECT_FALSE(decode_text("cvt.rs.f16x2.f32", 4));
+  EXPECT_FALSE(decode_text("cvt.rs.e4m3x4.f32", 3));  // it needs .satfinite
   EXPECT_FALSE(decode_text("atom.inc.f32", 3));
   EXPECT_FALSE(decode_text("tcgen05.fence::during_thread_sync", 0));
   EXPECT_FALSE(decode_text("mma.sync.aligned.m16n8k256.row.col.f32.f16.f16.f32", 4));
