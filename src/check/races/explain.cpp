@@ -151,6 +151,10 @@ std::optional<Diagnosis> diagnose_circumstance(const Race& race) {
       return Diagnosis{
           "the asynchronous copy has not been waited for",
           "wait for its group, pipeline stage or barrier first, and then synchronise with the thread that waited"};
+    case Circumstance::kUnfencedSetUp:
+      return Diagnosis{
+          "no fence carries the setting up of this mbarrier to the other block",
+          "put fence.mbarrier_init.release.cluster after the last mbarrier.init and before the cluster's barrier"};
     case Circumstance::kLockLacksAcquire:
       return Diagnosis{"a holder of the lock has no fence after taking it, and only happened to come first",
                        "add __threadfence() after the atomic that takes the lock, in every thread"};
@@ -338,6 +342,8 @@ Finding explain(const Race& race, const AccessSites& sites) {
   finding.hint = std::move(diagnosis.hint);
   if (race.circumstance == Circumstance::kUnusedValue)
     finding.details.emplace_back("these threads never use what they read");
+  if (race.circumstance == Circumstance::kFollowsTwinStore)
+    finding.details.emplace_back("the read is ordered after another lane's store of the same value");
   if (race.circumstance == Circumstance::kStoreWaitsForLoad)
     finding.details.emplace_back("the value goes through a collective of the warp before the write");
   finding.precedence = distance_of(race);

@@ -65,8 +65,10 @@ bool is_in_place_look_back(const Race& race) {
 bool works_on_hardware(const Race& race) {
   switch (race.circumstance) {
     case Circumstance::kSameValue:
+    case Circumstance::kFollowsTwinStore:
     case Circumstance::kUnusedValue:
     case Circumstance::kStoreWaitsForLoad:
+    case Circumstance::kUnfencedSetUp:
       return true;
     case Circumstance::kLacksOnlyAcquire:
       // A strong access does not use a stale cache, which is all that the missing fence would have prevented.

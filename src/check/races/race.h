@@ -24,12 +24,14 @@ struct Race {
   enum class Circumstance : std::uint8_t {
     kNone,
     kSameValue,          // two stores of the same bytes
+    kFollowsTwinStore,   // lanes stored the same bytes together, and the read is ordered after one of them
     kUnusedValue,        // the threads that read do nothing with the value
     kStoreWaitsForLoad,  // the loaded value goes through a collective of the warp, and the store follows that
     kLacksOnlyAcquire,   // see Conflict
     kPolledWord,         // the later is a strong access to a word that its block has polled
     kLockLacksAcquire,   // they held a lock in the other order, and the later has no fence after taking it
     kLockLacksRelease,   // likewise, but the earlier has none before freeing it
+    kUnfencedSetUp,      // the earlier is mbarrier.init, and the later is in another block and past a cluster barrier
     kCopyInFlight,       // the earlier is an asynchronous copy that has not been waited for
     kFree,               // the later frees the memory
     kStaleValue,         // they are ordered, but one is a read through the read-only path

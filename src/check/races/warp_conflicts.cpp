@@ -1,6 +1,7 @@
 // The part of WarpEvents that turns conflicts into races, by finding out their circumstances.
 #include "check/races/block_state.h"
 #include "check/races/warp_events.h"
+#include "exec/cluster.h"
 
 namespace margay::check::races {
 namespace {
@@ -24,13 +25,32 @@ bool waits_for_load(const Race& race, const Conflict& conflict, const BlockState
   return ((conflict.lanes | conflict.earlier_lanes) & ~met) == 0;
 }
 
+// CUTLASS lets a whole warp store a value, and one lane announce it. Only the block's own worker knows that the lanes
+// have never stored different values there.
+bool follows_twin_store(const Race& race, const Conflict& conflict, const BlockState& block) {
+  const Record& store = conflict.earlier;
+  if (!is_store(race.earlier) || race.later.mode.writes() || store.block != race.later.block) return false;
+  return store.stride == 0 && conflict.earlier_lanes != store.lanes &&
+         !block.worker->differing_stores.contains({+store.site, +store.site});
+}
+
 Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, const exec::Access& access,
                                    const BlockState& block) {
   using enum Race::Circumstance;
   if (drops_value(race.earlier, conflict.earlier_lanes) || drops_value(race.later, conflict.lanes)) return kUnusedValue;
   if (waits_for_load(race, conflict, block)) return kStoreWaitsForLoad;
+  if (follows_twin_store(race, conflict, block)) return kFollowsTwinStore;
   if (conflict.lacks_only_acquire) return kLacksOnlyAcquire;
   return race.later.mode.strong() && block.polled_words.has(access.at(conflict.lane)) ? kPolledWord : kNone;
+}
+
+// CUTLASS sets one mbarrier up between its last fence and a relaxed barrier of the cluster. Whether a barrier lies
+// between the two accesses is for the pipeline checker to say.
+bool is_unfenced_set_up(const Race& race, const exec::Warp& warp) {
+  const RacingAccess& earlier = race.earlier;
+  const bool sets_up = earlier.site != nullptr && earlier.site->place.instruction->kind == isa::Kind::kMbarrier &&
+                       !earlier.mode.strong();
+  return sets_up && race.later.mode.strong() && earlier.block != race.later.block && warp.block().cluster().phase() > 0;
 }
 
 }  // namespace
@@ -63,6 +83,7 @@ Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, c
         race.later.thread = warp.thread_rank(conflict.lane);
       }
     }
+    if (is_unfenced_set_up(race, warp)) race.circumstance = Race::Circumstance::kUnfencedSetUp;
     race.allocation = access.allocation;
     race.launch = &warp.launch();
     race.offset = conflict.offset;
