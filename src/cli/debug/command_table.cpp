@@ -103,7 +103,7 @@ std::span<const Console::Entry> Console::topics() {
       {"lanes", "", &Console::info_device, kText, kDoesNothing, "", "the lanes of the warp in focus"},
       {"devices", "", &Console::info_device, kText, kDoesNothing, "", "the device that runs the thread in focus"},
       {"pipelines", "mbarriers", &Console::info_device, kText, kDoesNothing, "", "the block's mbarriers, and its copies and products in flight"},
-      {"tmem", "tensor-memory", &Console::info_device, kText, kDoesNothing, "[lane N] [column N] [FORMAT]", "the block's tensor memory, as float, half, bfloat16, int or hex"},
+      {"tmem", "tensor-memory", &Console::info_device, kText, kDoesNothing, "[lane N] [column N]", "the block's tensor memory, as float, half, bfloat16, int or hex"},
       {"program", "inferiors proc", &Console::info_program, kText, kDoesNothing, "", "the process"},
   };
   // clang-format on
