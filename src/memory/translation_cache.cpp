@@ -3,10 +3,6 @@
 namespace margay::memory {
 namespace {
 
-// A prime, since allocations are evenly spaced. With the limit on their size, at most 8 MB are kept alive.
-constexpr std::size_t kSmallAllocations = 2039;
-constexpr std::uint64_t kSmallBytes = 4096;
-
 TranslationCache::Entry entry_for(Allocation& allocation) {
   return {allocation.address.value(), allocation.reach, allocation.bytes, &allocation,
           allocation.read_only ? 0 : allocation.reach};
@@ -24,7 +20,7 @@ void TranslationCache::keep_small(AllocationPtr& place, AllocationPtr allocation
 // Going from one small object to the next touches no count of references, which other workers would share.
 const TranslationCache::Entry* TranslationCache::refill(std::size_t index, std::uint64_t start, std::uint64_t length) {
   if (small_.empty()) small_.resize(kSmallAllocations);
-  AllocationPtr& small = small_[start / kSmallBytes % kSmallAllocations];
+  AllocationPtr& small = small_[place_of_small(start)];
   AllocationPtr large;
   if (!small || start - small->address.value() >= small->reach || small->released) {
     AllocationPtr found = space_.find(Address(start));

@@ -32,6 +32,15 @@ class TranslationCache {
     return entry.covers(start, length) ? &entry : refill(hint % kEntries, start, length);
   }
 
+  // The allocation that covers the range, if it is a small block of this device's heap that find() has met. This is
+  // quicker where each lane has an object of its own.
+  const Allocation* find_small(std::uint64_t start, std::uint64_t length) const {
+    const Allocation* const small = small_.empty() ? nullptr : small_[place_of_small(start)].get();
+    if (small == nullptr || small->kind != Kind::kHeap || small->released || small->device != device_) return nullptr;
+    const std::uint64_t offset = start - small->address.value();
+    return offset < small->reach && length <= small->reach - offset ? small : nullptr;
+  }
+
   // Compiled code reads entries of its own, by number.
   static constexpr std::size_t kSlots = 128;
   const Entry* slots() const { return &entries_[kEntries]; }
@@ -55,6 +64,11 @@ class TranslationCache {
   // More than the global accesses in a typical inner loop.
   static constexpr std::size_t kEntries = 64;
 
+  // A prime, since allocations are evenly spaced. With the limit on their size, at most 32 MB are kept alive.
+  static constexpr std::size_t kSmallAllocations = 8191;
+  static constexpr std::uint64_t kSmallBytes = 4096;
+
+  static std::size_t place_of_small(std::uint64_t address) { return address / kSmallBytes % kSmallAllocations; }
   const Entry* refill(std::size_t index, std::uint64_t start, std::uint64_t length);
   void keep_small(AllocationPtr& place, AllocationPtr allocation);
   void forget_released();

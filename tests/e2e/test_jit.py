@@ -89,6 +89,14 @@ def test_compiled_approximations_have_the_interpreters_bits(cpu):
     assert compiled == margay("run", "--no-jit", build("formulas.cu"))
 
 
+def test_each_lane_may_walk_objects_of_its_own():
+    total = sum(10 * lane + i + 6 for lane in range(32) for i in range(3 + lane % 4))
+    assert margay("run", build("tiers.cu"), "lists").out == f"cudaSuccess {total} 0\n"
+    freed = margay("run", build("tiers.cu"), "freed")
+    assert freed.out.startswith("cudaErrorIllegalAddress")
+    assert "thread (9,0,0)" in freed.err
+
+
 def test_an_unset_argument_is_followed_through_compiled_calls():
     arguments = (build("tiers.cu"), "argument")
     findings = margay_json("check", *arguments, env=EAGER).json["findings"]

@@ -262,6 +262,33 @@ template <bool Store>
   return true;
 }
 
+// In a list or a tree on the device heap each lane has a small object of its own, and finding the lanes that share one
+// would cost more than it saves. Gives the lanes that are left.
+template <bool Store>
+[[gnu::always_inline]] inline LaneMask move_small_objects(Warp& warp, const Instruction& instruction,
+                                                          const PerLane<std::uint64_t>& addresses, LaneMask active) {
+  const isa::MemoryForm& memory = instruction.memory;
+  const bool plain = (memory.space == ptx::Space::kGeneric || memory.space == ptx::Space::kGlobal) &&
+                     memory.order == isa::Order::kWeak;
+  if (!plain || warp.environment().observed()) return active;
+  const memory::TranslationCache& translations = warp.environment().translations;
+  const std::uint64_t bytes = memory.bytes();
+  const memory::Allocation* const first = translations.find_small(addresses[first_lane(active)], bytes);
+  if (first == nullptr || first->contains(Address(addresses[last_lane(active)]), bytes)) return active;
+
+  alignas(isa::kRowAlignment) PerLane<std::uint64_t> offsets;
+  Access access{.space = ptx::Space::kGlobal, .bytes = memory.bytes(), .offsets = offsets.data(), .base = first->bytes};
+  for (const unsigned lane : Lanes(active)) {
+    const memory::Allocation* const own = translations.find_small(addresses[lane], bytes);
+    if (own == nullptr || (addresses[lane] & (bytes - 1)) != 0) continue;
+    offsets[lane] = Address::of(own->bytes_at(Address(addresses[lane]))) - Address::of(first->bytes);
+    access.lanes |= lane_bit(lane);
+  }
+  Values<Store>{instruction, warp}(access);
+  if (Store && access.lanes != 0) ++warp.activity.effects;
+  return active & ~access.lanes;
+}
+
 struct Parameter {
   template <class T>
   [[gnu::always_inline]] static void move(const Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -316,6 +343,7 @@ After load(Warp& warp, const Instruction& instruction, LaneMask active) {
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
   compute_addresses(warp, instruction, addresses);
   if (instruction.memory.order != isa::Order::kWeak) ++warp.activity.polls;
+  active = move_small_objects<false>(warp, instruction, addresses, active);
   const bool alive = access_lanes(
       warp, AccessRequest::of(instruction, AccessKind::kRead), addresses, active, Values<false>{instruction, warp},
       [&](unsigned lane) { clear_results(warp, instruction, lane); },
@@ -328,6 +356,7 @@ After store(Warp& warp, const Instruction& instruction, LaneMask active) {
     return After::kContinue;
   alignas(isa::kRowAlignment) PerLane<std::uint64_t> addresses;
   compute_addresses(warp, instruction, addresses);
+  active = move_small_objects<true>(warp, instruction, addresses, active);
   const bool alive = access_lanes(warp, AccessRequest::of(instruction, AccessKind::kWrite), addresses, active,
                                   Values<true>{instruction, warp}, [](unsigned) {});
   if (!alive) return After::kFail;

@@ -179,6 +179,28 @@ __global__ void read_fields(int* data, int odd_one) {
   atomicAdd(&data[1], sum + record.bytes[1] * 11 + record.bytes[2] * 13 + record.sign * 17 + record.word);
 }
 
+struct Link {
+  Link* next;
+  int value;
+};
+
+// Each lane has a list of its own on the heap. At the end one of them may follow a link that it has freed.
+__global__ void walk_lists(int* data, bool frees) {
+  Link* head = nullptr;
+  for (int i = 0; i < 3 + threadIdx.x % 4; ++i) head = new Link{head, static_cast<int>(threadIdx.x) * 10 + i};
+#pragma unroll 1
+  for (int pass = 0; pass < 4; ++pass) {
+    if (frees && pass == 3 && threadIdx.x == 9) delete head->next;
+    for (Link* link = head; link != nullptr; link = link->next) link->value += pass;
+  }
+  while (head != nullptr) {
+    atomicAdd(&data[1], head->value);
+    Link* const next = head->next;
+    delete head;
+    head = next;
+  }
+}
+
 // Every block reads the same half of the table, so that most reads are subsumed, and then one block reads a word more.
 __global__ void consult(const int* words, int* sink, int last_block) {
   int sum = 0;
@@ -275,6 +297,7 @@ int main(int, char** argv) {
   if (mode == "record" || mode == "fields") {
     for (const int odd_one : {3, mode == "record" ? 3 : 25}) read_fields<<<1, 32>>>(data, odd_one);
   }
+  if (mode == "lists" || mode == "freed") walk_lists<<<1, 32>>>(data, mode == "freed");
   if (mode == "table") race_with_table(data, std::stoi(argv[2]));
   if (mode == "deadlock") wait_for_ever<<<2, 64>>>(data);
   if (mode == "turns") take_turns<<<3, 48>>>(data);
