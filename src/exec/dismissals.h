@@ -29,12 +29,14 @@ class Dismissals {
   };
 
   // A bit for each observer.
-  std::uint32_t of(const Key& key) const {
+  [[gnu::always_inline]] std::uint32_t of(const Key& key) const {
     const Entry& entry = entries_[slot_of(key)];
     return entry.key == key ? entry.observers : 0;
   }
 
-  void add(const Key& key, std::uint32_t observers) { entries_[slot_of(key)] = {key, of(key) | observers}; }
+  [[gnu::noinline]] void add(const Key& key, std::uint32_t observers) {
+    entries_[slot_of(key)] = {key, of(key) | observers};
+  }
 
   // For an observer whose reason no longer holds. All of them then see all accesses again, on every worker.
   static void revoke_all() { revocations_.fetch_add(1, std::memory_order_release); }

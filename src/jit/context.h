@@ -102,7 +102,7 @@ struct Context {
   // and tells nobody, if the interpreter must do it.
   std::uint64_t (*announce)(Context&, std::uint32_t access, LaneMask active) = nullptr;
   // Tells the observers of an access at `offsets`: in shared memory if it names that, and else in the allocation that
-  // `slot` names, or in local memory. Gives false, and tells nobody, if the interpreter must do it.
+  // `slot` names, or in local memory. Gives false, and tells nobody, if it is not within one shared variable.
   bool (*announce_scattered)(Context&, std::uint32_t instruction, LaneMask active, std::uint32_t slot) = nullptr;
   // All its members are here. Gives false if compiled code must leave after the instruction.
   bool (*announce_collective)(Context&, std::uint32_t instruction, LaneMask active) = nullptr;

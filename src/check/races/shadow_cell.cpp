@@ -23,6 +23,12 @@ bool supersedes(const Record& now, const Record& earlier, const Accessor& access
   return always_supersedes(now.mode, earlier.mode) || (earlier.mode == now.mode && accessor.follows(earlier, now));
 }
 
+bool plainly_replaces(WordRecord now, WordRecord earlier) {
+  if ((earlier.pattern & ~now.pattern) != 0 || !always_supersedes(now.mode(), earlier.mode())) return false;
+  return earlier.is_by_thread_of(now) ? !earlier.mode().is_non_coherent()
+                                      : !may_conflict(earlier.mode(), now.mode(), false);
+}
+
 // The read-only path need not show what the kernel has written. A thread that overwrites what it has read through it
 // is safe unless the compiler goes on to use the old value.
 bool may_go_stale(const Record& earlier, const Record& now, const WorkState& grid) {
@@ -63,8 +69,36 @@ void ShadowCell::for_each_in_rows(WordMask words, CellPlace place, const IsWante
   }
 }
 
-[[gnu::flatten]] void ShadowCell::access(const Record& now, const Accessor& accessor, CellPlace place) {
+// What a scattered access mostly finds: nothing of its word, or one record that it replaces with no question of a race.
+[[gnu::always_inline]] inline bool ShadowCell::add_lone_word(const Record& now, Serial floor, CellPlace place) {
+  const bool is_lone = now.stride == 0 && (now.words & (now.words - 1)) == 0 && (now.lanes & (now.lanes - 1)) == 0;
+  if (!is_lone || overflows_ || depth_ > 1) return false;
+  for (unsigned i = 0; i < count_; ++i) {
+    if ((records_[i].words & now.words) != 0) return false;
+  }
+  if (depth_ == 0) {
+    if (count_ != 0 && records_[count_ - 1].absorb(now)) return true;
+    if (count_ == records_.size()) return false;
+    records_[count_++] = now;
+    return true;
+  }
+  const Serial era = WordRecord::era_of(now.block);
+  if (!WordRecord::can_stand_for(now) || era != WordRecord::era_of(newest_in_rows())) return false;
+  const WordRecord record = WordRecord::of(now, first_lane(now.words));
+  WordRecord& earlier = place.row(0)[first_lane(now.words)];
+  if (!earlier.empty() && era + earlier.block >= floor && !plainly_replaces(record, earlier)) return false;
+  earlier = record;
+  if (now.block > newest_in_rows()) set_newest_in_rows(now.block);
+  return true;
+}
+
+void ShadowCell::access(const Record& now, const Accessor& accessor, CellPlace place) {
   forget_void(accessor.floor);
+  if (!add_lone_word(now, accessor.floor, place)) access_in_full(now, accessor, place);
+}
+
+[[gnu::flatten, gnu::noinline]] void ShadowCell::access_in_full(const Record& now, const Accessor& accessor,
+                                                                CellPlace place) {
   if (!empty()) {
     check(now, accessor, place);
     supersede(now, accessor, place);
@@ -259,10 +293,7 @@ WordMask ShadowCell::add_to_rows(const Record& record, const HistoryContext& con
     if (record.block < newest_in_rows()) return record.words;
     move_rows_to_overflows(context, place);
   }
-  if (depth_ == 0 || record.block > newest_in_rows()) {
-    newest_high_ = record.block >> 32;
-    newest_low_ = static_cast<std::uint32_t>(record.block);
-  }
+  if (depth_ == 0 || record.block > newest_in_rows()) set_newest_in_rows(record.block);
   WordMask left = 0;
   for (const unsigned word : Lanes(record.words)) {
     if (!add_word(WordRecord::of(record, word), word, context, place)) left |= lane_bit(word);

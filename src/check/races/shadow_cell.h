@@ -40,6 +40,9 @@ class alignas(64) ShadowCell {
   SpinLock lock;
 
  private:
+  // Returns false, having done nothing, if the case is not that simple.
+  bool add_lone_word(const Record& now, Serial floor, CellPlace place);
+  void access_in_full(const Record& now, const Accessor& accessor, CellPlace place);
   void write_together(Record now, const Accessor& accessor, CellPlace place);
   void check_record(const Record& earlier, const Record& now, const Accessor& accessor, CellPlace place) const;
   // Returns whether they race.
@@ -63,6 +66,10 @@ class alignas(64) ShadowCell {
   bool add_word(WordRecord record, unsigned word, const HistoryContext& context, CellPlace place);
   void move_rows_to_overflows(const HistoryContext& context, CellPlace place);
   Serial newest_in_rows() const { return (Serial{newest_high_} << 32) | newest_low_; }
+  void set_newest_in_rows(Serial block) {
+    newest_high_ = block >> 32;
+    newest_low_ = static_cast<std::uint32_t>(block);
+  }
 
   std::uint8_t count_ = 0;
   std::uint8_t depth_ = 0;  // the layers in which it has a row

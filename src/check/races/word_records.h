@@ -28,7 +28,7 @@ struct WordRecord {
     return record.stride == 0 ? std::has_single_bit(record.lanes) : record.stride % kWordBytes == 0;
   }
 
-  static WordRecord of(const Record& record, unsigned word) {
+  [[gnu::always_inline]] static WordRecord of(const Record& record, unsigned word) {
     return {.block = record.block - era_of(record.block),
             .warp = record.warp,
             .lane = first_lane(record.lanes_at((word * kWordBytes) + first_lane(record.pattern))),

@@ -158,14 +158,15 @@ void Emitter::prepare_to_branch() {
   rows.forget_flushed_vectors();
 }
 
-void Emitter::leave_unless(const ir::Value& condition, Exit::Reason reason, std::uint32_t slot) {
+ir::Label Emitter::leave_unless(const ir::Value& condition, Exit::Reason reason, std::uint32_t slot) {
   const ir::Label on = ir.new_label();
-  const ir::Label out = ir.new_label();
+  ir::Label out = ir.new_label();
   prepare_to_branch();
   ir.expect(condition, on, out);
   ir.place(out);
   aside([&] { leave(reason, slot); });
   ir.place(on);
+  return out;
 }
 
 void Emitter::leave_after_unless(const ir::Value& condition) {

@@ -93,8 +93,9 @@ class Emitter {
   // These end the IR block: before the instruction, or after it.
   void leave(Exit::Reason reason, std::uint32_t slot = 0);
   void leave_after();
-  void leave_unless(const ir::Value& condition, Exit::Reason reason = Exit::Reason::kUnexpected,
-                    std::uint32_t slot = 0);
+  // Gives its way out, which further tests may take for as long as no row has changed.
+  ir::Label leave_unless(const ir::Value& condition, Exit::Reason reason = Exit::Reason::kUnexpected,
+                         std::uint32_t slot = 0);
   void leave_after_unless(const ir::Value& condition);
   // Emits code off the main path, which must end its IR block. What it does to the rows is forgotten.
   void aside(const std::function<void()>& emit);

@@ -59,7 +59,7 @@ class LocalAccess {
     });
     // At a uniform address idle lanes move their words too.
     const ir::Value lanes = offset.shape.is_uniform() ? ir::i32(kAllLanes) : emitter_.active();
-    emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("and", values_.bits(wrong), lanes), ir::i32(0)));
+    require(ir_.compare("icmp eq", ir_.binary("and", values_.bits(wrong), lanes), ir::i32(0)));
   }
 
   // In an exact address space an access must lie among the variables of one frame, or among its parameters. Those are
@@ -72,20 +72,20 @@ class LocalAccess {
     const ir::Label not_own = ir_.new_label();
     const ir::Label unknown = ir_.new_label();
     const ir::Label done = ir_.new_label();
-    emitter_.prepare_to_branch();
     ir_.branch(is_own, done, not_own);
     ir_.place(not_own);
-    emitter_.aside([&] {
-      ir_.expect(lies_in(ir_.load({Scalar::kI64}, kLocalRange, 8)), done, unknown);
-      ir_.place(unknown);
-      const ir::Value first = ir_.extract(ir_.concatenate(values_.chunks(offset_)), emitter_.first_active_lane());
-      const ir::Value range =
-          ir_.call({Scalar::kI64}, emitter_.get(offsetof(Context, find_local_range), Scalar::kPointer),
-                   {emitter_.member(0), first});
-      ir_.store(range, kLocalRange, 8);
-      emitter_.leave_unless(lies_in(range));
-      ir_.jump(done);
-    });
+    const ir::Value known = ir_.load({Scalar::kI64}, kLocalRange, 8);
+    ir_.expect(lies_in(known), done, unknown);
+    ir_.place(unknown);
+    const ir::Value first = offset_.shape.is_uniform()
+                                ? offset_.parts[0]
+                                : ir_.extract(ir_.concatenate(values_.chunks(offset_)), emitter_.first_active_lane());
+    const ir::Value range =
+        ir_.call({Scalar::kI64}, emitter_.get(offsetof(Context, find_local_range), Scalar::kPointer),
+                 {emitter_.member(0), first});
+    ir_.store(range, kLocalRange, 8);
+    require(ir_.compare("icmp ne", range, known));
+    ir_.jump(not_own);
     ir_.place(done);
   }
 
@@ -108,7 +108,7 @@ class LocalAccess {
       changes.parts.push_back(emitter_.any(all_changes));
     }
     const ir::Value are_set = in_no_active_lane(changes);
-    if (emitter_.instruction().kind == isa::Kind::kLoad) return emitter_.leave_unless(are_set);
+    if (emitter_.instruction().kind == isa::Kind::kLoad) return require(are_set);
 
     const ir::Label set = ir_.new_label();
     const ir::Label done = ir_.new_label();
@@ -150,10 +150,21 @@ class LocalAccess {
   }
 
  private:
+  // The tests of one access share their way out, which is most of their code.
+  void require(const ir::Value& condition) {
+    if (out_.empty()) {
+      out_ = emitter_.leave_unless(condition);
+      return;
+    }
+    const ir::Label on = ir_.new_label();
+    ir_.expect(condition, on, out_);
+    ir_.place(on);
+  }
+
   void test_window(const Value& address) {
     const ir::Value sum = ir_.binary("add", address.parts[0], ir::i64(emitter_.instruction().displacement));
     const ir::Value outside = ir_.binary("xor", sum, local_window(emitter_));
-    emitter_.leave_unless(ir_.compare("icmp eq", ir_.binary("lshr", outside, ir::i64(exec::kTagShift)), ir::i64(0)));
+    require(ir_.compare("icmp eq", ir_.binary("lshr", outside, ir::i64(exec::kTagShift)), ir::i64(0)));
   }
 
   // An argument that outlives its call is often passed again, so its NaNs are made exact in its own row.
@@ -172,6 +183,8 @@ class LocalAccess {
 
   ir::Value lies_in(const ir::Value& begin, const ir::Value& size) {
     const ir::Value room = ir_.intrinsic("usub.sat", size.type, {size, ir::i32(memory_.bytes() - 1)});
+    if (offset_.shape.is_uniform() && !is_guarded(emitter_.instruction()))
+      return ir_.compare("icmp ult", ir_.binary("sub", offset_.parts[0], begin), room);
     return in_no_active_lane(values_.map({offset_, Values::uniform(begin), Values::uniform(room)}, [&](const Parts& x) {
       return ir_.compare("icmp uge", ir_.binary("sub", x[0], x[1]), x[2]);
     }));
@@ -336,6 +349,7 @@ class LocalAccess {
   const isa::MemoryForm memory_ = emitter_.instruction().memory;
   const ir::Type type_{Scalar::kI32, values_.chunk_lanes()};
   Value offset_;
+  ir::Label out_;
   Parts active_;
   ir::Value words_;
   Parts places_;  // from `words_`, unless the offset is uniform

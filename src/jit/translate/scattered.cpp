@@ -345,9 +345,10 @@ void announce_offsets(Emitter& emitter, const Parts& offsets, std::uint32_t slot
   if (emitter.instruction().kind != Kind::kLoad) emitter.expose_stored_values();
   for (std::size_t chunk = 0; chunk < offsets.size(); ++chunk)
     ir.store(offsets[chunk], emitter.member(offsetof(Context, offsets) + (chunk * kRowBytes / offsets.size())), 4);
-  emitter.leave_unless(
-      emitter.any(ir.call({Scalar::kI8}, emitter.get(offsetof(Context, announce_scattered), Scalar::kPointer),
-                          {emitter.member(0), ir::i32(emitter.index), emitter.active(), ir::i32(slot)})));
+  const ir::Value announced =
+      ir.call({Scalar::kI8}, emitter.get(offsetof(Context, announce_scattered), Scalar::kPointer),
+              {emitter.member(0), ir::i32(emitter.index), emitter.active(), ir::i32(slot)});
+  if (emitter.instruction().memory.space == Space::kShared) emitter.leave_unless(emitter.any(announced));
 }
 
 bool translate_scattered(Emitter& emitter) {
