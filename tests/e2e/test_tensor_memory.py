@@ -120,6 +120,11 @@ def test_warps_that_only_watch_keep_up(schedule):
     assert (run.status, run.out) == (0, "ok\n"), run.err
 
 
+def test_a_product_ends_though_another_warp_never_waits():
+    run = margay("run", blackwell(PIPELINES), "tiles", "busy_warp", timeout=30)
+    assert (run.status, run.out) == (0, "ok\n"), run.err
+
+
 def test_an_unset_row_spoils_only_its_own_sums():
     run = margay("check", blackwell(PIPELINES), "tiles", "unset_row_unused")
     assert (run.status, run.out) == (0, "ok\n"), run.err

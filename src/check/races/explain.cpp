@@ -153,7 +153,7 @@ std::optional<Diagnosis> diagnose_circumstance(const Race& race) {
           "wait for its group, pipeline stage or barrier first, and then synchronise with the thread that waited"};
     case Circumstance::kUnfencedSetUp:
       return Diagnosis{
-          "no fence carries the setting up of this mbarrier to the other block",
+          "a relaxed barrier of the cluster does not order the setting up of this mbarrier",
           "put fence.mbarrier_init.release.cluster after the last mbarrier.init and before the cluster's barrier"};
     case Circumstance::kLockLacksAcquire:
       return Diagnosis{"a holder of the lock has no fence after taking it, and only happened to come first",

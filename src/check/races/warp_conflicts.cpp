@@ -34,13 +34,14 @@ Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, c
   return race.later.mode.strong() && block.polled_words.has(access.at(conflict.lane)) ? kPolledWord : kNone;
 }
 
-// CUTLASS sets one mbarrier up between its last fence and a relaxed barrier of the cluster. Whether a barrier lies
+// CUTLASS sets mbarriers up between its last fence and a relaxed barrier of the cluster. Whether a barrier lies
 // between the two accesses is for the pipeline checker to say.
 bool is_unfenced_set_up(const Race& race, const exec::Warp& warp) {
   const RacingAccess& earlier = race.earlier;
   const bool sets_up = earlier.site != nullptr && earlier.site->place.instruction->kind == isa::Kind::kMbarrier &&
                        !earlier.mode.strong();
-  return sets_up && race.later.mode.strong() && earlier.block != race.later.block && warp.block().cluster().phase() > 0;
+  const bool in_one_warp = earlier.block == race.later.block && earlier.thread / kWarpSize == warp.index();
+  return sets_up && race.later.mode.strong() && !in_one_warp && warp.block().cluster().phase() > 0;
 }
 
 }  // namespace

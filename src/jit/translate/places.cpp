@@ -97,7 +97,7 @@ std::optional<Value> address(Emitter& emitter) {
   const program::Kernel* kernel = emitter.translation.function.kernel();
   if (kernel == nullptr) return std::nullopt;
   const program::SharedVariable& variable = *emitter.translation.code.shared_variables[instruction.target];
-  const Value offset = add(emitter, Values::constant(kernel->shared.offset_of(variable), true), displacement);
+  Value offset = add(emitter, Values::constant(kernel->shared.offset_of(variable), true), displacement);
   if (!emitter.target().names_block) return offset;
   return add(emitter, Values::uniform(emitter.get(offsetof(Context, shared_origin), Scalar::kI64), exec::kRankShift),
              offset);

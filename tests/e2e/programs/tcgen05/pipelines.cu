@@ -14,7 +14,7 @@
   X(freed) X(no_barrier_before_free) X(leak) X(frees_twice) X(odd_columns) X(one_lane_allocates) X(lanes_exit)         \
   X(all_warps_allocate) X(relinquished) X(no_store_wait) X(no_proxy_fence) X(past_tile) X(unset_row)                   \
   X(unset_row_unused) X(no_copy_commit) X(peer_returns) X(peer_skips_free) X(peer_frees_early) X(no_multicast)         \
-  X(own_mbarrier) X(free_before_barrier) X(no_cluster) X(unset_row_copied) X(stores_twice) X(late_set_up)
+  X(own_mbarrier) X(free_before_barrier) X(no_cluster) X(unset_row_copied) X(stores_twice) X(late_set_up) X(busy_warp)
 #define ENUMERATE(name) name,
 #define NAME(name) #name,
 enum Variant { VARIANTS(ENUMERATE) };
@@ -150,9 +150,10 @@ __global__ void cells(Variant v, float* c) {
 __global__ void tiles(Variant v, float* c) {
   __shared__ alignas(1024) __half tile_a[128 * 64], tile_b[WIDTH * 64];
   __shared__ uint64_t done;
-  __shared__ unsigned base;
+  __shared__ unsigned base, passes;
   if (threadIdx.x < 32) ALLOCATE(1, &base, 32);
   if (threadIdx.x == 0) MBARRIER_INIT(&done, 1);
+  if (threadIdx.x == 0) passes = 0;
   const bool skips = (v == unset_row || v == unset_row_unused || v == unset_row_copied) && threadIdx.x == 127;
   for (int k = 0; k < 64 && !skips; ++k) tile_a[threadIdx.x * 64 + k] = threadIdx.x;  // [fill]
   for (int i = threadIdx.x; i < WIDTH * 64; i += 128) tile_b[i] = 1.0f / 16;
@@ -164,7 +165,11 @@ __global__ void tiles(Variant v, float* c) {
     PTX("tcgen05.cp.cta_group::1.128x256b [%0], %1;" ::"r"(base + 24), "l"(descriptor(tile_a) | 1ULL << 46));  // [copy]
     if (v != no_commit && v != no_copy_commit) COMMIT(1, &done);
   }
+  while (v == busy_warp && threadIdx.x == 127 && atomicAdd(&passes, 2) % 2 == 0) {
+  }
   MBARRIER_WAIT(&done, 0);  // [wait done]
+  if (v == busy_warp && threadIdx.x == 0) atomicAdd(&passes, 1);
+  __syncwarp();
   FENCE_AFTER();
   unsigned sum, copied;
   LOAD(sum, base + own_lanes());
@@ -186,12 +191,12 @@ __global__ void pair(Variant v, MAP a, MAP b, float* c) {
   const bool allocates = threadIdx.x < 32;
   if (v == peer_returns && odd) return;
   if (allocates) ALLOCATE(2, &sums, 32);  // [allocate pair]
-  if (threadIdx.x == 0) {
+  __syncthreads();
+  if (threadIdx.x == 32) {
     MBARRIER_INIT(&full, 1);
     MBARRIER_INIT(&done, 1);
   }
   if (v == late_set_up) {
-    __syncthreads();
     PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
   } else {
     fenced_cluster_sync();
