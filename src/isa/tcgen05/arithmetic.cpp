@@ -1,5 +1,5 @@
 // The arithmetic of tcgen05.mma. It is a model, since there was no card to measure: each 16 stored terms are added as
-// Hopper adds 16-bit products, with their scale factors applied exactly beforehand.
+// Hopper adds 16-bit products, with their scale factors applied beforehand.
 #include <memory>
 
 #include "base/cpu_level.h"
