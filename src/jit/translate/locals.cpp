@@ -1,7 +1,10 @@
 // Loads and stores of local memory. The lanes' copies of a word lie side by side, so at a uniform address it moves like
 // a row. No other worker sees it, so a store may write back what it leaves unchanged.
+#include "jit/translate/locals.h"
+
 #include "exec/call_slots.h"
 #include "exec/generic_address.h"
+#include "jit/translate/guesses.h"
 #include "jit/translate/linear.h"
 #include "jit/translate/scattered.h"
 
@@ -14,17 +17,6 @@ constexpr unsigned kWordBytes = 4;
 constexpr std::uint32_t kWordIsSet = exec::LocalStates::kSet * 0x01010101U;
 // What Context::find_local_range gave last, in this run of the function.
 const ir::Value kLocalRange{{Scalar::kPointer}, "%local_range"};
-
-// Of lane 0, in generic addresses.
-ir::Value local_window(Emitter& emitter) {
-  if (emitter.target().tagged) return emitter.get(offsetof(Context, local_window), Scalar::kI64);
-  return ir::i64(exec::window_of(ptx::Space::kLocal, 0));
-}
-
-// What each lane adds to that.
-std::int64_t tag_of_lane(const Emitter& emitter, std::uint64_t lane) {
-  return emitter.target().tagged ? static_cast<std::int64_t>(lane << exec::kTagShift) : 0;
-}
 
 // Whether a generic address is likely to name the same place in each lane's own stack.
 bool is_one_place_on_stack(const Emitter& emitter, const Shape& address) {
@@ -131,7 +123,7 @@ class LocalAccess {
       for (unsigned chunk = 0; chunk < active_.size(); ++chunk)
         results[element].parts.push_back(load_element(element, chunk));
     }
-    if (is_guessed_uniform()) results[0] = test_guess(results[0]);
+    results[0] = as_guessed(emitter_, results[0]);
     for (unsigned element = 0; element < memory_.elements; ++element) emitter_.set_result(element, results[element]);
   }
 
@@ -193,65 +185,6 @@ class LocalAccess {
   ir::Value lies_in(const ir::Value& range) {
     return lies_in(ir_.cast("trunc", ir_.binary("lshr", range, ir::i64(32)), Scalar::kI32),
                    ir_.cast("trunc", range, Scalar::kI32));
-  }
-
-  std::uint64_t argument_words() const {
-    return std::uint64_t{lowest_lanes(memory_.bytes() / kWordBytes)}
-           << (emitter_.instruction().displacement / kWordBytes);
-  }
-
-  // Arithmetic on reals is seldom cheaper for it.
-  bool is_guessed_uniform() const {
-    const program::Instruction& load = emitter_.instruction();
-    const std::int64_t end = load.displacement + memory_.bytes();
-    if (!load.frame_relative || is_guarded(load) || !offset_.shape.is_uniform()) return false;
-    if (memory_.elements != 1 || memory_.bytes() < kWordBytes || ptx::is_float(memory_.type)) return false;
-    if (load.displacement < 0 || end > std::int64_t{ArgumentGuess::kMostWords} * kWordBytes) return false;
-    return end <= emitter_.translation.code.parameter_bytes &&
-           (argument_words() & ~emitter_.translation.plan.arguments.uniform) == 0;
-  }
-
-  Value test_guess(const Value& argument) {
-    const bool is_wide = argument.shape.wide;
-    const bool on_stack =
-        is_wide && (emitter_.translation.plan.arguments.on_stack & std::bit_floor(argument_words())) != 0;
-    if (on_stack && emitter_.target().tagged) return test_guess_of_tagged_pointer(argument);
-    const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
-    ir::Value first = ir::constant({argument.cell()}, 0);
-    ir::Value unlike = ir::i32(0);
-    for (unsigned word = 0; word * kWordBytes < memory_.bytes(); ++word) {
-      const ir::Value cell = ir_.load({Scalar::kI32}, ir_.at(row_at(word), first_place), kWordBytes);
-      Value differs{Shape::mask()};
-      for (unsigned chunk = 0; chunk < active_.size(); ++chunk)
-        differs.parts.push_back(ir_.compare("icmp ne", load_word(word, chunk), ir_.splat(cell, type_.width)));
-      unlike = ir_.binary("or", unlike, values_.bits(differs));
-      const ir::Value widened = ir_.resize(cell, argument.cell(), false);
-      first = ir_.binary("or", first, ir_.binary("shl", widened, ir::like(first, std::uint64_t{32} * word)));
-    }
-    ir::Value holds = ir_.compare("icmp eq", ir_.binary("and", unlike, emitter_.lanes), ir::i32(0));
-    Value uniform = Values::uniform(first);
-    if (is_wide) {
-      uniform.shape.on_stack = on_stack;
-      const ir::Value window = ir_.binary("lshr", first, ir::i64(exec::kWindowShift));
-      const ir::Value of_stack = ir::i64(exec::window_of(ptx::Space::kLocal, 0) >> exec::kWindowShift);
-      holds = ir_.binary("and", holds, ir_.compare(uniform.shape.on_stack ? "icmp eq" : "icmp ne", window, of_stack));
-    }
-    emitter_.leave_unless(holds, Exit::Reason::kWrongGuess);
-    return uniform;
-  }
-
-  // The lanes' pointers to one variable differ in their tags alone.
-  Value test_guess_of_tagged_pointer(const Value& argument) {
-    const ir::Value first_place = ir_.binary("mul", emitter_.first_active_lane(), ir::i32(kWordBytes));
-    const ir::Value offset = ir_.load({Scalar::kI32}, ir_.at(row_at(0), first_place), kWordBytes);
-    const ir::Value base = ir_.binary("or", local_window(emitter_), ir_.cast("zext", offset, Scalar::kI64));
-    Value guess =
-        with_offsets(emitter_, Values::uniform(base), [&](unsigned lane) { return tag_of_lane(emitter_, lane); });
-    const Value differs =
-        values_.map({argument, guess}, [&](const Parts& x) { return ir_.compare("icmp ne", x[0], x[1]); });
-    emitter_.leave_unless(in_no_active_lane(differs), Exit::Reason::kWrongGuess);
-    guess.shape.on_stack = true;
-    return guess;
   }
 
   // As exec::interleaved.
@@ -357,6 +290,15 @@ class LocalAccess {
 };
 
 }  // namespace
+
+ir::Value local_window(Emitter& emitter) {
+  if (emitter.target().tagged) return emitter.get(offsetof(Context, local_window), Scalar::kI64);
+  return ir::i64(exec::window_of(ptx::Space::kLocal, 0));
+}
+
+std::int64_t tag_of_lane(const Emitter& emitter, std::uint64_t lane) {
+  return emitter.target().tagged ? static_cast<std::int64_t>(lane << exec::kTagShift) : 0;
+}
 
 bool translate_local(Emitter& emitter) {
   const program::Instruction& instruction = emitter.instruction();
