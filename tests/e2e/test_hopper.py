@@ -179,3 +179,9 @@ def test_the_profiler_counts_bytes_and_operations():
     (kernel,) = margay_json("profile", hopper(PIPELINES), "stages").json["kernels"]
     assert kernel["bulk_copy_bytes"] == (64 + 16) * 384 * 2
     assert kernel["warpgroup_operations"] == 2 * 64 * 16 * 384
+
+
+@pytest.mark.parametrize(("mode", "findings", "notes"), [("early", 1, 0), ("late", 0, 1), ("global", 1, 0)])
+def test_a_relaxed_barrier_excuses_only_the_set_up_before_it(mode, findings, notes):
+    run = margay_json("check", "--threads", 1, hopper("hopper/relaxed_barriers.cu"), mode)
+    assert (run.kinds(), len(run.json["notes"])) == (["data-race"] * findings, notes), run.err

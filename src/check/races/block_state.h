@@ -5,6 +5,7 @@
 
 #include "check/races/detector_state.h"
 #include "check/races/recent_events.h"
+#include "check/races/relaxed_arrivals.h"
 #include "check/races/shared_history.h"
 #include "check/races/stored_values.h"
 #include "exec/block.h"
@@ -61,6 +62,9 @@ struct BlockState {
   ThreadClocks cluster_knows;
   std::uint64_t cluster_phases_known = 0;
   bool used_cluster_barrier = false;
+  // And in each block.
+  RelaxedArrivals relaxed_arrivals;
+  PerLane<std::uint64_t> phases_awaited{};  // by warp
 
   // CDP1: the first children of the block, which some thread has waited for.
   std::size_t children_awaited = 0;

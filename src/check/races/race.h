@@ -31,7 +31,7 @@ struct Race {
     kPolledWord,         // the later is a strong access to a word that its block has polled
     kLockLacksAcquire,   // they held a lock in the other order, and the later has no fence after taking it
     kLockLacksRelease,   // likewise, but the earlier has none before freeing it
-    kUnfencedSetUp,      // the earlier is mbarrier.init, and the later is in another warp and past a cluster barrier
+    kUnfencedSetUp,      // the earlier is mbarrier.init, and a relaxed barrier of the cluster lies between
     kCopyInFlight,       // the earlier is an asynchronous copy that has not been waited for
     kFree,               // the later frees the memory
     kStaleValue,         // they are ordered, but one is a read through the read-only path

@@ -2,6 +2,7 @@
 #include "check/races/block_state.h"
 #include "check/races/warp_events.h"
 #include "exec/cluster.h"
+#include "isa/asynchronous.h"
 
 namespace margay::check::races {
 namespace {
@@ -44,14 +45,36 @@ Race::Circumstance circumstance_of(const Race& race, const Conflict& conflict, c
   return race.later.mode.strong() && block.polled_words.has(access.at(conflict.lane)) ? kPolledWord : kNone;
 }
 
-// CUTLASS sets mbarriers up between its last fence and a relaxed barrier of the cluster. Whether a barrier lies
-// between the two accesses is for the pipeline checker to say.
-bool is_unfenced_set_up(const Race& race, const exec::Warp& warp) {
-  const RacingAccess& earlier = race.earlier;
-  const bool sets_up = earlier.site != nullptr && earlier.site->place.instruction->kind == isa::Kind::kMbarrier &&
-                       !earlier.mode.strong();
-  const bool in_one_warp = earlier.block == race.later.block && earlier.thread / kWarpSize == warp.index();
-  return sets_up && race.later.mode.strong() && !in_one_warp && warp.block().cluster().phase() > 0;
+// The least of the earlier threads' arrivals at the last barrier of the cluster that `warp` has gone past.
+RelaxedArrivals::Arrival awaited_arrival(const Conflict& conflict, const exec::Warp& warp) {
+  const std::uint64_t phases = BlockState::of(warp.block()).phases_awaited[warp.index()];
+  const exec::Cluster& cluster = warp.block().cluster();
+  for (unsigned rank = 0; phases > 0 && rank < cluster.size(); ++rank) {
+    const BlockState& theirs = BlockState::of(cluster.block(rank));
+    if (theirs.order.serial() != conflict.earlier.block) continue;
+    const auto of = [&](unsigned lane) {
+      return theirs.relaxed_arrivals.in_phase(phases - 1, conflict.earlier.warp, lane);
+    };
+    RelaxedArrivals::Arrival least = of(conflict.earlier_lane);
+    for (const unsigned lane : Lanes(conflict.earlier_lanes))
+      least = {std::min(least.arrived, of(lane).arrived), std::min(least.fenced, of(lane).fenced)};
+    return least;
+  }
+  return {};
+}
+
+// A proxy fence with .sync_restrict orders the shared accesses before it, but only with those of the async proxy.
+bool follows_restricted_fence(const Conflict& conflict, const exec::Warp& warp, const exec::Access& access) {
+  return access.proxy == isa::Proxy::kAsync && access.space == ptx::Space::kShared &&
+         conflict.earlier.epoch < awaited_arrival(conflict, warp).fenced;
+}
+
+// CUTLASS sets mbarriers up between its last fence and a relaxed barrier of the cluster.
+bool is_unfenced_set_up(const Race& race, const Conflict& conflict, const exec::Warp& warp) {
+  if (race.earlier.site == nullptr || !race.later.mode.strong()) return false;
+  const program::Instruction& earlier = *race.earlier.site->place.instruction;
+  return earlier.kind == isa::Kind::kMbarrier && isa::MbarrierModes::from(earlier.modes).op == isa::MbarrierOp::kInit &&
+         conflict.earlier.epoch < awaited_arrival(conflict, warp).arrived;
 }
 
 }  // namespace
@@ -62,6 +85,7 @@ bool is_unfenced_set_up(const Race& race, const exec::Warp& warp) {
   for (Conflict& conflict : worker.conflicts) {
     const std::pair<std::uint32_t, std::uint32_t> sites(+conflict.earlier.site, +stamp.site);
     if (conflict.is_ordered && worker.harmless_overwrites.contains(sites)) continue;
+    if (!conflict.is_ordered && follows_restricted_fence(conflict, warp, access)) continue;
     std::optional<RacingAccess> earlier = detector_.access_of(conflict.earlier, conflict.earlier_lane);
     std::optional<RacingAccess> later = detector_.access_of(stamp, conflict.lane);
     if (!earlier || !later) continue;
@@ -84,7 +108,7 @@ bool is_unfenced_set_up(const Race& race, const exec::Warp& warp) {
         race.later.thread = warp.thread_rank(conflict.lane);
       }
     }
-    if (is_unfenced_set_up(race, warp)) race.circumstance = Race::Circumstance::kUnfencedSetUp;
+    if (is_unfenced_set_up(race, conflict, warp)) race.circumstance = Race::Circumstance::kUnfencedSetUp;
     race.allocation = access.allocation;
     race.launch = &warp.launch();
     race.offset = conflict.offset;

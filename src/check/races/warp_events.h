@@ -21,6 +21,7 @@ class WarpEvents : public sched::Tool {
   void on_block_start(exec::Block& block) override;
   void on_block_end(exec::Block& block) override;
   void on_access(exec::Warp& warp, const exec::Access& access) override;
+  void on_proxy_fence(exec::Warp& warp, const program::Instruction& fence, LaneMask lanes) override;
   void on_fence(exec::Warp& warp, const program::Instruction& fence, LaneMask lanes) override;
   void on_collective(exec::Warp& warp, const program::Instruction& collective, LaneMask lanes, std::byte* registers,
                      const isa::Operand* operands) override;

@@ -65,6 +65,8 @@ void WarpEvents::on_block_start(exec::Block& block) {
   state.brought_to_barriers.clear();
   state.children_awaited = 0;
   state.children_completion = {};
+  if (cluster.size() > 1 || state.used_cluster_barrier) state.phases_awaited.fill(0);
+  state.relaxed_arrivals.clear();
   if (!std::exchange(state.used_cluster_barrier, false)) return;
   state.brought_to_cluster = {};
   state.cluster_knows = {};
@@ -97,6 +99,12 @@ void WarpEvents::on_fence(exec::Warp& warp, const program::Instruction& fence, L
   } else if (work.narrow_fence == 0) {
     work.narrow_fence = state.worker->sites.find(warp, fence).id;
   }
+}
+
+void WarpEvents::on_proxy_fence(exec::Warp& warp, const program::Instruction& fence, LaneMask lanes) {
+  if (static_cast<isa::Proxy>(fence.modes) != isa::Proxy::kAsync || !isa::releases(fence.memory.order)) return;
+  BlockState& state = BlockState::of(warp.block());
+  state.relaxed_arrivals.on_restricted_fence(warp.index(), lanes, state.order.tick());
 }
 
 // Of the collectives only __syncwarp orders memory. NVIDIA's libraries lean on shuffles and votes as well, so there,
@@ -154,8 +162,10 @@ void WarpEvents::on_cluster_arrive(exec::Warp& warp, const program::Instruction&
   close_phases(cluster, phase);
   BlockOrder& order = order_of(warp);
   ThreadClocks brought = order.clocks_at_arrival(warp.index(), lanes, true);
-  if (BarrierModes::from(barrier.modes).relaxed)
+  if (BarrierModes::from(barrier.modes).relaxed) {
     brought = {.known = brought.fenced[order.reach_of(isa::Scope::kCluster)]};
+    BlockState::of(warp.block()).relaxed_arrivals.on_arrive(warp.index(), lanes, phase, order.tick());
+  }
   // What was fenced or seen for one block's sake is of no use to another.
   brought.fenced[kBlockReach] = brought.fenced[kClusterReach];
   brought.observed[kBlockReach] = {};
@@ -166,6 +176,7 @@ void WarpEvents::on_cluster_wait_end(exec::Warp& warp, LaneMask lanes, std::uint
   BlockState& cluster = cluster_state_of(warp);
   close_phases(cluster, phase + 1);
   order_of(warp).learn(warp.index(), lanes, cluster.cluster_knows);
+  BlockState::of(warp.block()).phases_awaited[warp.index()] = phase + 1;
 }
 
 void WarpEvents::on_grid_dependency(exec::Warp& warp, LaneMask lanes, bool waits) {

@@ -68,10 +68,7 @@ After fence(Warp& warp, const Instruction& instruction, LaneMask active) {
 
 After proxy_fence(Warp& warp, const Instruction& instruction, LaneMask active) {
   for (Observer* observer : warp.environment().observers) observer->on_proxy_fence(warp, instruction, active);
-  // One that releases or acquires, with .sync_restrict, also orders a copy after what other threads did.
-  const bool synchronises =
-      static_cast<isa::Proxy>(instruction.modes) == isa::Proxy::kAsync && instruction.memory.order != isa::Order::kWeak;
-  return synchronises ? fence(warp, instruction, active) : After::kContinue;
+  return After::kContinue;
 }
 
 }  // namespace
