@@ -34,8 +34,6 @@ namespace {
 
 // More than the files of most programs that reset their device.
 constexpr std::size_t kMostUnloaded = 32;
-// Under check, so many loads must pass before a variable's address is used again, so that a stale pointer is caught.
-constexpr std::size_t kLoadsBeforeAddressesReturn = 4;
 
 struct Programs {
   std::list<std::weak_ptr<LoadedProgram::Linked>> linked;
@@ -89,10 +87,8 @@ std::shared_ptr<LoadedProgram> LoadedProgram::take_unloaded(const Code& code, in
   const auto oldest = std::ranges::find_if(unloaded, fits);
   if (oldest == unloaded.end()) return nullptr;
   std::shared_ptr<LoadedProgram> found = *oldest;
-  if (space().exact() && !found->program().variables().empty() &&
-      std::ranges::count_if(unloaded, fits) <= std::ptrdiff_t{kLoadsBeforeAddressesReturn}) {
-    return nullptr;
-  }
+  // Under check a variable's address is never used again, so that a stale pointer is caught.
+  if (space().exact() && !found->program().variables().empty()) return nullptr;
   if (!found->linked_->program.restore_variables()) {
     found->release_variables();
     return nullptr;

@@ -1,8 +1,9 @@
 // The linked, lowered and compiled code that a module runs. It is the costly part of a module, so it is used again.
 //
 // One that is unloaded waits for the next load of the same PTX, in any context of its device, and then gets fresh
-// variables at the old addresses. Contexts that exist together share the code too, if it has no variables and launches
-// nothing. The few that were unloaded last are kept and the rest freed, unless there are tools, which point into them.
+// variables at the old addresses; under check, only if it has none. Contexts that exist together share the code too, if
+// it has no variables and launches nothing. The few that were unloaded last are kept and the rest freed, unless there
+// are tools, which point into them.
 #pragma once
 
 #include "device/code.h"

@@ -73,7 +73,7 @@ struct alignas(64) WarpContext {
   }
 };
 
-// To one run of a function, the members before `warp` are constants.
+// The members before `warp` must not change during one run of a function: its code takes them for constants.
 struct Context {
   // Of the thread block.
   exec::Block* block = nullptr;
@@ -113,6 +113,7 @@ struct Context {
   void (*report_reach)(Context&, std::uint32_t instruction, LaneMask lanes) = nullptr;
   void (*report_jump)(Context&, std::uint32_t instruction, LaneMask lanes, LaneMask taken) = nullptr;
 
+  // From here on, members may change.
   WarpContext* warp = nullptr;  // that runs
   WarpContext* end_of_queue = nullptr;
   std::uint32_t at_barrier = 0;  // how many of the queue have come to __syncthreads in this round

@@ -65,7 +65,7 @@ def test_compiled_programs_print_what_the_gpu_printed(source):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("mode", ["uneven", "join", "slots", "nested", "record"])
+@pytest.mark.parametrize("mode", ["uneven", "join", "slots", "nested", "record", "frameless"])
 def test_lanes_warps_and_blocks_may_fall_out_of_step_anywhere(mode, threads):
     arguments = ("--threads", threads, build("tiers.cu"), mode)
     compiled = margay("run", *arguments, env=EAGER)

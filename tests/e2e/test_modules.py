@@ -13,7 +13,7 @@ needs_compiler = pytest.mark.skipif(
 
 
 @pytest.mark.parametrize(
-    ("command", "mode"), [("run", "same"), ("run", "distinct"), ("run", "reset"), ("check", "same"), ("check", "reset")]
+    ("command", "mode"), [("run", "same"), ("run", "distinct"), ("run", "reset"), ("check", "plain")]
 )
 def test_loading_and_unloading_does_not_grow_the_process(command, mode):
     run = margay(command, "--no-jit", "--threads", 1, build("reloads.cu"), mode, ROUNDS)
@@ -35,6 +35,7 @@ def test_a_graph_keeps_the_code_of_an_unloaded_module():
     assert run.status == 0, run.out + run.err
 
 
-def test_the_address_of_a_variable_is_stale_after_a_reset():
-    findings = margay_json("check", build("reloads.cu"), "stale").json["findings"]
+@pytest.mark.parametrize("resets", [1, 2, 5, 9])
+def test_the_address_of_a_variable_is_stale_after_a_reset(resets):
+    findings = margay_json("check", build("reloads.cu"), "stale", resets).json["findings"]
     assert [finding["kind"] for finding in findings] == ["use-after-free"]

@@ -39,8 +39,7 @@ Emitter::Emitter(Translation& shared, BlockId id, std::vector<Shape> stored, con
       values(shared.values),
       block(id),
       lanes(running),
-      local_memory(shared.code.frame_bytes > 0 ? get_of_warp(offsetof(WarpContext, local), Scalar::kPointer)
-                                               : ir::Value{{Scalar::kPointer}, "null"}),
+      local_memory(get_of_warp(offsetof(WarpContext, local), Scalar::kPointer)),
       rows(ir, values, shared.plan.shapes, std::move(stored), waiting_rows, running),
       index(flow().blocks()[id].begin) {}
 

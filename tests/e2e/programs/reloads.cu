@@ -104,10 +104,10 @@ void launch_graph_of_unloaded_module(int others) {
   }));
 }
 
-void use_address_from_before_reset() {
+void use_address_from_before_reset(int resets) {
   int* stale = nullptr;
   REQUIRE(cudaGetSymbolAddress(reinterpret_cast<void**>(&stale), launches) == cudaSuccess);
-  REQUIRE(cudaDeviceReset() == cudaSuccess);
+  for (int round = 0; round < resets; ++round) use_and_reset();
   result_of([&](int* out) { copy_word<<<1, 1>>>(out, stale); });
 }
 
@@ -124,12 +124,12 @@ int main(int argc, char** argv) {
   REQUIRE(cudaFree(nullptr) == cudaSuccess);
   if (mode == "contexts") use_in_two_contexts(count != 0);
   if (mode == "graph") launch_graph_of_unloaded_module(count);
-  if (mode == "stale") use_address_from_before_reset();
-  if (mode != "same" && mode != "distinct" && mode != "reset") return 0;
+  if (mode == "stale") use_address_from_before_reset(count);
+  if (mode != "same" && mode != "plain" && mode != "distinct" && mode != "reset") return 0;
   long halfway = 0;
   for (int round = 0; round < count; ++round) {
     if (round == count / 2) halfway = resident_bytes();
-    mode == "reset" ? use_and_reset() : use_once(mode == "same" ? 7 : round, true);
+    mode == "reset" ? use_and_reset() : use_once(mode == "distinct" ? round : 7, mode != "plain");
   }
   std::printf("%ld\n", resident_bytes() - halfway);
 }

@@ -201,6 +201,22 @@ __global__ void walk_lists(int* data, bool frees) {
   }
 }
 
+__shared__ int* own_cells[32];
+
+// It has no frame of its own, and reaches into its caller's.
+__device__ __noinline__ void bump_own_cell() {
+  int* const cells = own_cells[threadIdx.x];
+  __builtin_assume(__isLocal(cells));
+  cells[threadIdx.x % 4] += 1;
+}
+
+__global__ void lend_stack(int* data, int passes) {
+  int cells[4] = {};
+  own_cells[threadIdx.x] = cells;
+  for (int pass = 0; pass < passes; ++pass) bump_own_cell();
+  atomicAdd(&data[1], cells[0] + cells[1] + cells[2] + cells[3]);
+}
+
 // Every block reads the same half of the table, so that most reads are subsumed, and then one block reads a word more.
 __global__ void consult(const int* words, int* sink, int last_block) {
   int sum = 0;
@@ -298,6 +314,7 @@ int main(int, char** argv) {
     for (const int odd_one : {3, mode == "record" ? 3 : 25}) read_fields<<<1, 32>>>(data, odd_one);
   }
   if (mode == "lists" || mode == "freed") walk_lists<<<1, 32>>>(data, mode == "freed");
+  if (mode == "frameless") lend_stack<<<1, 32>>>(data, 5);
   if (mode == "table") race_with_table(data, std::stoi(argv[2]));
   if (mode == "deadlock") wait_for_ever<<<2, 64>>>(data);
   if (mode == "turns") take_turns<<<3, 48>>>(data);
