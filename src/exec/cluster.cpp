@@ -52,11 +52,15 @@ Stop Cluster::run(std::int32_t budget, std::uint64_t followers) {
       const unsigned member = (first_block_ + turn) % size_;
       Block& block = *blocks_[member];
       const std::uint64_t before = block.progress();
+      const std::int32_t given = budget;
       stop = std::max(stop, block.run(budget));
+      held_phases.note_work(given - budget);
       moved = moved || block.progress() != before;
       progressed_ = progressed_ || moved;
       if (stop >= Stop::kOutOfBudget) {
         first_block_ = member + 1;
+        if (stop == Stop::kOutOfBudget && held_phases.is_overdue() && held_phases.release(async_copies.get()))
+          progressed_ = true;
         return stop;
       }
     }

@@ -5,14 +5,17 @@
 namespace margay::exec {
 
 void HeldPhases::note_failed_test(const MbarrierRecord& mbarrier) {
-  ++failed_tests_;
   if (std::ranges::count(awaited_, &mbarrier) == 0) awaited_.push_back(&mbarrier);
 }
 
+void HeldPhases::note_work(std::int32_t instructions) {
+  if (!awaited_.empty()) work_ += instructions;
+}
+
 bool HeldPhases::is_overdue() const {
-  // Many times what the warps of the largest cluster need to find that they all wait.
-  constexpr unsigned kMostFailedTests = 8192;
-  return failed_tests_ >= kMostFailedTests;
+  // Far more than a card runs during a copy, and more than two slices, so that one busy warp's turn is not enough.
+  constexpr std::int32_t kMostWork = 1 << 17;
+  return work_ >= kMostWork;
 }
 
 bool HeldPhases::release(AsyncCopies* copies) {
@@ -23,7 +26,7 @@ bool HeldPhases::release(AsyncCopies* copies) {
   }
   commits_.clear();
   awaited_.clear();
-  failed_tests_ = 0;
+  work_ = 0;
   return released;
 }
 

@@ -2,7 +2,8 @@
 //
 // In kernels that use tensor memory, all warps often watch the mbarriers that one of them drives, as in CuTe's
 // tutorials. Nothing stops that one from getting two phases ahead, except that its copies and products take time. So
-// there they take until every warp of the cluster waits.
+// there they take until every warp of the cluster waits. A test of such a phase stands still until then and never
+// fails, so that a program cannot tell this from a warp that was not scheduled.
 #pragma once
 
 #include <set>
@@ -17,7 +18,8 @@ class HeldPhases {
   void note_commit(const Warp& warp, const MbarrierRecord& mbarrier) { commits_.emplace(&warp, &mbarrier); }
   bool hides(const Warp& warp, const MbarrierRecord& mbarrier) const { return commits_.contains({&warp, &mbarrier}); }
   void note_failed_test(const MbarrierRecord& mbarrier);
-  // For a cluster in which some warp never waits.
+  // Counts instructions that the cluster has run, for one in which some warp never waits.
+  void note_work(std::int32_t instructions);
   bool is_overdue() const;
 
   // Lets each awaited mbarrier go on by a phase. Returns whether a test may now pass. `copies` may be null.
@@ -26,7 +28,7 @@ class HeldPhases {
  private:
   std::set<std::pair<const Warp*, const MbarrierRecord*>> commits_;
   std::vector<const MbarrierRecord*> awaited_;
-  unsigned failed_tests_ = 0;
+  std::int32_t work_ = 0;  // since a test failed
 };
 
 }  // namespace margay::exec

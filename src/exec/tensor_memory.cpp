@@ -31,13 +31,16 @@ const TensorMemory::Allocation* TensorMemory::freed_at(unsigned column) const {
   return found != freed_.rend() ? &*found : nullptr;
 }
 
-std::optional<unsigned> TensorMemory::find_room(unsigned columns) const {
-  unsigned first = 0;
-  for (const Allocation& allocation : allocations_) {
-    if (first + columns <= allocation.first_column) break;
-    first = allocation.end_column();
+std::optional<unsigned> TensorMemory::find_room(unsigned columns, bool from_top) const {
+  const unsigned last = isa::tcgen05::kColumns - columns;
+  for (unsigned step = 0; step <= last; step += isa::tcgen05::kFewestColumns) {
+    const unsigned first = from_top ? last - step : step;
+    const auto overlaps = [&](const Allocation& each) {
+      return each.first_column < first + columns && first < each.end_column();
+    };
+    if (std::ranges::none_of(allocations_, overlaps)) return first;
   }
-  return first + columns <= isa::tcgen05::kColumns ? std::optional(first) : std::nullopt;
+  return std::nullopt;
 }
 
 void TensorMemory::allocate(const Allocation& allocation) {

@@ -53,8 +53,8 @@ class TensorMemory {
   const Allocation* allocation_at(unsigned column) const;
   const Allocation* freed_at(unsigned column) const;
 
-  // The first free place for so many columns.
-  std::optional<unsigned> find_room(unsigned columns) const;
+  // The lowest or the highest free place for so many columns.
+  std::optional<unsigned> find_room(unsigned columns, bool from_top) const;
   void allocate(const Allocation& allocation);
   // Its columns must all be allocated. They may be part of an allocation, or several.
   void free(const Allocation& range);

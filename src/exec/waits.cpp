@@ -44,7 +44,7 @@ std::string describe_allocation_wait(const Warp& warp, const Instruction& instru
   const auto& qualifiers = isa::tcgen05::Qualifiers::from(instruction.modes);
   const Block& block = warp.block();
   const Block& peer = block.cluster().block(block.rank_in_cluster() ^ (qualifiers.pair ? 1 : 0));
-  if (qualifiers.pair && !peer.tensor_memory.request) {
+  if (qualifiers.pair && block.tensor_memory.request && !peer.tensor_memory.request) {
     return fmt::format("waiting at {} for a warp of the other block of the pair{}", name_of(qualifiers.op),
                        peer.ended() ? ", which has exited" : "");
   }

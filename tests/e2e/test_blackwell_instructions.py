@@ -66,3 +66,13 @@ def test_an_illegal_copy_fails_with_the_reason(fault, reason):
 )
 def test_a_card_that_lacks_them_refuses_them(name, card, reason):
     assert reason in margay("run", "--device", card, blackwell(name)).err
+
+
+@pytest.mark.parametrize(
+    ("digits", "words"),
+    [("1000", "A by {1, 0}"), ("0200", "A by {0, 2}"), ("0040", "B by {4, 0}"), ("0004", "B by {0, 4}")],
+)
+def test_a_selector_of_scale_factors_that_is_out_of_range_is_refused(digits, words):
+    run = margay("run", blackwell("narrow_matrices"), digits)
+    assert run.status != 0
+    assert f"selects the scale factors of {words}" in run.err

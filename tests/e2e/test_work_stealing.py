@@ -53,6 +53,13 @@ def test_correct_loops_are_clean(mode, schedule, small_card):
     assert started(run) < BLOCKS
 
 
+def test_a_check_in_which_nothing_was_stolen_says_so(small_card):
+    (caveat,) = margay_json("check", program(), "fixed", BLOCKS).json["caveats"]
+    assert "no try_cancel" in caveat
+    assert "--explore" in caveat
+    assert margay_json("check", "--device", small_card, program(), "fixed", BLOCKS).json["caveats"] == []
+
+
 def test_a_race_between_rounds_shows_only_when_a_block_is_cancelled():
     assert margay_json("check", program(), "no_barrier", BLOCKS).kinds() == []
     run = margay_json("check", "--explore", 8, program(), "no_barrier", 16)

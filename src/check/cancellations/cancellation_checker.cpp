@@ -1,5 +1,10 @@
 #include "check/cancellations/cancellation_checker.h"
 
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/mutex.h"
 #include "exec/block.h"
 #include "isa/launch_control.h"
 
@@ -32,6 +37,7 @@ class CancellationChecker final : public sched::Tool {
     if (const SeenFailure& seen = seen_by(warp); has_lane(seen.lanes, lane))
       report(Place::of(warp, request, lane), seen.test);
     if (!cancelled) warp.trace(*this, true);
+    note_outcome(warp.launch().kernel(), warp.place_of(request), cancelled);
   }
 
   void on_instruction(exec::Warp& warp, const program::Instruction& instruction, LaneMask active) override {
@@ -47,6 +53,20 @@ class CancellationChecker final : public sched::Tool {
   }
 
  private:
+  // The caveat stands until a request of the kernel succeeds.
+  void note_outcome(const program::Kernel& kernel, const program::CodePlace& request, bool cancelled) {
+    const Lock lock(mutex_);
+    const auto [entry, added] = has_cancelled_.try_emplace(&kernel, cancelled);
+    const bool is_news = added ? !cancelled : cancelled && !entry->second;
+    if (!is_news) return;
+    entry->second = cancelled;
+    const std::string text = fmt::format(
+        "no try_cancel at {} succeeded, so what its kernel does with stolen work was not checked; use --explore, on a "
+        "grid of a few dozen clusters",
+        to_string(program::user_frame(request)));
+    reporter_.caveat(fmt::format("try_cancel {}", kernel.function.name()), cancelled ? "" : text);
+  }
+
   void report(const Place& request, const Place& test) {
     reporter_.report({Kind::kInvalidCancel, request.code, test.code}, 1, [&] {
       return Finding{.kind = Kind::kInvalidCancel,
@@ -57,6 +77,8 @@ class CancellationChecker final : public sched::Tool {
   }
 
   Reporter& reporter_;
+  Mutex mutex_;
+  std::map<const program::Kernel*, bool> has_cancelled_ MARGAY_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -32,6 +32,26 @@ const exec::MbarrierRecord& mbarrier_of_copy(const exec::Warp& warp, const exec:
                               address & exec::kSharedOffsetMask);
 }
 
+void report_wgmma_descriptor(const TensorUse& use, const ClusterLog& log) {
+  log.report(Kind::kAssertion, use.mark, {}, [&] {
+    Finding finding{
+        .kind = Kind::kAssertion,
+        .message = fmt::format("{} is given a descriptor that lacks the 1 in bits 46 to 48", name_of(use.op)),
+        .locations = {{"origin", log.place_of(use.mark), "uses it here"}},
+        .hint = "a descriptor that was written for wgmma needs | 1ULL << 46"};
+    log.soften(finding, "releases of Triton have left it out too");
+    return finding;
+  });
+}
+
+TensorUse::Shape shape_of(const exec::TensorEvent& event) {
+  const isa::tcgen05::Product* const product = event.product;
+  if (product == nullptr) return {.is_4x256 = event.issued.qualifiers.copy_shape == isa::tcgen05::CopyShape::k4x256};
+  return {.m = static_cast<std::uint16_t>(product->m),
+          .n = static_cast<std::uint16_t>(product->n),
+          .first_sum = static_cast<std::uint16_t>(product->d_cell.index())};
+}
+
 }  // namespace
 
 ClusterChecker::ClusterChecker(const exec::Cluster& cluster, Reporter& reporter, bool strict, bool uses_async_proxy)
@@ -75,7 +95,10 @@ void ClusterChecker::on_mbarrier(const exec::Warp& warp, const exec::MbarrierEve
 void ClusterChecker::on_tensor_memory(const exec::Warp& warp, const exec::TensorEvent& event) {
   TensorUse use{.mark = log_.mark(warp, event.instruction, event.issued.lane), .op = event.op()};
   use.issued = use.mark.time;
+  use.shape = shape_of(event);
+  if (!event.reads.empty() || !event.writes.empty()) mbarriers_.note_work(warp);
   check_warp_and_lanes(warp, event, use.mark, log_);
+  if (isa::tcgen05::has_wgmma_descriptor(event.issued)) report_wgmma_descriptor(use, log_);
   if (const isa::tcgen05::Product* product = event.product; product != nullptr && &event.owner == &warp.block()) {
     if (!product->qualifiers.a_in_tensor_memory) check_descriptor(warp, event.instruction, product->a.tile);
     check_descriptor(warp, event.instruction, product->b.tile);

@@ -15,6 +15,7 @@ class ClusterChecker {
 
   Order& order() { return log_.order; }
   Groups& groups() { return groups_; }
+  MbarrierRules& mbarriers() { return mbarriers_; }
   TensorOrder& tensor_order() { return tensor_order_; }
 
   void on_shared_access(const exec::Warp& warp, const exec::Access& access);

@@ -26,6 +26,21 @@ MbarrierRules::State& MbarrierRules::state_of(const MbarrierRecord& mbarrier) {
   return state;
 }
 
+MbarrierRules::Work& MbarrierRules::work_of(const exec::Warp& warp) {
+  const auto index = static_cast<std::size_t>(log_.order.id_of(warp));
+  if (index >= work_.size()) work_.resize(index + 1);
+  return work_[index];
+}
+
+void MbarrierRules::note_work(const exec::Warp& warp) {
+  work_of(warp).last = log_.order.now(log_.order.id_of(warp));
+}
+
+void MbarrierRules::note_sleeps(const exec::Warp& warp) {
+  if (warp.activity.sleeps == 0) return;
+  if (std::exchange(work_of(warp).sleeps, warp.activity.sleeps) != warp.activity.sleeps) note_work(warp);
+}
+
 const MbarrierRecord* MbarrierRules::mbarrier_of(Queue queue) const {
   const auto found = std::ranges::find(states_, queue, [](const auto& entry) { return entry.second.queue; });
   return found != states_.end() ? found->first : nullptr;
@@ -57,6 +72,7 @@ void MbarrierRules::on_event(const exec::Warp& warp, const MbarrierEvent& event,
   if (event.what == MbarrierEvent::kSetUp) state = {.queue = state.queue, .set_up = mark};
   if (event.what == MbarrierEvent::kSetUp || event.what == MbarrierEvent::kInvalidated) return;
 
+  note_sleeps(warp);
   const bool tests = event.what == MbarrierEvent::kPassed || event.what == MbarrierEvent::kFailed;
   if (!tests) {
     log_.order.release(mark.warp, state.arrived);
@@ -68,7 +84,7 @@ void MbarrierRules::on_event(const exec::Warp& warp, const MbarrierEvent& event,
   if (event.what != MbarrierEvent::kPassed) return;
 
   Wait& wait = state.waits[mark.warp];
-  wait = {mark, &mbarrier, state.phase, wait.phases == state.phase, mbarrier.copies_issued};
+  wait = {mark, &mbarrier, state.phase, wait.phases == state.phase, mbarrier.copies_issued, work_of(warp).last};
   last_waits_[mark.warp] = wait;
   log_.order.acquire(mark.warp, state.completed);
   log_.order.complete(mark.warp, state.queue, mbarrier.copies_covered);
@@ -108,18 +124,22 @@ void MbarrierRules::end_phases(const MbarrierRecord& mbarrier, State& state) con
     if (!mbarrier.live) continue;
     bool was_seen = state.phase == 0;
     bool was_awaited = false;
-    std::vector<Mark> lapped;
+    std::vector<const Wait*> lapped;
     for (const auto& [warp, wait] : state.waits) {
       if (wait.phases != state.phase) continue;
       was_seen = true;
       if (state.arrived.has_seen(warp, wait.mark.time)) {
         was_awaited = true;
       } else {
-        lapped.push_back(wait.mark);
+        lapped.push_back(&wait);
       }
     }
-    for (const Mark& wait : lapped)
-      report_lapping(mbarrier, wait, state.last_update, was_awaited && ended_asynchronously(mbarrier));
+    for (const Wait* wait : lapped) {
+      // Work that the end of the phase had to wait for cannot make the warp late.
+      const bool only_watches = state.arrived.has_seen(wait->mark.warp, wait->worked);
+      report_lapping(mbarrier, wait->mark, state.last_update,
+                     only_watches && was_awaited && ended_asynchronously(mbarrier));
+    }
     if (!was_seen) state.ran_ahead = state.last_update;
   }
 }

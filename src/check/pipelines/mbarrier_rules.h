@@ -18,6 +18,7 @@ class MbarrierRules {
     std::uint64_t phases = 0;         // that had ended
     bool learnt_nothing = false;      // no phase had ended since the warp's wait before
     std::uint32_t copies_issued = 0;  // by then
+    Time worked = 0;                  // when the warp had last done something slow, or 0
   };
 
   explicit MbarrierRules(ClusterLog& log) : log_(log) {}
@@ -26,6 +27,10 @@ class MbarrierRules {
   void check_use(const exec::Access& access, Mark use);
   // An arrival by tcgen05.commit also says that its queue is complete up to `committed`.
   void on_event(const exec::Warp& warp, const exec::MbarrierEvent& event, const Mark& committed);
+  // The warp does something that may take as long as a copy or a product, so it does not only watch.
+  void note_work(const exec::Warp& warp);
+  // Sleeps have no event, so this comes before each thing that orders the warp.
+  void note_sleeps(const exec::Warp& warp);
 
   // Of the copies that complete on it.
   Queue queue_of(const exec::MbarrierRecord& mbarrier) { return state_of(mbarrier).queue; }
@@ -47,6 +52,12 @@ class MbarrierRules {
     Mark ran_ahead;  // what ended a phase though no wait had seen the one before
   };
 
+  struct Work {
+    Time last = 0;
+    std::uint32_t sleeps = 0;
+  };
+
+  Work& work_of(const exec::Warp& warp);
   State& state_of(const exec::MbarrierRecord& mbarrier);
   void check_set_up(const exec::MbarrierRecord& mbarrier, const State& state, const Mark& use) const;
   void end_phases(const exec::MbarrierRecord& mbarrier, State& state) const;
@@ -56,6 +67,7 @@ class MbarrierRules {
   ClusterLog& log_;
   std::map<const exec::MbarrierRecord*, State> states_;
   std::map<WarpId, Wait> last_waits_;
+  std::vector<Work> work_;  // by warp
 };
 
 }  // namespace margay::check::pipelines

@@ -101,6 +101,8 @@ class PipelineChecker final : public sched::Tool {
     if (access.owner != nullptr) checks.cluster->on_shared_access(warp, access);
     if (access.allocation != nullptr && checks.grid->global) checks.grid->global->on_access(warp, access);
     const isa::Kind kind = access.instruction->kind;
+    if (access.allocation != nullptr && checks.grid->features.tensor_memory)
+      checks.cluster->mbarriers().note_work(warp);
     if (access.order != isa::Order::kWeak && kind != isa::Kind::kMbarrier && kind != isa::Kind::kAsyncCopy &&
         kind != isa::Kind::kTensorMemory) {
       Order& order = checks.cluster->order();
@@ -153,6 +155,7 @@ class PipelineChecker final : public sched::Tool {
   void on_barrier_arrive(Warp& warp, const program::Instruction& barrier, LaneMask lanes, unsigned number) override {
     ClusterChecker* const checker = checker_of(warp);
     if (checker == nullptr) return unsubscribe(warp, exec::FrequentEvent::kBarrierArrive);
+    checker->mbarriers().note_sleeps(warp);
     checker->order().arrive_at_barrier(warp, number);
     if (number >= exec::kNamedBarriers) checker->on_warpgroup_arrive(warp, barrier, lanes);
   }
@@ -167,6 +170,7 @@ class PipelineChecker final : public sched::Tool {
   void on_cluster_arrive(Warp& warp, const program::Instruction& /*barrier*/, LaneMask /*lanes*/,
                          std::uint64_t phase) override {
     if (ClusterChecker* checker = checker_of(warp)) {
+      checker->mbarriers().note_sleeps(warp);
       checker->order().arrive_at_cluster_barrier(checker->order().id_of(warp), phase);
     }
   }

@@ -5,6 +5,14 @@
 namespace margay::check::pipelines {
 namespace {
 
+// The pairs that the PTX manual lists as running in the order of their issue.
+bool form_pipeline(const TensorUse& earlier, const TensorUse& later) {
+  using enum isa::tcgen05::Op;
+  if (later.op == kProduct) return earlier.op == kProduct ? earlier.shape == later.shape : is_committed(earlier.op);
+  if (later.op == kCopy) return earlier.op == kShift && later.shape.is_4x256;
+  return later.op == kShift && earlier.op == kProduct;
+}
+
 // Calls found(cause) for what is wrong between two uses of a cell, of which one writes.
 template <class Found>
 void judge_uses(const TensorUse& earlier, const TensorUse& later, const Order& order, const TensorOrder& operations,
@@ -13,8 +21,8 @@ void judge_uses(const TensorUse& earlier, const TensorUse& later, const Order& o
   if (earlier.op == kFree) return found(TensorHazard::kFreed);
   const WarpId warp = later.mark.warp;
   const bool same_warp = earlier.mark.warp == warp;
-  const bool pipelined = is_committed(earlier.op) && is_committed(later.op);
-  if (pipelined && same_warp) return;
+  if (same_warp && is_committed(earlier.op) && is_committed(later.op)) return;
+  const bool pipelined = form_pipeline(earlier, later);
   const auto is_done = [&](const Clock& clock) {
     return clock.at(static_cast<std::size_t>(earlier.mark.queue)) >= earlier.mark.time;
   };
@@ -37,7 +45,7 @@ void judge_uses(const TensorUse& earlier, const TensorUse& later, const Order& o
 
 bool is_same_use(const TensorUse& a, const TensorUse& b) {
   return a.mark.site == b.mark.site && a.mark.queue == b.mark.queue && a.mark.time == b.mark.time &&
-         a.issued == b.issued;
+         a.issued == b.issued && a.shape == b.shape;
 }
 
 }  // namespace
@@ -77,14 +85,17 @@ std::vector<TensorHazard> TensorHistory::use(const exec::TensorEvent& event, con
   };
   for_each_cell(event.reads, [&](Cell& cell, unsigned column) {
     judge(cell.write, judged.write, true, false, column);
-    if (cell.reads[0].mark.queue != later.mark.queue) cell.reads[1] = cell.reads[0];
-    cell.reads[0] = later;
+    const auto slot =
+        std::ranges::find(cell.reads, later.mark.queue, [](const TensorUse& read) { return read.mark.queue; });
+    (slot != cell.reads.end() ? *slot : cell.reads.emplace_back()) = later;
   });
   for_each_cell(event.writes, [&](Cell& cell, unsigned column) {
     judge(cell.write, judged.write, true, true, column);
+    if (judged.reads.size() < cell.reads.size()) judged.reads.resize(cell.reads.size());
     for (unsigned slot = 0; slot < cell.reads.size(); ++slot)
       judge(cell.reads[slot], judged.reads[slot], false, true, column);
-    cell = {.write = later};
+    cell.write = later;
+    cell.reads.clear();
   });
   return hazards;
 }

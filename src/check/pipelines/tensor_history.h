@@ -2,7 +2,7 @@
 // or a product takes.
 //
 // PTX promises order for only some pairs of products, copies and shifts. CUTLASS relies on it for all that one thread
-// issues, and so does this.
+// issues, and so does this. Between warps only those pairs count.
 #pragma once
 
 #include "check/pipelines/tensor_order.h"
@@ -35,7 +35,7 @@ class TensorHistory {
  private:
   struct Cell {
     TensorUse write;
-    std::array<TensorUse, 2> reads;  // a warp's loads, and a product's or another warp's
+    std::vector<TensorUse> reads;  // since the write: the last of each queue, which completes after its others
   };
 
   template <class Visit>

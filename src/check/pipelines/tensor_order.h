@@ -9,9 +9,20 @@
 namespace margay::check::pipelines {
 
 struct TensorUse {
+  // What decides whether two products, or a shift and a copy, form a pipeline.
+  struct Shape {
+    std::uint16_t m = 0;
+    std::uint16_t n = 0;
+    std::uint16_t first_sum = 0;
+    bool is_4x256 = false;
+
+    bool operator==(const Shape&) const = default;
+  };
+
   Mark mark;        // with its place in its queue
   Time issued = 0;  // by its warp's clock
   isa::tcgen05::Op op{};
+  Shape shape;
 };
 
 class TensorOrder {

@@ -55,6 +55,14 @@ void refuse_instruction(Warp& warp, const program::Instruction& instruction, std
       describe_launch_path(*warp.launch().origin), reason));
 }
 
+After wait_and_retry(Warp& warp, const program::Instruction& instruction, LaneMask lanes) {
+  Group& group = warp.split(lanes);
+  group.wait = Wait::kSpin;
+  group.next = &instruction;
+  group.waits_at = &instruction;
+  return After::kSelect;
+}
+
 After signal(Warp& warp) {
   ++warp.activity.signals;
   if (warp.converged()) return After::kContinue;

@@ -62,6 +62,8 @@ std::uint32_t frame_bytes_on_gpu(const program::Call& call, const program::Code&
 
 // The warp has changed memory that its own spinning lanes may be watching.
 After signal(Warp& warp);
+// `lanes` run the instruction again whenever something may have changed.
+After wait_and_retry(Warp& warp, const program::Instruction& instruction, LaneMask lanes);
 
 // For a lane whose access is left out.
 void clear_results(Warp& warp, const program::Instruction& instruction, unsigned lane);

@@ -60,10 +60,10 @@ After test(Warp& warp, const Instruction& instruction, LaneMask active) {
   const bool by_parity = MbarrierModes::from(instruction.modes).op == MbarrierOp::kTestParity;
   ++warp.activity.polls;
   LaneMask complete = 0;
-  Cluster& cluster = warp.block().cluster();
-  HeldPhases& held = cluster.held_phases;
+  LaneMask held_back = 0;
+  HeldPhases& held = warp.block().cluster().held_phases;
   const bool holds_phases = !warp.block().tensor_memory.allocations().empty();
-  bool advanced = held.is_overdue() && held.release(cluster.async_copies.get());
+  bool advanced = false;
   std::erase_if(warp.mbarrier_waits, [&](const MbarrierWait& wait) { return (wait.lanes & active) != 0; });
   AccessRequest request = AccessRequest::of(instruction, AccessKind::kRead);
   request.order = isa::Order::kRelaxed;
@@ -76,7 +76,11 @@ After test(Warp& warp, const Instruction& instruction, LaneMask active) {
       const std::uint64_t awaited = by_parity ? operand & 1 : Mbarrier::from(operand).parity;
       const MbarrierRecord& mbarrier = mbarrier_at(access, lane);
       while (!holds_phases && mbarrier.state().parity == awaited && advance_copies(warp, mbarrier)) advanced = true;
-      const bool passes = mbarrier.state().parity != awaited && !(holds_phases && held.hides(warp, mbarrier));
+      const bool has_ended = mbarrier.state().parity != awaited;
+      const bool is_held =
+          holds_phases && (has_ended ? held.hides(warp, mbarrier) : mbarrier.copies_done != mbarrier.copies_issued);
+      const bool passes = has_ended && !is_held;
+      if (is_held) held_back |= lanes;
       if (holds_phases && !passes) held.note_failed_test(mbarrier);
       if (passes) complete |= lanes;
       if (!passes) warp.mbarrier_waits.push_back({lanes, &mbarrier});
@@ -88,9 +92,12 @@ After test(Warp& warp, const Instruction& instruction, LaneMask active) {
     for_each_mbarrier(warp, AccessRequest::of(instruction, AccessKind::kRead), addresses, complete,
                       [](const Access&) {});
   }
-  fill_row(instruction.operands[0], warp.registers(), active,
+  fill_row(instruction.operands[0], warp.registers(), active & ~held_back,
            [&](unsigned lane) { return has_lane(complete, lane) ? isa::kTrue : 0; });
-  return advanced ? signal(warp) : After::kContinue;
+  if (held_back != 0) return wait_and_retry(warp, instruction, held_back);
+  if (advanced) return signal(warp);
+  // A try_wait would block, so a loop that gives up after a few must let the others run.
+  return holds_phases && complete != active ? After::kEndTurn : After::kContinue;
 }
 
 void misuse(Warp& warp, const Instruction& instruction, unsigned lane, std::string message) {

@@ -33,6 +33,15 @@ std::optional<TensorMemory::Request> request_of(const TensorInstruction& each) {
   if (op == tcgen05::Op::kFree) {
     const tcgen05::Area area{tcgen05::Cell::at(each.issued.source(0)), tcgen05::kLanes, columns};
     if (!each.reaches(warp.block(), {&area, 1})) return std::nullopt;
+    const TensorMemory::Allocation& held = *warp.block().tensor_memory.allocation_at(area.first.column);
+    if (held.first_column != area.first.column) {
+      each.raise(
+          FaultKind::kBadTensorFree,
+          fmt::format("tcgen05.dealloc is given column {}, in the middle of {}, which {} allocated", area.first.column,
+                      name_columns(held.first_column, held.columns), to_string(program::user_frame(held.place))),
+          "give tcgen05.dealloc the address and the count of its tcgen05.alloc");
+      return std::nullopt;
+    }
     allocation.first_column = area.first.column;
   } else if (const auto& place = warp.block().tensor_memory.relinquished_at) {
     each.is_illegal("tcgen05.alloc is run after the block has given up its right to allocate",
@@ -43,11 +52,18 @@ std::optional<TensorMemory::Request> request_of(const TensorInstruction& each) {
   return TensorMemory::Request{warp.index(), op, allocation};
 }
 
-// For the blocks whose warps have all come. False if there is no room yet.
+// Column 0 is certain only for a block that has its multiprocessor to itself, so a check gives it to no other.
+std::optional<unsigned> find_room(const Warp& warp, unsigned columns) {
+  const Launch& launch = warp.launch();
+  const unsigned multiprocessors = launch.card->multiprocessors;
+  const bool from_top = warp.environment().space.exact() && launch.shape().grid.volume() > multiprocessors &&
+                        card::resident_blocks(*launch.card, launch.kernel().needs, launch.shape()) > multiprocessors;
+  return warp.block().tensor_memory.find_room(columns, from_top);
+}
+
+// For the blocks whose warps have all come. False after a fault.
 bool grant(const TensorInstruction& each, std::span<Block* const> blocks) {
   const TensorMemory::Request& own = *each.warp.block().tensor_memory.request;
-  const std::optional<unsigned> room = each.warp.block().tensor_memory.find_room(own.allocation.columns);
-  if (own.op == tcgen05::Op::kAllocate && !room) return false;
   for (Block* block : blocks) {
     TensorMemory& memory = block->tensor_memory;
     TensorMemory::Request& request = *memory.request;
@@ -61,20 +77,12 @@ bool grant(const TensorInstruction& each, std::span<Block* const> blocks) {
       memory.free(request.allocation);
       continue;
     }
-    request.allocation.first_column = *room;
+    request.allocation.first_column = own.allocation.first_column;
     memory.allocate(request.allocation);
     const tcgen05::Area area = area_of(request.allocation);
     each.announce(*block, {}, {&area, 1});
   }
   return true;
-}
-
-After wait_and_retry(Warp& warp, const Instruction& instruction, LaneMask active) {
-  Group& group = warp.split(active);
-  group.wait = Wait::kSpin;
-  group.next = &instruction;
-  group.waits_at = &instruction;
-  return After::kSelect;
 }
 
 After tensor_allocation(Warp& warp, const Instruction& instruction, LaneMask active) {
@@ -90,8 +98,15 @@ After tensor_allocation(Warp& warp, const Instruction& instruction, LaneMask act
   }
 
   if (!memory.request) {
-    memory.request = request_of(each);
-    if (!memory.request) return outcome(After::kContinue);
+    std::optional<TensorMemory::Request> request = request_of(each);
+    if (!request) return outcome(After::kContinue);
+    if (request->op == tcgen05::Op::kAllocate) {
+      // Until there is room it makes no request, which would keep out the warp that is to free some.
+      const std::optional<unsigned> room = find_room(warp, request->allocation.columns);
+      if (!room) return wait_and_retry(warp, instruction, active);
+      request->allocation.first_column = *room;
+    }
+    memory.request = request;
     const tcgen05::Area area = area_of(memory.request->allocation);
     if (memory.request->op == tcgen05::Op::kFree) each.announce(warp.block(), {}, {&area, 1});
     ++warp.activity.effects;

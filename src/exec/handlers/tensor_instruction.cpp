@@ -42,8 +42,8 @@ bool TensorInstruction::reaches(const Block& owner, Areas areas) const {
   for (const isa::tcgen05::Area& area : areas) {
     if (area.end_lane() > isa::tcgen05::kLanes) {
       return raise(FaultKind::kOutsideTensorMemory,
-                   fmt::format("{} uses lanes {} to {} of tensor memory, which has {}", name(), area.first.lane,
-                               area.end_lane() - 1, isa::tcgen05::kLanes),
+                   fmt::format("{} reaches lane {} of tensor memory, which has {}", name(), area.end_lane() - 1,
+                               isa::tcgen05::kLanes),
                    "an address has the lane in its upper 16 bits, and the column in the lower");
     }
     for (unsigned column = area.first.column; column < area.end_column();) {
@@ -78,12 +78,17 @@ bool TensorInstruction::raise_for_column(const Block& owner, const isa::tcgen05:
   }
   const TensorMemory::Allocation* held = memory.allocation_at(area.first.column);
   if (held == nullptr) held = &memory.allocations().back();
-  return raise(
-      kind,
-      fmt::format("{}, and {} allocated {}", use, line_of(*held), name_columns(held->first_column, held->columns)),
-      frees ? "give tcgen05.dealloc the address and the count of its tcgen05.alloc"
-            : "allocate more columns, or check the offset: the lower 16 bits of an address count 32-bit "
-              "columns, and the upper 16 the lanes");
+  std::string message =
+      fmt::format("{}, and {} allocated {}", use, line_of(*held), name_columns(held->first_column, held->columns));
+  if (frees)
+    return raise(kind, std::move(message), "give tcgen05.dealloc the address and the count of its tcgen05.alloc");
+  if (column < memory.allocations().front().first_column) {
+    return raise(kind, std::move(message),
+                 "add the address that tcgen05.alloc wrote, which need not be 0 when blocks share a multiprocessor");
+  }
+  return raise(kind, std::move(message),
+               "allocate more columns, or check the offset: the lower 16 bits of an address count 32-bit columns, and "
+               "the upper 16 the lanes");
 }
 
 void TensorInstruction::announce(Block& owner, Areas reads, Areas writes, const isa::tcgen05::Product* product) const {

@@ -1,6 +1,9 @@
 // The instructions that use tensor memory. Each takes effect when it is issued, and a commit arrives at once.
+#include <fmt/core.h>
+
 #include <cstring>
 
+#include "base/text.h"
 #include "exec/handlers/handlers.h"
 #include "exec/handlers/mbarriers.h"
 #include "exec/handlers/tensor_instruction.h"
@@ -89,12 +92,18 @@ void issue_product(const TensorInstruction& each) {
     if (!product.qualifiers.a_in_tensor_memory && !fetch_tile(each, block, product.a.tile, a)) return;
     tcgen05::expand_to_bytes(a, product.width_to_expand(product.a));
     each.announce(block, reads[member], writes[member], &product);
-    product.multiply(member, a.data(), b.data(), block.tensor_memory.cells());
+    if (!is_sound(each, product.multiply(member, a.data(), b.data(), block.tensor_memory.cells()))) return;
   }
 }
 
+// For a copy or a shift, which may work in every quarter, whichever one its address names.
+bool names_a_lane(const TensorInstruction& each) {
+  const tcgen05::Area named{tcgen05::Cell::at(each.issued.source(0)), 1, 0};
+  return each.reaches(each.warp.block(), {&named, 1});
+}
+
 void issue_copy(const TensorInstruction& each) {
-  if (!is_sound(each, tcgen05::defect_of_descriptor(each.issued.source(1)))) return;
+  if (!is_sound(each, tcgen05::defect_of_descriptor(each.issued.source(1))) || !names_a_lane(each)) return;
   const tcgen05::Copy copy(each.issued);
   const std::vector<tcgen05::Area> areas = copy.areas();
   for (Block* block : each.blocks()) {
@@ -106,7 +115,14 @@ void issue_copy(const TensorInstruction& each) {
 }
 
 void issue_shift(const TensorInstruction& each) {
-  const tcgen05::Area area = tcgen05::shifted_area(tcgen05::Cell::at(each.issued.source(0)).column);
+  const tcgen05::Cell first = tcgen05::Cell::at(each.issued.source(0));
+  if (!names_a_lane(each)) return;
+  if (first.lane % kWarpSize != 0) {
+    each.is_illegal(fmt::format("tcgen05.shift is given lane {} of tensor memory", first.lane),
+                    "the lane, in the upper 16 bits of its address, must be a multiple of 32");
+    return;
+  }
+  const tcgen05::Area area = tcgen05::shifted_area(first.column);
   for (Block* block : each.blocks()) {
     if (!each.reaches(*block, {&area, 1})) return;
     each.announce(*block, {}, {&area, 1});
@@ -122,7 +138,15 @@ void commit_operations(const TensorInstruction& each) {
   const auto mbarrier = static_cast<std::uint32_t>(each.issued.source(0));
   if (each.issued.sources.size() == 1)
     return commit_to_mbarrier(each.warp, each.instruction, mbarrier, each.issued.lane);
-  for (const unsigned rank : Lanes(static_cast<std::uint16_t>(each.issued.source(1))))
+  const auto mask = static_cast<std::uint16_t>(each.issued.source(1));
+  const unsigned blocks = each.warp.block().cluster().size();
+  if (const LaneMask outside = mask & ~lowest_lanes(blocks); outside != 0) {
+    each.is_illegal(fmt::format("the multicast mask {:#06x} of tcgen05.commit has bit {}, and the cluster has {}", mask,
+                                first_lane(outside), counted(blocks, "block")),
+                    "set bit n of the mask only for the block whose %cluster_ctarank is n");
+    return;
+  }
+  for (const unsigned rank : Lanes(mask))
     commit_to_mbarrier(each.warp, each.instruction, in_block(mbarrier, rank), each.issued.lane);
 }
 

@@ -1,9 +1,12 @@
 #include "isa/matrix/narrow_product.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cmath>
 
 #include "base/cpu_level.h"
+#include "base/diagnostics.h"
 #include "isa/float_formats.h"
 #include "isa/interned.h"
 #include "isa/matrix/vectors.h"
@@ -50,13 +53,23 @@ class Scales {
         first_byte_(operands[1].get(registers, 0)),
         chosen_(operands[2].get(registers, 0)) {}
 
+  // `choices` is how many sets of lanes a quad has to choose from.
+  void check_selectors(char factor, unsigned scales, unsigned choices) const {
+    if (first_byte_ % scales == 0 && first_byte_ < sizeof(U32) && chosen_ < choices) return;
+    refuse(
+        fmt::format("mma with .block_scale selects the scale factors of {} by {{{}, {}}}, which PTX leaves undefined: "
+                    "the byte must "
+                    "be a multiple of {} below 4, and the thread must be below {}",
+                    factor, first_byte_, chosen_, scales, choices));
+  }
+
   double of_row(unsigned row, unsigned block) const { return at(row % 8, (2 * chosen_) + (row / 8), block); }
   double of_column(unsigned column, unsigned block) const { return at(column, chosen_, block); }
 
  private:
   double at(unsigned quad, unsigned member, unsigned block) const {
-    const U32 word = words_[(quad * kQuadLanes) + (member % kQuadLanes)];
-    return values_[static_cast<U8>(word >> (8 * ((first_byte_ + block) % 4)))];
+    const U32 word = words_[(quad * kQuadLanes) + member];
+    return values_[static_cast<U8>(word >> (8 * (first_byte_ + block)))];
   }
 
   const ByteValues& values_;
@@ -111,6 +124,8 @@ class NarrowFactors {
                                                         std::byte* registers, const Operand* scales) {
   const Scales of_a(product.scale_type, registers, scales);
   const Scales of_b(product.scale_type, registers, scales + 3);
+  of_a.check_selectors('A', product.scales, kQuadLanes / 2);
+  of_b.check_selectors('B', product.scales, kQuadLanes);
   const unsigned depth = product.shape.k / product.scales;
   NarrowSums sums{};
   for (unsigned block = 0; block < product.scales; ++block) {

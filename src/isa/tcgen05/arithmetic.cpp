@@ -1,8 +1,13 @@
 // The arithmetic of tcgen05.mma. It is a model, since there was no card to measure: each 16 stored terms are added as
-// Hopper adds 16-bit products, with their scale factors applied beforehand.
+// Hopper adds 16-bit products, with their scale factors applied beforehand. If those take an element out of the range
+// of a single, the sum is made in double precision instead.
+#include <fmt/core.h>
+
+#include <cfloat>
 #include <memory>
 
 #include "base/cpu_level.h"
+#include "isa/floats.h"
 #include "isa/matrix/narrow_product.h"
 #include "isa/matrix/tensor_core.h"
 #include "isa/tcgen05/product.h"
@@ -37,11 +42,13 @@ struct Workspace {
   alignas(kRowAlignment) std::array<U32, std::size_t{kMostDepth} * kStrip> bits_of_a;
   alignas(kRowAlignment) std::array<U32, std::size_t{kMostDepth} * kMostWidth> bits_of_b;
   alignas(kRowAlignment) std::array<float, std::size_t{kMostDepth} * kStrip> a;
+  alignas(kRowAlignment) std::array<float, std::size_t{kMostDepth} * kStrip> scaled_a;
   alignas(kRowAlignment) std::array<float, std::size_t{kMostDepth} * kMostWidth> unscaled_b;
   alignas(kRowAlignment) std::array<float, std::size_t{kMostDepth} * kMostWidth> scaled_b;
   std::array<std::optional<matrix::Factors<kMostInBatch * kStrip>>, kMostBatches> batches_of_a;
   std::array<std::optional<matrix::Factors<kMostInBatch * kMostWidth>>, kMostBatches> batches_of_b;
   matrix::Sparsity sparsity;
+  std::optional<Defect> defect;
 };
 
 // One block's part of a product.
@@ -85,6 +92,27 @@ struct Job {
     return metadata;
   }
 
+  // Zeros may have any, as in the rows that a copy fills in past the end of a matrix.
+  void check_metadata(const Strip& strip) const {
+    const Cell first = product.metadata_of(strip).first;
+    const unsigned groups = width > 8 ? 8 : 16;
+    for (const unsigned row : Lanes(strip.enabled)) {
+      for (unsigned group = 0; group < groups; ++group) {
+        const Cell cell = width > 8 ? first.plus((row % 8) + (group / 4 * 8), 0) : first.plus(row, group / 8);
+        const unsigned place = width > 8 ? (row / 8 * 4) + (group % 4) : group % 8;
+        const unsigned code = (cells[cell.index()] >> (4 * place)) & 0xf;
+        if (width == 32 ? code == 0b0100 || code == 0b1110 : code / 4 != code % 4) continue;
+        for (unsigned k = group * stored / groups; k < (group + 1) * stored / groups; ++k) {
+          if (in.defect || (in.bits_of_a[(k * kStrip) + row] & low_bits(width)) == 0) continue;
+          in.defect = {fmt::format("the sparse metadata of tcgen05.mma has {:#06b} in lane {} of column {}", code,
+                                   cell.lane, cell.column),
+                       width == 32 ? "for tf32, each four bits must be 0b0100 or 0b1110"
+                                   : "each four bits must hold two different indices, as in 0b0100"};
+        }
+      }
+    }
+  }
+
   [[gnu::always_inline]] void read_a(const Strip& strip) const {
     for (std::size_t k = 0; k < stored; ++k) {
       U32* const bits = &in.bits_of_a[k * kStrip];
@@ -96,6 +124,7 @@ struct Job {
       }
     }
     if (!product.qualifiers.sparse) return;
+    check_metadata(strip);
     const Element element = width == 4 ? Element::kU4 : like(product.a.type);
     in.sparsity.expand(element, stored, metadata_of(strip).data(), 0, in.bits_of_a.data());
   }
@@ -108,20 +137,33 @@ struct Job {
     for (unsigned i = 0; i < count; ++i) values[i] = static_cast<float>(table[bits[i] & UINT8_MAX]);
   }
 
-  // `cell_of` gives the scale factors of each of `count` outer indices.
+  const matrix::ByteValues& scale_values() const {
+    return values_of(product.scales_are_powers ? NarrowType::kUe8m0 : NarrowType::kUe4m3);
+  }
+  unsigned byte_of(Cell cell, unsigned byte) const { return (cells[cell.index()] >> (8 * byte)) & UINT8_MAX; }
+
+  // `cell_of` gives the scale factors of each of `count` outer indices. Returns whether all the results are exact.
   template <class CellOf>
-  [[gnu::always_inline]] void scale(const float* from, unsigned stride, unsigned count, unsigned first_byte,
+  [[gnu::always_inline]] bool scale(const float* from, unsigned stride, unsigned count, unsigned first_byte,
                                     CellOf cell_of, float* to) const {
     const unsigned block_depth = depth / product.qualifiers.scales;
-    const matrix::ByteValues& table = values_of(product.scales_are_powers ? NarrowType::kUe8m0 : NarrowType::kUe4m3);
+    const matrix::ByteValues& table = scale_values();
     std::array<float, kMostWidth> scales;
+    unsigned inexact = 0;
     for (unsigned block = 0; block < product.qualifiers.scales; ++block) {
       for (unsigned i = 0; i < count; ++i)
-        scales[i] = static_cast<float>(table[(cells[cell_of(i).index()] >> (8 * (first_byte + block))) & UINT8_MAX]);
+        scales[i] = static_cast<float>(table[byte_of(cell_of(i), first_byte + block)]);
       for (unsigned k = block * block_depth; k < (block + 1) * block_depth; ++k) {
-        for (unsigned i = 0; i < count; ++i) to[(k * stride) + i] = from[(k * stride) + i] * scales[i];
+        for (unsigned i = 0; i < count; ++i) {
+          const float value = from[(k * stride) + i];
+          const float scaled = value * scales[i];
+          to[(k * stride) + i] = scaled;
+          inexact += value != 0 && (std::fabs(scaled) < FLT_MIN || std::fabs(scaled) > FLT_MAX) ? 1 : 0;
+        }
       }
     }
+    // Only a power of two reaches that far. The others may be zero.
+    return inexact == 0 || !product.scales_are_powers;
   }
 
   template <class Batches>
@@ -131,23 +173,26 @@ struct Job {
       into[batch].emplace(values + (batch * depth / batches * stride), depth / batches, stride, least);
   }
 
-  [[gnu::always_inline]] void prepare_a(const Strip& strip) const {
+  // These two return what scale does.
+  [[gnu::always_inline]] bool prepare_a(const Strip& strip) const {
     read_a(strip);
     widen(product.a.type, in.bits_of_a.data(), depth * kStrip, in.a.data());
     if (product.negates) strips::convert_all(in.a.data(), depth * kStrip, in.a.data(), std::negate());
-    if (product.qualifiers.scales != 0) {
-      const auto cell_of = [first = product.scales_of_a(strip).first](unsigned row) { return first.plus(row, 0); };
-      scale(in.a.data(), kStrip, kStrip, product.a.first_scale, cell_of, in.a.data());
-    }
-    cut(in.a.data(), kStrip, product.a.type, in.batches_of_a);
+    const bool scaled = product.qualifiers.scales != 0;
+    const auto cell_of = [first = product.scales_of_a(strip).first](unsigned row) { return first.plus(row, 0); };
+    const bool exact =
+        !scaled || scale(in.a.data(), kStrip, kStrip, product.a.first_scale, cell_of, in.scaled_a.data());
+    cut(scaled ? in.scaled_a.data() : in.a.data(), kStrip, product.a.type, in.batches_of_a);
+    return exact;
   }
 
-  [[gnu::always_inline]] void scale_b(const Strip& strip) const {
+  [[gnu::always_inline]] bool scale_b(const Strip& strip) const {
     const auto cell_of = [&](unsigned column) { return product.scales_of_b(strip, column); };
     std::fill_n(in.scaled_b.begin(), depth * product.n, 0.0F);
-    scale(&in.unscaled_b[strip.first_column], product.n, product.columns_of_strip(), product.b.first_scale, cell_of,
-          &in.scaled_b[strip.first_column]);
+    const bool exact = scale(&in.unscaled_b[strip.first_column], product.n, product.columns_of_strip(),
+                             product.b.first_scale, cell_of, &in.scaled_b[strip.first_column]);
     cut(in.scaled_b.data(), product.n, product.b.type, in.batches_of_b);
+    return exact;
   }
 
   // Calls `add(column of B, sums)` on a copy of each column of the strip's sums, and writes that back.
@@ -179,6 +224,26 @@ struct Job {
     }
     matrix::narrow(product.d, sums.data(), kStrip, UINT32_MAX, bits);
   }
+
+  void add_in_double(const Strip& strip, unsigned column, U32* bits) const {
+    const matrix::ByteValues& table = scale_values();
+    const Cell of_column = product.scales_of_b(strip, column - strip.first_column);
+    const unsigned block_depth = depth / product.qualifiers.scales;
+    for (unsigned row = 0; row < kStrip; ++row) {
+      const Cell of_row = product.scales_of_a(strip).first.plus(row, 0);
+      double sum = std::bit_cast<float>(bits[row]);
+      for (unsigned block = 0; block < product.qualifiers.scales; ++block) {
+        double part = 0;
+        for (unsigned k = block * block_depth; k < (block + 1) * block_depth; ++k) {
+          if (product.qualifiers.sparse && !has_lane(in.sparsity.rows_with_column[k], row)) continue;
+          part += double{in.a[(k * kStrip) + row]} * in.unscaled_b[(k * product.n) + column];
+        }
+        sum += part * table[byte_of(of_row, product.a.first_scale + block)] *
+               table[byte_of(of_column, product.b.first_scale + block)];
+      }
+      bits[row] = std::bit_cast<U32>(canonical(truncated_to_single(sum)));
+    }
+  }
 };
 
 void add_integers(const Job& job) {
@@ -204,10 +269,15 @@ void add_reals(const Job& job) {
   if (product.qualifiers.scales == 0) job.cut(in.unscaled_b.data(), product.n, product.b.type, in.batches_of_b);
   const float carried_part = std::ldexp(1.0F, -static_cast<int>(product.halvings));
   std::optional<unsigned> scaled_for;
+  bool b_is_exact = true;
   for (const Strip& strip : job.all_strips) {
     const unsigned quarter = strip.first_lane / kWarpSize;
-    if (product.qualifiers.scales != 0 && std::exchange(scaled_for, quarter) != quarter) job.scale_b(strip);
-    job.prepare_a(strip);
+    if (product.qualifiers.scales != 0 && std::exchange(scaled_for, quarter) != quarter)
+      b_is_exact = job.scale_b(strip);
+    if (!job.prepare_a(strip) || !b_is_exact) {
+      job.update_sums(strip, [&](unsigned column, U32* sums) { job.add_in_double(strip, column, sums); });
+      continue;
+    }
     job.update_sums(strip, [&](unsigned column, U32* sums)
                                __attribute__((always_inline)) { job.add_batches(column, carried_part, sums); });
   }
@@ -215,13 +285,15 @@ void add_reals(const Job& job) {
 
 }  // namespace
 
-void Product::multiply(unsigned member, const std::byte* chunks_a, const std::byte* chunks_b, U32* cells) const {
+std::optional<Defect> Product::multiply(unsigned member, const std::byte* chunks_a, const std::byte* chunks_b,
+                                        U32* cells) const {
   static const auto kIntegers = ForCpu<add_integers>::best();
   static const auto kReals = ForCpu<add_reals>::best();
   static thread_local const auto kWorkspace = std::make_unique<Workspace>();
   (d == Element::kS32 ? kIntegers : kReals)({*this, strips(member), chunks_a, chunks_b, cells, *kWorkspace});
-  if (!qualifiers.shifts_a) return;
-  shift_down(shifted_area(a_cell.column), [&](Cell to, Cell from) { cells[to.index()] = cells[from.index()]; });
+  if (qualifiers.shifts_a)
+    shift_down(shifted_area(a_cell.column), [&](Cell to, Cell from) { cells[to.index()] = cells[from.index()]; });
+  return std::exchange(kWorkspace->defect, std::nullopt);
 }
 
 }  // namespace margay::isa::tcgen05

@@ -33,6 +33,19 @@ std::optional<matrix::Element> sum_numbered(ProductKind kind, unsigned number) {
   return number == 0 && kind != ProductKind::kTf32 ? std::optional(matrix::Element::kF16) : std::nullopt;
 }
 
+// Of the instruction descriptor. CUTLASS gives a block-scaled product a sparsity selector too, which PTX ignores.
+U32 reserved_bits(const Qualifiers& qualifiers) {
+  constexpr U32 kSelector = 3;
+  constexpr U32 kSaturates = 1U << 3;
+  if (qualifiers.scales != 0) return (qualifiers.sparse ? 0 : kSelector) | kSaturates | (1U << 6) | (1U << 31);
+  return (qualifiers.kind == ProductKind::kI8 ? 0 : kSaturates) | (1U << 6) | (1U << 23) | (1U << 29);
+}
+
+// Transposed 32-bit elements need that swizzle, and other transposed ones cannot have it.
+bool has_valid_swizzle(const matrix::Tile& tile) {
+  return !tile.transposed || (tile.element_bytes == 4) == (tile.descriptor.atomicity != tensor::Atomicity::k16Bytes);
+}
+
 }  // namespace
 
 unsigned width_of(Input input) {
@@ -42,11 +55,22 @@ unsigned width_of(Input input) {
 }
 
 std::optional<Defect> defect_of_descriptor(U64 bits) {
+  if (field_of(bits, 53, 8) != 0) {
+    return Defect{fmt::format("the descriptor {:#018x} of shared memory has reserved bits set", bits),
+                  "bits 53 to 60 must be 0"};
+  }
   if (field_of(bits, 52, 1) != 0) return Defect{"a descriptor with an absolute leading address needs sm_103a"};
   const unsigned swizzle = field_of(bits, 61, 3);
   if (swizzle == 1 || swizzle % 2 == 0) return std::nullopt;
   return Defect{fmt::format("a descriptor of shared memory has swizzle mode {}, which does not exist", swizzle),
                 "bits 61 to 63 are 0 for no swizzle, 2 for 128 bytes, 4 for 64 and 6 for 32"};
+}
+
+bool has_wgmma_descriptor(const Issued& issued) {
+  const auto lacks_version = [&](unsigned source) { return field_of(issued.source(source), 46, 3) != 1; };
+  if (issued.qualifiers.op == Op::kCopy) return lacks_version(1);
+  if (issued.qualifiers.op != Op::kProduct) return false;
+  return (!issued.qualifiers.a_in_tensor_memory && lacks_version(1)) || lacks_version(2);
 }
 
 Product::Product(const Issued& issued) : qualifiers(issued.qualifiers) {
@@ -97,6 +121,11 @@ void Product::read_instruction_descriptor(U32 bits) {
   if (!type_a || !type_b || !type_d) return invalid("a type that its .kind does not take");
   if (flag(2) != qualifiers.sparse) return invalid("a sparsity bit that disagrees with .sp");
   if (packs_nibbles(kind) && flag(31)) return reject("a product with K = 96 needs sm_103a", "");
+  if (const U32 reserved = bits & reserved_bits(qualifiers); reserved != 0)
+    return invalid(fmt::format("the reserved bit {} set", std::countr_zero(reserved)));
+  if (type_d == matrix::Element::kF16 && (type_a == Input::kBf16 || type_b == Input::kBf16))
+    return invalid("bf16 inputs with f16 sums");
+  if (kind == ProductKind::kI8 && (flag(13) || flag(14))) return invalid("a negation, which .kind::i8 cannot have");
   a.type = *type_a;
   b.type = *type_b;
   d = *type_d;
@@ -113,13 +142,22 @@ void Product::read_instruction_descriptor(U32 bits) {
   if (packs_nibbles(kind) && (flag(15) || flag(16))) return invalid("a transpose, which packed nibbles cannot have");
   if (flag(16) && b.tile.outer_count * element_bytes % tensor::kChunkBytes != 0)
     return invalid("a transposed B whose rows are not whole multiples of 16 bytes in each block");
+  if (flag(15) && qualifiers.a_in_tensor_memory) return invalid("a transpose of an A in tensor memory");
+  if (!has_valid_swizzle(a.tile) || !has_valid_swizzle(b.tile)) {
+    return reject("a transposed tile of tcgen05.mma has a swizzle that its type does not take",
+                  "use swizzle mode 1, of 128 bytes in atoms of 32, for transposed tf32 and for no other transpose");
+  }
 
-  if (container_width() > 8) metadata_cell.column += field_of(bits, 0, 2);
+  const unsigned selector = field_of(bits, 0, 2);
+  if (container_width() > 8) metadata_cell.column += selector;
+  if (qualifiers.sparse && !scaled && container_width() == 8 && selector != 0)
+    return invalid("a sparsity selector, which must be 0 for this .kind");
   if (!scaled) return;
   a.first_scale = field_of(bits, 29, 2);
   b.first_scale = field_of(bits, 4, 2);
   scales_are_powers = flag(23);
-  if (!scales_are_powers && kind != ProductKind::kMxf4nvf4) invalid("ue4m3 scale factors, which need .kind::mxf4nvf4");
+  if (!scales_are_powers && qualifiers.scales != 4)
+    invalid("ue4m3 scale factors, which need .scale_vec::4X or .block16");
   if (a.first_scale % qualifiers.scales != 0 || b.first_scale % qualifiers.scales != 0)
     invalid(fmt::format("a scale factor ID that is not a multiple of {}", qualifiers.scales));
 }
@@ -127,6 +165,10 @@ void Product::read_instruction_descriptor(U32 bits) {
 // For each group of columns the mask alternates between a span that is used and one that is not.
 void Product::read_zero_columns(U64 bits) {
   b.tile.first_outer = field_of(bits, 56, 6);
+  if (const unsigned most = m == 32 ? 16 : 32; b.tile.first_outer > most) {
+    return reject(fmt::format("the zero-column mask of tcgen05.mma.ws shifts B by {} columns", b.tile.first_outer),
+                  fmt::format("with M = {} it may shift by at most {}", m, most));
+  }
   if (b.tile.transposed && b.tile.first_outer * b.tile.element_bytes % tensor::kChunkBytes != 0)
     return reject("margay does not shift the columns of a transposed B by part of 16 bytes", "");
   if (field_of(bits, 39, 1) == 0) return;
@@ -141,7 +183,10 @@ void Product::read_zero_columns(U64 bits) {
 
 bool Product::has_valid_shape() const {
   if (n == 0 || n > kMostWidth || m > kLanes * blocks() || !std::has_single_bit(m)) return false;
-  if (qualifiers.weight_stationary) return m >= 32 && n >= 64 && std::has_single_bit(n);
+  if (qualifiers.weight_stationary)
+    return m >= 32 && n >= 64 && std::has_single_bit(n) && !(qualifiers.sparse && n == kMostWidth);
+  if (qualifiers.shifts_a && m < kLanes) return false;
+  if (qualifiers.kind == ProductKind::kI8 && (qualifiers.pair || n > 32) && n % (16 * blocks()) != 0) return false;
   return m >= (qualifiers.scales != 0 && uses_half_the_lanes() ? kLanes : 64) * blocks() && n % (8 * blocks()) == 0;
 }
 

@@ -28,6 +28,9 @@ struct Defect {
 
 // Of a descriptor of shared memory.
 std::optional<Defect> defect_of_descriptor(U64 bits);
+// Whether one of an instruction's descriptors lacks the 1 that PTX fixes in bits 46 to 48. That is no Defect, since
+// releases of Triton have run without it.
+bool has_wgmma_descriptor(const Issued& issued);
 
 struct Strip {
   unsigned first_lane;
@@ -71,8 +74,10 @@ struct Product {
   std::vector<Area> areas_read(unsigned member) const;
   std::vector<Area> areas_written(unsigned member) const;
 
-  // The chunks are those of the block's tile of A, and of each block's tile of B, after expand_to_bytes.
-  void multiply(unsigned member, const std::byte* chunks_a, const std::byte* chunks_b, U32* cells) const;
+  // The chunks are those of the block's tile of A, and of each block's tile of B, after expand_to_bytes. Only
+  // now can a defect of the metadata show.
+  std::optional<Defect> multiply(unsigned member, const std::byte* chunks_a, const std::byte* chunks_b,
+                                 U32* cells) const;
 
   const Qualifiers& qualifiers;
   std::optional<Defect> defect;  // if there is one, nothing else is valid

@@ -139,7 +139,7 @@ int try_product(const Product& product, Random& random) {
   return wrong;
 }
 
-void products() {
+void products(const Selectors* chosen) {
   const Product all[] = {
       {"e3m2 e2m3", 8, E3M2, E2M3, false, false, 0, false, MMA(DENSE("m16n8k32") "f8f6f4.f32.e3m2.e2m3.f32", SINGLES)},
       {"halves", 8, E2M1_IN_BYTE, E4M3, false, true, 0, false,
@@ -159,6 +159,7 @@ void products() {
       {"sparse nvf4", 4, E2M1, E2M1, true, false, 4, true,
        MMA(SPARSE("m16n8k128") "mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3", SPARSE_SINGLES SCALES)},
   };
+  if (chosen != nullptr) all[3].launch(*chosen), cudaDeviceSynchronize();
   Random random{1};
   for (const Product& product : all) {
     int wrong = 0;
@@ -261,8 +262,11 @@ void store() {
   std::printf("m16n8 b8: %d wrong\n", wrong);
 }
 
-int main() {
-  products();
+// Four digits give the selectors of one more product, which has two scale factors for each row.
+int main(int argc, char** argv) {
+  const auto digit = [&](int index) -> unsigned short { return argc > 1 ? argv[1][index] - '0' : 0; };
+  const Selectors chosen{digit(0), digit(1), digit(2), digit(3)};
+  products(argc > 1 ? &chosen : nullptr);
   loads();
   store();
 }
