@@ -169,10 +169,10 @@ Region locate_in_window(const Warp& warp, const Frame& frame, const AccessReques
   return warp.raise(fault);
 }
 
-SpinningMutex& strong_access_order(const memory::Allocation& allocation) {
+SpinLock& strong_access_order(const memory::Allocation& allocation) {
   constexpr std::size_t kStripes = 251;  // a prime, since addresses are aligned
   struct alignas(64) Stripe {
-    SpinningMutex mutex;
+    SpinLock mutex;
   };
   static constinit std::array<Stripe, kStripes> stripes;
   // Several mappings may share their bytes.

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <span>
 
-#include "base/mutex.h"
+#include "base/spin_lock.h"
 #include "exec/block.h"
 #include "exec/dismissals.h"
 #include "exec/generic_address.h"
@@ -80,7 +80,7 @@ Region locate_by_low_half(Warp& warp, const AccessRequest& request, std::uint64_
 bool raise_access_fault(Warp& warp, const AccessRequest& request, std::uint64_t address, unsigned lane);
 
 // Held around a strong access to the allocation and its announcement. Few allocations share one.
-SpinningMutex& strong_access_order(const memory::Allocation& allocation);
+SpinLock& strong_access_order(const memory::Allocation& allocation);
 
 // For TranslationCache::find.
 inline std::size_t hint_for(const program::Instruction* instruction) {
@@ -203,7 +203,7 @@ template <class Move, class Skip, class Rescue = NoRescue>
       skip(leader);
       continue;
     }
-    std::unique_lock<SpinningMutex> in_order;
+    std::unique_lock<SpinLock> in_order;
     if (warp.environment().observed()) {
       if (access.pattern == Pattern::kScattered && region.space != ptx::Space::kLocal)
         access.adjoining = adjoining_lanes<std::uint64_t>(offsets, request.bytes);

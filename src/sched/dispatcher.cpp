@@ -14,8 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
-// Waking a thread takes longer than a small kernel does, so a worker or a waiting host first stays awake this long.
-constexpr auto kStayAwake = 50us;
+// Waking a thread takes as long as a small kernel does, so a worker or a waiting host first stays awake for several.
+constexpr auto kStayAwake = 250us;
 // Under a seed the device runs only while the host waits. A host that makes no call for this long may be watching
 // memory instead, and the device then runs freely until the host's next call.
 constexpr auto kHostSilence = 250ms;

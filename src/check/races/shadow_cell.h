@@ -9,8 +9,8 @@
 
 #include <array>
 
+#include "base/spin_lock.h"
 #include "check/races/overflow_list.h"
-#include "check/races/spin_lock.h"
 #include "check/races/word_records.h"
 
 namespace margay::check::races {

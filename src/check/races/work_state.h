@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/spin_lock.h"
 #include "check/finding.h"
 #include "check/races/keys.h"
-#include "check/races/spin_lock.h"
 
 namespace margay::memory {
 struct Annotations;

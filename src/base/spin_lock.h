@@ -1,4 +1,4 @@
-// A one-byte lock for sections of a few nanoseconds. Zeroed memory is an unlocked one.
+// A one-byte lock for sections far shorter than it takes to wake a thread. Zeroed memory is an unlocked one.
 #pragma once
 
 #include <atomic>
@@ -6,7 +6,7 @@
 
 #include "base/mutex.h"
 
-namespace margay::check::races {
+namespace margay {
 
 class MARGAY_THREAD_SAFETY(capability("mutex")) SpinLock {
  public:
@@ -18,7 +18,7 @@ class MARGAY_THREAD_SAFETY(capability("mutex")) SpinLock {
   }
 
  private:
-  // Longer than any section, unless its holder has lost the core.
+  // Longer than most sections, unless the holder has lost its core.
   static constexpr int kSpinsBeforeYield = 200;
 
   [[gnu::noinline]] void wait() const {
@@ -39,4 +39,4 @@ inline void set_once(std::atomic<bool>& flag) {
   if (!flag.load(std::memory_order_relaxed)) flag = true;
 }
 
-}  // namespace margay::check::races
+}  // namespace margay
