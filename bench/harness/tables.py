@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .programs import APPS, BenchError, Sample, built, sample
 from .python import TRITON_KERNELS, torch_startup, triton
 from .runners import NATIVE_KERNELS, Cells, Ratio, Runners
-from .whole_programs import CUDA_CLIFFS, PORTABLE_CLIFFS, app, cliff
+from .whole_programs import CUDA_CLIFFS, PORTABLE_CLIFFS, app, cliff, profiled_app
 
 KERNELS = ("stream", "stencil", "matmul", "reduce", "mandelbrot", "nbody", "histogram", "gather")
 VARIANTS = (
@@ -204,6 +204,7 @@ TABLES = {
         "the first launch under margay check beside oclgrind --data-races, at 1/64 size", KERNELS, oclgrind
     ),
     "profile": Table("margay profile beside margay run", KERNELS, profile),
+    "profile-apps": Table("margay profile beside margay run, on whole applications", APPS, profiled_app),
     "engine": Table("launches and grid syncs", tuple(ENGINE_ROWS), engine),
     "libraries": Table("a library call beside the CPU library that does its arithmetic", ("sgemm",), libraries),
     "wgmma": Table("a 1,024-cube product of halves on tensor cores, beside OpenBLAS's SGEMM", ("wgmma", "mma"), wgmma),

@@ -43,6 +43,15 @@ def app(runners: Runners, name: str, _scale: float) -> Cells:
     return cells
 
 
+def profiled_app(runners: Runners, name: str, _scale: float) -> Cells:
+    """Each is the better of two runs, so that the second finds its code in the cache."""
+    ran, profiled = (
+        min(timed([*runners.margay_command(mode), built(name), "gpu"])[1] for _ in range(2))
+        for mode in ("run", "profile")
+    )
+    return {"run ms": ran * 1e3, "profile ms": profiled * 1e3, "/ run": Ratio(profiled / ran)}
+
+
 def nanoseconds(command: list[str], case: str) -> float:
     ended, _ = timed([*command, case], {"MARGAY_JIT": "eager", "SECONDS_EACH": SECONDS_PER_CLIFF})
     return float(ended.stdout.split()[1])

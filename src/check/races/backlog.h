@@ -29,7 +29,7 @@ class Backlog {
   // Calls `visit(stamp, footprint)` for each, oldest first, and forgets them.
   template <class Visit>
   void drain(Visit visit) {
-    for_each_from({}, visit);
+    for_each_from({}, std::move(visit));
     clear();
   }
 

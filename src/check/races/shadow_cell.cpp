@@ -181,8 +181,8 @@ WordMask ShadowCell::words_seen_before(const Record& write, const Record& now, c
 }
 
 [[gnu::always_inline]] inline void ShadowCell::forget_void(Serial floor) {
-  if (count_ == 2 && records_[1].block < floor) count_ = 1;
-  if (count_ != 0 && records_[0].block < floor && --count_ != 0) records_[0] = records_[1];
+  if (count_ == 2 && records_[1].block < floor) remove(1);
+  if (count_ != 0 && records_[0].block < floor) remove(0);
   if (newest_in_rows() < floor) depth_ = 0;
 }
 
@@ -191,7 +191,7 @@ void ShadowCell::supersede(const Record& now, const Accessor& accessor, CellPlac
     Record& earlier = records_[i];
     if (!earlier.overlaps(now) || !supersedes(now, earlier, accessor)) continue;
     take_words(earlier, now);
-    if (earlier.words == 0 && --count_ > i) earlier = records_[i + 1];
+    if (earlier.words == 0) remove(i);
   }
   if (depth_ != 0) supersede_in_rows(now, accessor, place);
   if (overflows_ && now.mode.writes()) supersede_in_overflows(now, accessor);

@@ -48,6 +48,10 @@ class alignas(64) ShadowCell {
   // Returns whether they race.
   bool check_one(const Record& earlier, const Record& now, const Accessor& accessor, CellPlace place) const;
   WordMask words_seen_before(const Record& write, const Record& now, const Accessor& accessor, CellPlace place) const;
+  void remove(unsigned index) {
+    --count_;
+    if (index < count_) records_[index] = records_[count_];
+  }
   void forget_void(Serial floor);
   void supersede(const Record& now, const Accessor& accessor, CellPlace place);
   void supersede_in_rows(const Record& now, const Accessor& accessor, CellPlace place);
