@@ -9,8 +9,8 @@
 
 #include <array>
 
+#include "base/spin_lock.h"
 #include "check/races/overflow_list.h"
-#include "check/races/spin_lock.h"
 #include "check/races/word_records.h"
 
 namespace margay::check::races {
@@ -48,6 +48,10 @@ class alignas(64) ShadowCell {
   // Returns whether they race.
   bool check_one(const Record& earlier, const Record& now, const Accessor& accessor, CellPlace place) const;
   WordMask words_seen_before(const Record& write, const Record& now, const Accessor& accessor, CellPlace place) const;
+  void remove(unsigned index) {
+    --count_;
+    if (index < count_) records_[index] = records_[count_];
+  }
   void forget_void(Serial floor);
   void supersede(const Record& now, const Accessor& accessor, CellPlace place);
   void supersede_in_rows(const Record& now, const Accessor& accessor, CellPlace place);
