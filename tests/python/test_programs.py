@@ -35,6 +35,11 @@ def test_bug_is_named_at_its_line(script):
     assert "nvcc" not in run.err
 
 
+def test_triton_multiplies_in_tensor_memory_on_a_b200():
+    run = check(HERE / "programs/triton_matmul_through_descriptors.py", options=["--device", "b200"])
+    assert (run.status, run.kinds(), run.out) == (0, [], "ok\n"), run.err
+
+
 def test_copied_triton_kernel_is_named_in_its_own_file(tmp_path):
     original = HERE / "programs/triton_store_lacks_mask.py"
     for script in original, shutil.copy(original, tmp_path):
