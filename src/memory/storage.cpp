@@ -17,7 +17,6 @@ namespace {
 
 // Below this a mapping of its own costs more than clearing heap memory.
 constexpr std::uint64_t kSmallestMapped = 128 << 10;
-constexpr std::uint64_t kHugePageBytes = 2 << 20;
 // The program sees the alignment of small host-visible storage, and CUDA's is 512.
 constexpr std::uint64_t kHostAlignment = 512;
 constexpr std::uint64_t kCacheLineBytes = 64;

@@ -12,6 +12,7 @@
 namespace margay::memory {
 
 inline constexpr std::uint64_t kPageBytes = 4096;
+inline constexpr std::uint64_t kHugePageBytes = 2 << 20;
 
 struct Storage {
   std::byte* bytes = nullptr;

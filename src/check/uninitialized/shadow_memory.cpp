@@ -17,7 +17,6 @@ namespace {
 constexpr std::uint64_t kAllDefined = 0x0101010101010101;
 constexpr std::uint32_t kWordDefined = 0x01010101;
 constexpr std::uint64_t kLongRange = 16;
-constexpr std::uint64_t kHugePageBytes = 2 << 20;
 
 // Large blocks come from calloc as untouched pages.
 template <class T>
@@ -53,7 +52,7 @@ void ShadowMemory::reset(std::uint64_t size, bool defined) {
     states_ = state_storage_.get();
     // A kernel's first pass over its output would otherwise spend more time in page faults than in checks.
     const Address first_page(round_up(Address::of(states_).value(), memory::kPageBytes));
-    if (size > 2 * kHugePageBytes) madvise(first_page.as_pointer(), size - memory::kPageBytes, MADV_HUGEPAGE);
+    if (size > 2 * memory::kHugePageBytes) madvise(first_page.as_pointer(), size - memory::kPageBytes, MADV_HUGEPAGE);
   } else if (!defined && size > 0) {
     std::memset(states_, kUnset, size);
   }
