@@ -46,10 +46,11 @@ std::optional<Form> proxy_fence(Spelling& spelling) {
 std::optional<Form> fence(Spelling& spelling) {
   if (spelling.take("proxy")) return proxy_fence(spelling);
   spelling.take("gl");
-  spelling.take("mbarrier_init");
-  spelling.take_prefixed("sync_restrict::");
+  const bool is_restricted = spelling.take("mbarrier_init") || spelling.take_prefixed("sync_restrict::");
   const Order otherwise = spelling.opcode() == "membar" ? Order::kSc : Order::kAcqRel;
-  return Form{.kind = Kind::kFence, .memory = take_memory_modifiers(spelling, otherwise)};
+  Form form{.kind = Kind::kFence, .memory = take_memory_modifiers(spelling, otherwise)};
+  if (is_restricted) form.memory.space = Space::kShared;
+  return form;
 }
 
 Form address_form(AddressOp op, Space space, std::vector<Role> roles) {

@@ -185,3 +185,13 @@ def test_the_profiler_counts_bytes_and_operations():
 def test_a_relaxed_barrier_excuses_only_the_set_up_before_it(mode, findings, notes):
     run = margay_json("check", "--threads", 1, hopper("hopper/relaxed_barriers.cu"), mode)
     assert (run.kinds(), len(run.json["notes"])) == (["data-race"] * findings, notes), run.err
+
+
+def test_a_restricted_fence_is_a_caveat():
+    run = margay_json("check", hopper("hopper/relaxed_barriers.cu"), "plain")
+    assert ["sync_restrict" in caveat for caveat in run.json["caveats"]] == [True], run.err
+
+
+def test_numerics_says_that_it_does_not_watch_products():
+    run = margay_json("check", "--numerics", hopper(PIPELINES), *CORRECT[0].split())
+    assert any("--numerics does not see" in caveat for caveat in run.json["caveats"]), run.err

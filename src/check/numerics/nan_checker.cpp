@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <unordered_map>
 
@@ -64,6 +65,15 @@ bool has_finite_matrices(const Instruction& product, std::byte* registers, LaneM
   return true;
 }
 
+bool is_unwatched(const Instruction& instruction) {
+  if (instruction.kind == isa::Kind::kWarpgroupProduct || instruction.kind == isa::Kind::kTensorMemory) return true;
+  using enum isa::Op;
+  const isa::Operation& operation = instruction.site->operation;
+  const bool is_basic = operation.op == kAdd || operation.op == kSub || operation.op == kMul || operation.op == kFma;
+  // .f32x2 is the one type of 8 bytes that no register has.
+  return is_basic && !operation.type && instruction.operands[0].lane_bytes() == 8;
+}
+
 // The registers that an access moves, and where their bytes lie in it.
 struct MovedRegister {
   const isa::Operand* row;
@@ -108,7 +118,14 @@ class NanChecker final : public TagTracker<NonFinite> {
     if (check_outputs(operation, reporter_)) any_made_ = true;
   }
 
-  void on_block_start(exec::Block& block) override { forget(block.attachments); }
+  void on_block_start(exec::Block& block) override {
+    forget(block.attachments);
+    if (block.rank() != 0 || std::ranges::none_of(block.launch().kernel().function.code().instructions, is_unwatched))
+      return;
+    if (has_met_unwatched_.exchange(true)) return;
+    reporter_.caveat("unwatched arithmetic",
+                     "--numerics does not see a NaN or an infinity that wgmma, tcgen05 or .f32x2 arithmetic makes");
+  }
   void on_warp_start(Warp& warp) override {
     TagTracker::on_warp_start(warp);
     forget(warp.attachments);
@@ -290,6 +307,7 @@ class NanChecker final : public TagTracker<NonFinite> {
   }
 
   Reporter& reporter_;
+  std::atomic<bool> has_met_unwatched_ = false;
   std::atomic<bool> any_made_ = false;  // until then no access need be looked at
 };
 

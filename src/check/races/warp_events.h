@@ -58,6 +58,7 @@ class WarpEvents : public sched::Tool {
   StoredValues stored_values_;
   Mutex mutex_;
   std::list<WorkerState> workers_ MARGAY_GUARDED_BY(mutex_);
+  std::atomic<bool> has_met_restricted_fence_ = false;
 };
 
 }  // namespace margay::check::races

@@ -87,6 +87,11 @@ void WarpEvents::on_block_end(exec::Block& block) {
 void WarpEvents::on_fence(exec::Warp& warp, const program::Instruction& fence, LaneMask lanes) {
   BlockState& state = BlockState::of(warp.block());
   const isa::MemoryForm& form = fence.memory;
+  if (form.space == ptx::Space::kShared && !has_met_restricted_fence_.exchange(true)) {
+    detector_.sink->on_caveat("restricted fence",
+                              "fence.mbarrier_init and fences with .sync_restrict were taken to order all accesses, so "
+                              "a race on other data across one may have been missed");
+  }
   const Reach reach = state.order.reach_of(form.scope);
   const bool reaches_host = form.scope == isa::Scope::kSys;
   state.order.fence(warp.index(), lanes, reaches_host ? kHostReach : reach, isa::acquires(form.order),

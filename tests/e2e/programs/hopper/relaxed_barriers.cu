@@ -24,8 +24,9 @@ __global__ void __cluster_dims__(2) set_up(int* counter, bool barrier_is_early) 
   FULL_BARRIER();
 }
 
-__global__ void __cluster_dims__(2) hand_over(int* data) {
+__global__ void __cluster_dims__(2) hand_over(int* data, bool is_plain) {
   if (blockIdx.x == 0) data[0] = 42;
+  if (is_plain) asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
   asm volatile("fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster;" ::: "memory");
   RELAXED_BARRIER();
   if (blockIdx.x == 1) data[1] = data[0];
@@ -36,8 +37,8 @@ int main(int, char** argv) {
   int* data = nullptr;
   cudaMalloc(&data, 2 * sizeof *data);
   cudaMemset(data, 0, 2 * sizeof *data);
-  if (mode == "global") {
-    hand_over<<<2, 1>>>(data);
+  if (mode == "global" || mode == "plain") {
+    hand_over<<<2, 1>>>(data, mode == "plain");
   } else {
     set_up<<<2, 1>>>(data, mode == "early");
   }
